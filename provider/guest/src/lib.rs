@@ -1,0 +1,1 @@
+//! Commands and file copies in a guest.

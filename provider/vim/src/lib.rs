@@ -1,0 +1,1 @@
+//! A vSphere client.
