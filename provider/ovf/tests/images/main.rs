@@ -1,0 +1,6 @@
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod archives;
+mod descriptors;
+mod downloads;
+mod support;
