@@ -1,0 +1,117 @@
+"""A lab process (docs/lab.md) and its control API."""
+
+import json
+import subprocess
+import urllib.error
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from .checkout import LAB, built
+from .request_log import SOAP_PROTOCOLS, Request, Requests
+from .server import OWN_REQUEST, Names, Server
+from .values import Properties
+from .waiting import wait_until
+from .wire import check_request
+
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+_ESXI_NAMES = Names(datacenter="ha-datacenter", pool="localhost.localdomain/Resources")
+
+
+class Lab(Server):
+    def __init__(self, *flags: str, check_wire: bool = True) -> None:
+        self.check_wire = check_wire
+        """Turn this off only where another provider talks to the lab."""
+        self.process = subprocess.Popen([built(LAB, "tools"), *flags], stdout=subprocess.PIPE)
+        assert self.process.stdout
+        with self.process.stdout as output:
+            line = output.readline()
+        assert line, f"the lab did not start with {flags}"
+        settings = json.loads(line)
+        esxi = any(flag.lstrip("-") in ("esxi", "free-licence") for flag in flags)
+        names = _ESXI_NAMES if esxi else Names()
+        super().__init__(settings["server"], settings["user"], settings["password"], names, False)
+        self.control_url: str = settings["control"]
+        self._mark = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            if self.check_wire:
+                for request in self._requests(since=0):
+                    if request.protocol in SOAP_PROTOCOLS:
+                        check_request(request.body, request.entry["soapAction"])
+        finally:
+            self.process.terminate()
+            try:
+                self.process.wait(10)
+            finally:
+                self.process.kill()
+
+    def control(self, verb: str, path: str, **body: Any) -> Any:
+        """Any call of the control API: `control("POST", "/paging", size=2)`."""
+        data = json.dumps(body).encode() if body else None
+        request = urllib.request.Request(self.control_url + path, data, method=verb)
+        try:
+            with _DIRECT.open(request, timeout=60) as response:
+                return json.load(response)
+        except urllib.error.HTTPError as error:
+            raise AssertionError(f"{verb} {path}: {error.read().decode()}") from None
+
+    def requests(self) -> Requests:
+        """What the provider has sent since the last `mark()`."""
+        return self._requests(self._mark)
+
+    def mutations(self) -> list[str]:
+        """The names of the calls since the last `mark()` that change something."""
+        return self.requests().mutations
+
+    def mark(self) -> None:
+        """Makes `requests()` and `mutations()` start from now."""
+        self._mark = self._last(self._mark)
+
+    @contextmanager
+    def recording(self) -> Iterator[Requests]:
+        """A list that holds the block's requests once the block has ended."""
+        start, recorded = self._last(self._mark), Requests()
+        try:
+            yield recorded
+        finally:
+            recorded += self._requests(start)
+
+    def wait_for_request(self, method: str) -> Request:
+        return wait_until(lambda: self.requests().of(method), f"a call of {method}")[0]
+
+    def fault(self, kind: str, **rule: Any) -> None:
+        """Adds a fault rule: `fault("lost-reply", method="CloneVM_Task")`. It hits pyvmomi too."""
+        self.control("POST", "/faults", kind=kind, **rule)
+
+    def faults_fired(self) -> int:
+        return sum(rule["fired"] for rule in self.control("GET", "/faults"))
+
+    def clear_faults(self) -> None:
+        self.control("DELETE", "/faults")
+
+    def sessions(self) -> list[Properties]:
+        """The provider's open sessions."""
+        sessions = self.control("GET", "/sessions")
+        return [session for session in sessions if "pyvmomi" not in session["userAgent"].lower()]
+
+    def expire_sessions(self) -> None:
+        """Ends the provider's sessions. The test's own goes on working."""
+        self.control("POST", "/sessions/expire")
+        if self._stub:
+            self.content.sessionManager.Login(self.user, self.password)
+
+    def _last(self, since: int) -> int:
+        return max([since, *(e["seq"] for e in self.control("GET", f"/requests?since={since}"))])
+
+    def _requests(self, since: int) -> Requests:
+        return Requests(
+            Request(entry["method"], entry["target"], entry["protocol"], entry["body"], entry)
+            for entry in self.control("GET", f"/requests?since={since}")
+            if OWN_REQUEST not in entry["body"]
+        )

@@ -1,0 +1,54 @@
+"""The request log holds what a provider sends, and leaving a lab applies the wire check to it."""
+
+import http.client
+import ssl
+
+import pytest
+
+from harness import Lab
+from harness.wire import WireError
+
+
+def send(lab, method, content):
+    body = (
+        '<Envelope xmlns="http://schemas.xmlsoap.org/soap/envelope/">'
+        f'<Body><{method} xmlns="urn:vim25">{content}</{method}></Body></Envelope>'
+    )
+    connection = http.client.HTTPSConnection(lab.address, context=ssl._create_unverified_context())
+    connection.request("POST", "/sdk", body, {"SOAPAction": "urn:vim25/8.0.3.0"})
+    connection.getresponse().read()
+    connection.close()
+
+
+def test_only_the_providers_changes_count_as_mutations(lab):
+    folder = lab.find("DC0/vm").CreateFolder("by-the-test")
+    assert lab.object("Folder", folder._moId).name == "by-the-test"
+    assert lab.requests() == lab.sessions() == []
+
+    send(lab, "CurrentTime", '<_this type="ServiceInstance">ServiceInstance</_this>')
+    with lab.recording() as calls:
+        send(lab, "CreateFolder", f'<_this type="Folder">{folder._moId}</_this><name>a</name>')
+    assert lab.requests().names == ["CurrentTime", "CreateFolder"]
+    assert lab.mutations() == calls.names == ["CreateFolder"]
+    assert calls[0].xml.findtext("name") == "a"
+    lab.mark()
+    assert lab.requests() == []
+
+
+def test_a_malformed_request_fails_the_test_even_before_a_mark():
+    with pytest.raises(WireError, match="not optional"), Lab() as lab:
+        send(lab, "CreateFolder", '<_this type="Folder">group-d1</_this>')
+        lab.mark()
+
+
+@pytest.mark.vcenter
+def test_the_named_objects_exist(lab):
+    assert lab.object("Datacenter", lab.datacenter_id).name == lab.names.datacenter.split("/")[-1]
+    assert lab.pool_id and lab.datastore_id and lab.network_id
+    assert lab.vm(lab.template_uuid).name == lab.names.template.split("/")[-1]
+
+
+def test_the_tests_own_session_survives_an_expiry(lab):
+    template = lab.vm(lab.template_uuid)
+    lab.expire_sessions()
+    assert template in lab.all("VirtualMachine")
