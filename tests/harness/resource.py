@@ -219,7 +219,7 @@ class Resource:
     ) -> Properties:
         request = rpc.CheckRequest(
             olds=encode(old.inputs if old else {}),
-            old_outputs=encode(old.outputs) if old else None,
+            old_outputs=encode(old.outputs if old else {}),
             news=encode(news),
             randomSeed=seed,
             autonaming=options.autonaming,  # type: ignore[arg-type]
