@@ -1,0 +1,232 @@
+//! The client, and its SOAP calls.
+
+use crate::connection::{Backoff, Http, Response, Session, SessionFile, SessionSlot};
+use crate::model::{ApiVersion, Method, MoRef, Object, Reply, Service, Signature, Value};
+use crate::settings::folder_or_default;
+use crate::soap::{Header, decode_reply, encode_request};
+use crate::types::{AboutInfo, PbmRetrieveServiceContent, PbmServiceInstanceContent, ServiceContent};
+use crate::{Error, Result, Settings, read, task, watch};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use reqwest::header::{CONTENT_TYPE, COOKIE};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) const SESSION_COOKIE: &str = "vmware_soap_session";
+
+/// A connection to one vCenter or ESXi host. Clones share everything.
+#[derive(Clone)]
+pub struct Vim(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub settings: Settings,
+    pub http: OnceLock<Result<Http>>,
+    pub server: OnceLock<Server>,
+    pbm: OnceCell<PbmServiceInstanceContent>,
+    pub soap: Account,
+    pub rest: Account,
+    pub reads: read::Queue,
+    pub tasks: task::Ledger,
+    pub watches: watch::Registry,
+    pub closed: CancellationToken,
+}
+
+/// What the server said about itself.
+pub(crate) struct Server {
+    pub content: ServiceContent,
+    pub about: AboutInfo,
+    pub version: ApiVersion,
+    /// The version as the server spells it.
+    pub version_id: String,
+}
+
+/// The session of one protocol.
+pub(crate) struct Account {
+    pub slot: SessionSlot,
+    pub file: Option<SessionFile>,
+}
+
+/// How to send one SOAP request.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Delivery<'a> {
+    pub session: Option<&'a Session>,
+    pub operation_id: Option<&'a str>,
+    /// How long the server may hold a long poll.
+    pub held: Option<Duration>,
+}
+
+impl<'a> Delivery<'a> {
+    pub fn within(session: &'a Session) -> Self {
+        Self { session: Some(session), ..Self::default() }
+    }
+}
+
+impl Vim {
+    /// Touches neither the network nor the disk. Faulty settings are reported on first use.
+    pub fn new(settings: Settings) -> Self {
+        let account = |chosen: &Option<_>, default, protocol| {
+            let folder = || folder_or_default(chosen.as_ref(), default);
+            let file = || SessionFile::new(folder(), &settings.user, &settings.server, protocol);
+            Account { slot: SessionSlot::default(), file: settings.persist_session.then(file) }
+        };
+        Self(Arc::new(Shared {
+            http: OnceLock::new(),
+            server: OnceLock::new(),
+            pbm: OnceCell::new(),
+            soap: account(&settings.vim_session_path, "sessions", "soap"),
+            rest: account(&settings.rest_session_path, "rest_sessions", "rest"),
+            reads: read::Queue::default(),
+            tasks: task::Ledger::default(),
+            watches: watch::Registry::default(),
+            closed: CancellationToken::new(),
+            settings,
+        }))
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    pub async fn content(&self) -> Result<&ServiceContent> {
+        Ok(&self.server().await?.content)
+    }
+
+    /// One of the server's singletons: `vim.manager(ServiceContent::file_manager)`.
+    pub async fn manager(&self, pick: fn(&ServiceContent) -> Option<&MoRef>) -> Result<&MoRef> {
+        let server = self.server().await?;
+        pick(&server.content).ok_or_else(|| {
+            let product = server.about.full_name().unwrap_or("this server");
+            Error::Unsupported(format!(
+                "{product} lacks a service that this needs: set `vsphereServer` to a vCenter"
+            ))
+        })
+    }
+
+    /// The storage policy service's singletons. Its methods go through [`Vim::call`] like any others.
+    pub async fn pbm(&self) -> Result<&PbmServiceInstanceContent> {
+        if !self.is_vcenter().await? {
+            let message = "standalone ESXi has no storage policies: set `vsphereServer` to a vCenter";
+            return Err(Error::Unsupported(message.to_owned()));
+        }
+        let instance = MoRef::new("PbmServiceInstance", "ServiceInstance");
+        self.0.pbm.get_or_try_init(|| self.call(PbmRetrieveServiceContent::new(&instance))).await
+    }
+
+    pub async fn about(&self) -> Result<&AboutInfo> {
+        Ok(&self.server().await?.about)
+    }
+
+    /// False for a standalone ESXi host.
+    pub async fn is_vcenter(&self) -> Result<bool> {
+        Ok(self.about().await?.api_type() == Some("VirtualCenter"))
+    }
+
+    /// The negotiated version.
+    pub async fn api_version(&self) -> Result<ApiVersion> {
+        Ok(self.server().await?.version)
+    }
+
+    pub async fn api_at_least(&self, major: u8, minor: u8, update: u8) -> Result<bool> {
+        Ok(self.api_version().await? >= ApiVersion::new(major, minor, update, 0))
+    }
+
+    /// Calls a method, on whichever endpoint serves it. For one that starts a task, see [`Vim::run`].
+    ///
+    /// Passing failures are ridden out. A change whose reply is lost ends in [`Error::OutcomeUnknown`].
+    pub async fn call<M: Method>(&self, method: M) -> Result<M::Output> {
+        typed(M::TYPE.name(), self.invoke(M::peel(method)).await?)
+    }
+
+    /// Boxed, so that callers neither embed nor compile its state machine.
+    fn invoke(&self, call: Object) -> BoxFuture<'_, Result<Option<Value>>> {
+        async move {
+            let writes = signature(&call)?.writes;
+            let mut backoff = self.backoff();
+            loop {
+                let session = self.session().await?;
+                match self.send(&call, Delivery::within(&session)).await {
+                    Err(error) if writes && error.hides_outcome() => {
+                        return Err(error.into_unknown_outcome(describe(&call)));
+                    }
+                    Err(error) => backoff.after(error).await?,
+                    reply => return reply,
+                }
+            }
+        }
+        .boxed()
+    }
+
+    /// Calls a method exactly once.
+    pub(crate) async fn call_once<M: Method>(&self, method: M, delivery: Delivery<'_>) -> Result<M::Output> {
+        typed(M::TYPE.name(), self.send(M::peel_ref(&method), delivery).await?)
+    }
+
+    pub(crate) async fn send(&self, call: &Object, delivery: Delivery<'_>) -> Result<Option<Value>> {
+        let result = self.decode(call, &self.post(call, delivery).await?);
+        if let (Err(error), Some(session)) = (&result, delivery.session)
+            && error.is_session_expired()
+        {
+            self.0.soap.slot.expire(session);
+        }
+        result
+    }
+
+    pub(crate) async fn post(&self, call: &Object, delivery: Delivery<'_>) -> Result<Response> {
+        let (http, signature) = (self.transport()?, signature(call)?);
+        let (version, version_id) = match self.0.server.get() {
+            Some(server) => (server.version, server.version_id.as_str()),
+            None => (ApiVersion::OLDEST, "7.0.0.0"),
+        };
+        let token = delivery.session.map(Session::token);
+        let session_cookie =
+            token.filter(|_| signature.service != Service::Vim).map(|token| token.trim_matches('"'));
+        let header = Header { session_cookie, operation_id: delivery.operation_id };
+        let mut request = (http.client.post(http.url(signature.service.path())))
+            .header(CONTENT_TYPE, "text/xml; charset=utf-8")
+            .header("SOAPAction", format!("\"{}/{version_id}\"", signature.service.namespace()))
+            .body(encode_request(call, signature, version.max(ApiVersion::OLDEST), &header)?);
+        if let Some(token) = token {
+            request = request.header(COOKIE, format!("{SESSION_COOKIE}={token}"));
+        }
+        match delivery.held {
+            Some(held) => http.send_held(call.ty.name(), request, held).await,
+            None => http.send(call.ty.name(), request).await,
+        }
+    }
+
+    pub(crate) fn decode(&self, call: &Object, response: &Response) -> Result<Option<Value>> {
+        match (response.status, decode_reply(&response.body, &signature(call)?.result)) {
+            (200, result) | (_, result @ Err(Error::Fault(_))) => result,
+            (status, _) => Err(self.transport()?.status_error(status)),
+        }
+    }
+
+    pub(crate) fn transport(&self) -> Result<&Http> {
+        self.0.http.get_or_init(|| Http::new(&self.0.settings)).as_ref().map_err(Clone::clone)
+    }
+
+    pub(crate) fn backoff(&self) -> Backoff {
+        Backoff::new(self.0.settings.api_timeout)
+    }
+}
+
+impl std::fmt::Debug for Vim {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Vim").finish_non_exhaustive()
+    }
+}
+
+fn signature(call: &Object) -> Result<&'static Signature> {
+    call.ty.signature().ok_or_else(|| Error::BadRequest(format!("{} is not a method", call.ty.name())))
+}
+
+pub(crate) fn describe(call: &Object) -> String {
+    let target = call.target().map(|target| format!(" on {target}")).unwrap_or_default();
+    format!("{}{target}", call.ty.name())
+}
+
+pub(crate) fn typed<T: Reply>(method: &str, value: Option<Value>) -> Result<T> {
+    T::from_reply(value).ok_or_else(|| Error::BadReply(format!("it lacks the result of {method}")))
+}

@@ -1,0 +1,135 @@
+//! The connection pool, and what a failed request means.
+
+use super::DebugLog;
+use crate::{Error, Result, Settings};
+use reqwest::header::HeaderMap;
+use reqwest::{Client, RequestBuilder, Url, redirect};
+use std::error::Error as StdError;
+use std::time::Duration;
+use tokio::sync::Semaphore;
+
+/// Requests in flight at once, besides the update stream's and file transfers.
+const MAX_CONNECTIONS: usize = 16;
+/// The largest reply accepted. A whole host's configuration is about 1 MiB.
+const MAX_REPLY_BYTES: usize = 64 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Below common proxies' limits: a change sent on a connection that is being closed has an unknown outcome.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub(crate) struct Http {
+    pub client: Client,
+    pub base: Url,
+    /// The host and port, for messages.
+    pub server: String,
+    timeout: Duration,
+    permits: Semaphore,
+    log: Option<DebugLog>,
+}
+
+pub(crate) struct Response {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+impl Http {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let base = settings.base_url()?;
+        // This fails only if a provider is installed already.
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, which vSphere does not require")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let client = Client::builder()
+            .user_agent(concat!("pulumi-vsphere/", env!("CARGO_PKG_VERSION")))
+            .tls_danger_accept_invalid_certs(settings.allow_unverified_ssl || base.scheme() == "http")
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT.min(settings.api_timeout / 2))
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .pool_max_idle_per_host(MAX_CONNECTIONS + 1)
+            .build()
+            .map_err(|error| {
+                let cause = root_cause(&error);
+                Error::Settings(format!(
+                    "cannot set up TLS ({cause}): check the system's trust store and SSL_CERT_FILE"
+                ))
+            })?;
+        let log = settings.client_debug.then(|| DebugLog::open(settings)).transpose()?;
+        let (server, permits) = (base.authority().to_owned(), Semaphore::new(MAX_CONNECTIONS));
+        Ok(Self { client, base, server, timeout: settings.api_timeout, permits, log })
+    }
+
+    pub fn url(&self, path: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(path);
+        url
+    }
+
+    /// Sends a request once. `label` names it in the debug log.
+    pub async fn send(&self, label: &str, request: RequestBuilder) -> Result<Response> {
+        let _permit = self.permits.acquire().await;
+        self.send_held(label, request, Duration::ZERO).await
+    }
+
+    /// Sends a request that the server may hold for some time before it answers.
+    pub async fn send_held(&self, label: &str, request: RequestBuilder, held: Duration) -> Result<Response> {
+        let request =
+            request.timeout(self.timeout.saturating_add(held)).build().map_err(|error| self.error(&error))?;
+        let entry = self.log.as_ref().map(|log| log.request(label, &request));
+        let result = self.receive(request).await;
+        if let Some(entry) = entry {
+            entry.reply(&result);
+        }
+        result
+    }
+
+    async fn receive(&self, request: reqwest::Request) -> Result<Response> {
+        let too_large = || Error::BadReply(format!("it is larger than {} MiB", MAX_REPLY_BYTES >> 20));
+        let mut response = self.client.execute(request).await.map_err(|error| self.error(&error))?;
+        if response.content_length().is_some_and(|length| length > MAX_REPLY_BYTES as u64) {
+            return Err(too_large());
+        }
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.error(&error))? {
+            if bytes.len() + chunk.len() > MAX_REPLY_BYTES {
+                return Err(too_large());
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        // Guests write parts of some replies, and one bad byte of theirs must not hide the rest.
+        let body = String::from_utf8(bytes)
+            .unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned());
+        Ok(Response {
+            status: response.status().as_u16(),
+            headers: std::mem::take(response.headers_mut()),
+            body,
+        })
+    }
+
+    pub fn status_error(&self, status: u16) -> Error {
+        Error::Http { server: self.server.clone(), status }
+    }
+
+    pub fn error(&self, error: &reqwest::Error) -> Error {
+        let server = error.url().map_or(self.server.as_str(), Url::authority).to_owned();
+        let cause = root_cause(error);
+        match causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
+            Some(rustls::Error::InvalidCertificate(_)) => Error::Untrusted { server, cause },
+            _ if error.is_builder() => Error::BadRequest(cause),
+            _ if error.is_connect() => Error::Unreachable { server, cause },
+            _ if error.is_timeout() => Error::Timeout { server, seconds: self.timeout.as_secs() },
+            _ => Error::Interrupted { server, cause },
+        }
+    }
+}
+
+fn causes<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    // An `io::Error` leaves the error that it wraps out of its chain of sources.
+    std::iter::successors(Some(error), |&error| match error.downcast_ref::<std::io::Error>() {
+        Some(io) => io.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    })
+}
+
+fn root_cause(error: &reqwest::Error) -> String {
+    // reqwest's own message has the URL, which can hold a ticket.
+    causes(error).skip(1).last().map_or_else(|| "no reason given".to_owned(), ToString::to_string)
+}

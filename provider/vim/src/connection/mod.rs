@@ -1,0 +1,13 @@
+//! HTTP, sessions and retries: what SOAP and REST have in common.
+
+mod debug_log;
+mod files;
+mod http;
+mod retry;
+mod session;
+
+pub(crate) use debug_log::DebugLog;
+pub(crate) use files::SessionFile;
+pub(crate) use http::{Http, Response};
+pub(crate) use retry::Backoff;
+pub(crate) use session::{Session, SessionSlot};

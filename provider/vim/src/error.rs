@@ -1,0 +1,201 @@
+//! What can go wrong, each said in one sentence that tells a user what to change.
+
+use crate::model::{ApiVersion, MoRef, View};
+use crate::types::*;
+use std::{fmt, sync::Arc};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The server refused a call, or a task failed.
+    #[error("{0}")]
+    Fault(Arc<Fault>),
+    #[error("{0}")]
+    Settings(String),
+    #[error("{server} rejected the login of {user}: check the provider's `user` and `password`")]
+    Login { server: String, user: String },
+    #[error(
+        "the certificate of {server} is not trusted ({cause}): add its authority to the system's trust store \
+         or to SSL_CERT_FILE, or set the provider's `allowUnverifiedSsl`"
+    )]
+    Untrusted { server: String, cause: String },
+    /// No connection was made, so nothing was sent.
+    #[error(
+        "cannot connect to {server} ({cause}): check the provider's `vsphereServer`, the network and any proxy"
+    )]
+    Unreachable { server: String, cause: String },
+    /// The request went out, and the connection broke before the reply.
+    #[error("the connection to {server} broke ({cause}): check the network and try again")]
+    Interrupted { server: String, cause: String },
+    #[error("{server} did not answer within {seconds} s: try again, or raise the provider's `apiTimeout`")]
+    Timeout { server: String, seconds: u64 },
+    #[error(
+        "{server} answered with HTTP status {status}: check that `vsphereServer` names a running vCenter or ESXi"
+    )]
+    Http { server: String, status: u16 },
+    /// The REST API refused a call. `kind` is its error type in lower case, such as `already_exists`.
+    #[error("{message} (HTTP status {status})")]
+    Rest { status: u16, kind: String, message: String },
+    /// A change was sent, and nothing shows whether it took effect. Look before sending it again.
+    #[error("it is unknown whether {what} took effect, because {cause}; refresh to see before trying again")]
+    OutcomeUnknown { what: String, cause: String },
+    #[error("the server's reply cannot be used: {0}")]
+    BadReply(String),
+    /// A mistake in the calling code, caught before anything was sent.
+    #[error("cannot build the vSphere request: {0}")]
+    BadRequest(String),
+    #[error("the text for {0} has a control character, which vSphere cannot accept: remove it")]
+    ControlCharacter(String),
+    #[error("{what} needs vSphere {since} or later, and the server has {server}: leave it out, or upgrade")]
+    TooNew { what: String, since: ApiVersion, server: ApiVersion },
+    #[error("{0}")]
+    Unsupported(String),
+    #[error("the connection to vSphere is closed")]
+    Closed,
+}
+
+impl Error {
+    /// The fault's details, if it is a `T` or one of its subtypes.
+    pub fn fault<T: View>(&self) -> Option<&T> {
+        if let Self::Fault(fault) = self { fault.detail.downcast() } else { None }
+    }
+
+    pub fn is_fault<T: View>(&self) -> bool {
+        self.fault::<T>().is_some()
+    }
+
+    /// Whether the server said that something in the request does not exist: `ManagedObjectNotFound`,
+    /// or a REST error `not_found`. Where a request names several objects, ask [`Error::is_gone`].
+    pub fn is_not_found(&self) -> bool {
+        match self {
+            Self::Rest { kind, .. } => kind == "not_found",
+            _ => self.is_fault::<ManagedObjectNotFound>(),
+        }
+    }
+
+    /// Whether the server said that this very object does not exist.
+    pub fn is_gone(&self, object: &MoRef) -> bool {
+        self.fault::<ManagedObjectNotFound>()
+            .and_then(|fault| fault.obj())
+            .is_some_and(|gone| gone.id == object.id)
+    }
+
+    pub fn is_outcome_unknown(&self) -> bool {
+        matches!(self, Self::OutcomeUnknown { .. })
+    }
+
+    pub(crate) fn is_session_expired(&self) -> bool {
+        self.is_fault::<NotAuthenticated>() || matches!(self, Self::Rest { status: 401, .. })
+    }
+
+    /// Whether the request was turned away for a passing reason, before it had any effect.
+    pub(crate) fn was_turned_away(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Http { status: 429 | 503, .. })
+            || self.is_session_expired()
+            || self.is_fault::<TaskInProgress>()
+    }
+
+    /// Whether the request may have arrived, though no reply did.
+    pub(crate) fn is_reply_lost(&self) -> bool {
+        matches!(self, Self::Interrupted { .. } | Self::Timeout { .. } | Self::Http { status: 502 | 504, .. })
+    }
+
+    /// Whether a change may have taken effect despite this error.
+    pub(crate) fn hides_outcome(&self) -> bool {
+        self.is_reply_lost() || matches!(self, Self::BadReply(_) | Self::Http { status: 500, .. })
+    }
+
+    pub(crate) fn is_transient(&self) -> bool {
+        self.was_turned_away() || self.is_reply_lost()
+    }
+
+    pub(crate) fn into_unknown_outcome(self, what: String) -> Self {
+        let cause = self.to_string();
+        let cause = match &self {
+            Self::BadReply(_) | Self::Fault(_) => &cause,
+            // The remedy after the colon would contradict this error's own.
+            _ => cause.rsplit_once(": ").map_or(cause.as_str(), |(cause, _)| cause),
+        };
+        Self::OutcomeUnknown { what, cause: cause.to_owned() }
+    }
+}
+
+/// A fault that the server raised.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub detail: MethodFault,
+    /// The server's own words, which may be empty.
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(detail: impl Into<MethodFault>, message: impl Into<String>) -> Self {
+        Self { detail: detail.into(), message: message.into() }
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(Arc::new(fault))
+    }
+}
+
+impl From<&LocalizedMethodFault> for Error {
+    fn from(fault: &LocalizedMethodFault) -> Self {
+        let detail = fault.fault().cloned().unwrap_or_else(MethodFault::new);
+        Fault::new(detail, fault.localized_message().unwrap_or_default()).into()
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let detail = &self.detail;
+        if detail.is::<NotAuthenticated>() {
+            return f
+                .write_str("the server keeps ending the session: check its session limits and try again");
+        }
+        if let Some(denied) = detail.downcast::<NoPermission>() {
+            return describe_denial(denied, f);
+        }
+        if detail.is::<RestrictedVersion>() {
+            return f.write_str(
+                "the host has a free ESXi licence, which refuses API writes: assign a paid or evaluation licence",
+            );
+        }
+        if let Some(gone) = detail.downcast::<ManagedObjectNotFound>().and_then(|fault| fault.obj()) {
+            return write!(f, "{gone} does not exist");
+        }
+        let mut sentences = vec![self.message.as_str()];
+        sentences.extend(detail.fault_message().filter_map(|message| message.message()));
+        sentences.extend(detail.fault_cause().and_then(|cause| cause.localized_message()));
+        let mut text = String::new();
+        for sentence in sentences.iter().map(|sentence| sentence.trim().trim_end_matches('.')) {
+            if !text.contains(sentence) {
+                text.extend([if text.is_empty() { "" } else { "; " }, sentence]);
+            }
+        }
+        let text = if text.is_empty() { "vSphere refused the request" } else { &text };
+        match detail.downcast::<InvalidArgument>().and_then(|fault| fault.invalid_property()) {
+            Some(property) if !text.contains(property) => {
+                write!(f, "{text} ({}: {property})", detail.type_name())
+            }
+            _ => write!(f, "{text} ({})", detail.type_name()),
+        }
+    }
+}
+
+fn describe_denial(denied: &NoPermission, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let on = |object: Option<&MoRef>| object.map(|object| format!(" on {object}")).unwrap_or_default();
+    let mut missing: Vec<_> = denied
+        .missing_privileges()
+        .map(|entry| entry.privilege_ids().collect::<Vec<_>>().join(", ") + &on(entry.entity()))
+        .collect();
+    if missing.is_empty() {
+        missing.push(
+            denied.privilege_id().unwrap_or("that the request needs").to_owned() + &on(denied.object()),
+        );
+    }
+    write!(f, "the vSphere user lacks the privilege {}: grant it through a role", missing.join(" and "))
+}

@@ -1,0 +1,110 @@
+//! Names, paths and look-ups whose cost does not depend on the size of the inventory.
+
+use crate::model::MoRef;
+use crate::types::{Datacenter, FindByInventoryPath, FindByUuid, FindChild, ManagedEntity, ServiceContent};
+use crate::{Error, Result, Vim};
+
+/// A name as vSphere stores it, and as it appears in inventory paths.
+pub fn escape_name(name: &str) -> String {
+    name.replace('%', "%25").replace('/', "%2f").replace('\\', "%5c")
+}
+
+/// The name that a user gave, from the `name` property.
+pub fn unescape_name(stored: &str) -> String {
+    let slashes = stored.replace("%2f", "/").replace("%2F", "/").replace("%5c", "\\").replace("%5C", "\\");
+    slashes.replace("%25", "%")
+}
+
+/// An object in the inventory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub moref: MoRef,
+    /// Unescaped.
+    pub name: String,
+}
+
+/// An object's properties, and its place in the inventory.
+#[derive(Clone, Debug)]
+pub struct Located<T> {
+    pub object: T,
+    /// Unescaped.
+    pub name: String,
+    /// From the parent up to the root folder. The parent of a virtual machine in a vApp is the vApp.
+    pub ancestors: Vec<Entry>,
+}
+
+impl<T> Located<T> {
+    pub(crate) fn new(object: T, lineage: Vec<Entry>) -> Result<Self> {
+        let mut lineage = lineage.into_iter();
+        let own = lineage.next().ok_or_else(|| Error::BadReply("it lacks the object's name".to_owned()))?;
+        Ok(Self { object, name: own.name, ancestors: lineage.collect() })
+    }
+
+    pub fn parent(&self) -> Option<&Entry> {
+        self.ancestors.first()
+    }
+
+    /// The datacenter that encloses the object.
+    pub fn datacenter(&self) -> Option<&Entry> {
+        self.ancestors.iter().find(|entry| entry.moref.is::<Datacenter>())
+    }
+
+    /// The inventory path, such as `/dc/vm/web/frontend`, which [`Vim::find_by_path`] accepts.
+    pub fn path(&self) -> String {
+        match self.ancestors.split_last() {
+            Some((_root, below)) => path_of(below) + "/" + &escape_name(&self.name),
+            None => "/".to_owned(),
+        }
+    }
+
+    /// The inventory path of the enclosing datacenter.
+    pub fn datacenter_path(&self) -> Option<String> {
+        let at = self.ancestors.iter().position(|entry| entry.moref.is::<Datacenter>())?;
+        self.ancestors[at..].split_last().map(|(_root, below)| path_of(below))
+    }
+
+    /// The path from the datacenter's `vm`, `host`, `datastore` or `network` folder to the parent: `web` for
+    /// `/dc/vm/web/frontend`, and empty directly in that folder. Outside datacenters it starts at the root.
+    pub fn folder_path(&self) -> String {
+        let datacenter = self.ancestors.iter().position(|entry| entry.moref.is::<Datacenter>());
+        let top = datacenter.unwrap_or(self.ancestors.len()).saturating_sub(1);
+        path_of(&self.ancestors[..top]).trim_start_matches('/').to_owned()
+    }
+}
+
+fn path_of(nearest_first: &[Entry]) -> String {
+    nearest_first.iter().rev().flat_map(|entry| ["/".to_owned(), escape_name(&entry.name)]).collect()
+}
+
+impl Vim {
+    pub async fn root_folder(&self) -> Result<&MoRef> {
+        self.manager(ServiceContent::root_folder).await
+    }
+
+    /// The object at an inventory path, in which names are escaped. Stray slashes do not matter.
+    pub async fn find_by_path(&self, path: &str) -> Result<Option<MoRef>> {
+        let path = path.split('/').filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/");
+        if path.is_empty() {
+            return Ok(Some(self.root_folder().await?.clone()));
+        }
+        let index = self.manager(ServiceContent::search_index).await?;
+        self.call(FindByInventoryPath::new(index).with_inventory_path(path)).await
+    }
+
+    /// The virtual machine or template with this BIOS UUID (`config.uuid`).
+    pub async fn find_by_uuid(&self, uuid: &str) -> Result<Option<MoRef>> {
+        let index = self.manager(ServiceContent::search_index).await?;
+        self.call(FindByUuid::new(index).with_uuid(uuid).with_vm_search(true).with_instance_uuid(false)).await
+    }
+
+    /// The immediate child with this unescaped name.
+    pub async fn find_child(&self, parent: &MoRef, name: &str) -> Result<Option<MoRef>> {
+        let index = self.manager(ServiceContent::search_index).await?;
+        self.call(FindChild::new(index).with_entity(parent).with_name(escape_name(name))).await
+    }
+
+    /// An object's name, path and datacenter.
+    pub async fn locate(&self, object: &MoRef) -> Result<Located<ManagedEntity>> {
+        self.read_located(object, &[]).await
+    }
+}

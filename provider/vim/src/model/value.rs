@@ -1,0 +1,115 @@
+//! The values that fields hold.
+
+use super::{Item, Items, Managed, Object, TypeId, View};
+use std::fmt;
+
+pub type Timestamp = chrono::DateTime<chrono::Utc>;
+
+/// Names a managed object on the server.
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
+pub struct MoRef {
+    /// The type, such as `VirtualMachine`.
+    pub kind: String,
+    /// The managed object id, such as `vm-42`.
+    pub id: String,
+}
+
+impl MoRef {
+    pub fn new(kind: impl Into<String>, id: impl Into<String>) -> Self {
+        Self { kind: kind.into(), id: id.into() }
+    }
+
+    /// A reference to the `T` with this id.
+    pub fn of<T: Managed>(id: impl Into<String>) -> Self {
+        Self::new(T::TYPE.name(), id)
+    }
+
+    /// Whether this refers to a `T` or to one of its subtypes.
+    pub fn is<T: Managed>(&self) -> bool {
+        TypeId::named(&self.kind).is_some_and(|kind| kind.is(T::TYPE))
+    }
+}
+
+impl fmt::Display for MoRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.id)
+    }
+}
+
+/// Any value of the API, as found in a field of type `anyType`.
+#[derive(Clone, PartialEq, Debug)]
+pub enum Value {
+    Boolean(bool),
+    Byte(i8),
+    Short(i16),
+    Int(i32),
+    Long(i64),
+    Float(f32),
+    Double(f64),
+    String(String),
+    DateTime(Timestamp),
+    Binary(Vec<u8>),
+    Ref(MoRef),
+    Object(Object),
+    List(Vec<Value>),
+    /// An enumeration's member, or something without bindings.
+    Raw(Box<Element>),
+}
+
+impl Value {
+    /// The value, if it is a `T`: `get::<i32>()`, `get::<MoRef>()`, `get::<VirtualDisk>()`.
+    pub fn get<T: Item>(&self) -> Option<T::Ref<'_>> {
+        T::peek(self)
+    }
+
+    /// The text of a string or of an enumeration's member.
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(text) => Some(text),
+            Self::Raw(element) if element.children.is_empty() => Some(&element.text),
+            _ => None,
+        }
+    }
+
+    /// The `T`s in a list.
+    pub fn items<T: Item>(&self) -> Items<'_, T> {
+        Items::new(self.as_slice())
+    }
+
+    pub(crate) fn as_slice(&self) -> &[Value] {
+        match self {
+            Self::List(items) => items,
+            single => std::slice::from_ref(single),
+        }
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::String(text.to_owned())
+    }
+}
+
+impl<T: View> From<T> for Value {
+    fn from(view: T) -> Self {
+        Self::Object(T::peel(view))
+    }
+}
+
+/// XML that the bindings do not describe, kept so that it can be sent back unchanged.
+#[derive(Clone, PartialEq, Default)]
+pub struct Element {
+    pub(crate) name: String,
+    /// The `xsi:type`, with the prefix `xsd:` if it is one of XML Schema's own.
+    pub(crate) ty: Option<String>,
+    /// The `type` attribute of a managed object reference.
+    pub(crate) ref_kind: Option<String>,
+    pub(crate) text: String,
+    pub(crate) children: Vec<Element>,
+}
+
+impl fmt::Debug for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "<{}>", self.ty.as_ref().unwrap_or(&self.name))
+    }
+}

@@ -1,0 +1,137 @@
+//! Reads that queue up while one request is in flight share the next.
+
+use super::{Contents, Selection};
+use crate::inventory::Entry;
+use crate::model::{MoRef, Object};
+use crate::types::*;
+use crate::{Error, Result, Vim, lock};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join_all};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use tokio::sync::oneshot;
+
+/// Bounds the size of a reply, and so memory.
+const MAX_BATCH: usize = 100;
+/// After this long, a slow request no longer holds up the next.
+const STALL: Duration = Duration::from_millis(500);
+
+/// `None` while nothing is dispatching.
+#[derive(Default)]
+pub(crate) struct Queue(Mutex<Option<Vec<Read>>>);
+
+struct Read {
+    selection: Arc<Selection>,
+    object: MoRef,
+    lineage: bool,
+    reply: oneshot::Sender<Result<(Object, Vec<Entry>)>>,
+}
+
+impl Vim {
+    pub(crate) async fn enqueue(
+        &self,
+        selection: Arc<Selection>,
+        object: MoRef,
+        lineage: bool,
+    ) -> Result<(Object, Vec<Entry>)> {
+        let (reply, replied) = oneshot::channel();
+        let start = || {
+            tokio::spawn(self.clone().dispatch());
+            Vec::new()
+        };
+        lock(&self.0.reads.0).get_or_insert_with(start).push(Read { selection, object, lineage, reply });
+        replied.await.unwrap_or(Err(Error::Closed))
+    }
+
+    async fn dispatch(self) {
+        // Lets the reads that start together, as in a `join!`, all reach the queue.
+        tokio::task::yield_now().await;
+        while let Some(batch) = self.next_batch() {
+            let vim = self.clone();
+            let _ = tokio::time::timeout(STALL, tokio::spawn(async move { vim.answer(batch).await })).await;
+        }
+    }
+
+    fn next_batch(&self) -> Option<Vec<Read>> {
+        let mut queue = lock(&self.0.reads.0);
+        queue.take_if(|reads| reads.is_empty());
+        queue.as_mut().map(|reads| reads.drain(..reads.len().min(MAX_BATCH)).collect())
+    }
+
+    fn answer(&self, mut batch: Vec<Read>) -> BoxFuture<'_, ()> {
+        async move {
+            let shared = batch.iter().any(|read| read.object != batch[0].object);
+            match self.retrieve(filters(&batch, shared)).await {
+                Ok(contents) => {
+                    let omitted = distribute(&Contents::new(contents), batch, shared);
+                    // Being left out proves nothing. Asked alone, the server says why.
+                    join_all(omitted.into_iter().map(|read| self.answer(vec![read]))).await;
+                }
+                // Halving finds the read that is at fault, and spares the others.
+                Err(error @ (Error::Fault(_) | Error::BadReply(_)))
+                    if batch.len() > 1 && !error.is_transient() =>
+                {
+                    let half = batch.split_off(batch.len() / 2);
+                    tokio::join!(self.answer(batch), self.answer(half));
+                }
+                Err(error) => batch.into_iter().for_each(|read| drop(read.reply.send(Err(error.clone())))),
+            }
+        }
+        .boxed()
+    }
+}
+
+/// Answers the reads, except those of a shared request whose objects are not in the reply.
+fn distribute(contents: &Contents, batch: Vec<Read>, shared: bool) -> Vec<Read> {
+    let mut omitted = Vec::new();
+    for read in batch {
+        let result = match contents.select(&read.object, &read.selection) {
+            None if shared => {
+                omitted.push(read);
+                continue;
+            }
+            None => Err(Error::BadReply(format!("it says nothing about {}", read.object))),
+            Some(object) if read.lineage => {
+                object.and_then(|object| Ok((object, contents.lineage(&read.object)?)))
+            }
+            Some(object) => object.map(|object| (object, Vec::new())),
+        };
+        // The reader may have given up.
+        let _ = read.reply.send(result);
+    }
+    omitted
+}
+
+fn filters(batch: &[Read], shared: bool) -> Vec<PropertyFilterSpec> {
+    let spec = |object: &MoRef| ObjectSpec::new().with_obj(object).with_skip(false);
+    let mut groups = HashMap::<&Selection, BTreeSet<&MoRef>>::new();
+    for read in batch {
+        groups.entry(&read.selection).or_default().insert(&read.object);
+    }
+    let mut filters: Vec<_> = (groups.into_iter())
+        .map(|(selection, objects)| selection.filter().with_object_set(objects.into_iter().map(spec)))
+        .collect();
+    // A filter of its own, or each ancestor would be asked for the readers' properties too.
+    let located: BTreeSet<_> = batch.iter().filter(|read| read.lineage).map(|read| &read.object).collect();
+    if !located.is_empty() {
+        let properties = [
+            PropertySpec::new().with_type("ManagedEntity").with_path_set(["name", "parent"]),
+            PropertySpec::new().with_type("VirtualMachine").with_path_set(["parentVApp"]),
+        ];
+        let objects = located.into_iter().map(|object| spec(object).with_select_set(steps_upwards()));
+        filters.push(PropertyFilterSpec::new().with_prop_set(properties).with_object_set(objects));
+    }
+    for filter in filters.iter_mut().filter(|_| shared) {
+        filter.set_report_missing_objects_in_results(true);
+    }
+    filters
+}
+
+/// A virtual machine in a vApp has no `parent`.
+fn steps_upwards() -> [TraversalSpec; 2] {
+    [("ManagedEntity", "parent"), ("VirtualMachine", "parentVApp")].map(|(ty, path)| {
+        let step = TraversalSpec::new().with_name(path).with_type(ty).with_path(path).with_skip(false);
+        step.with_select_set([SelectionSpec::new().with_name("parent")])
+    })
+}

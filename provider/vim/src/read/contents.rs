@@ -1,0 +1,103 @@
+//! Hands each reader its share of a reply.
+
+use super::Selection;
+use crate::inventory::{Entry, unescape_name};
+use crate::model::{MoRef, Object, Reply, TypeId, Value};
+use crate::types::{ObjectContent, RetrieveResult};
+use crate::{Error, Result};
+use bytemuck::TransparentWrapper;
+use std::collections::{HashMap, HashSet};
+
+/// Far deeper than any inventory, and so proof of a cycle.
+const MAX_ANCESTORS: usize = 256;
+
+pub(super) struct Contents {
+    all: Vec<ObjectContent>,
+    /// An object appears once for each filter that selects it.
+    by_id: HashMap<String, Vec<usize>>,
+}
+
+/// Moves the objects out of a page, which can be large.
+pub(super) fn into_objects(page: RetrieveResult) -> Vec<ObjectContent> {
+    let list =
+        RetrieveResult::peel(page).fields.into_iter().find(|(_, value)| matches!(value, Value::List(_)));
+    Vec::from_reply(list.map(|(_, list)| list)).unwrap_or_default()
+}
+
+/// A server may answer for a reference of a base type with the object's actual type.
+pub(crate) fn is_same_object(asked: &MoRef, reported: &MoRef) -> bool {
+    let is_subtype =
+        || TypeId::named(&reported.kind).zip(TypeId::named(&asked.kind)).is_some_and(|(a, b)| a.is(b));
+    asked.id == reported.id && (asked.kind == reported.kind || is_subtype())
+}
+
+impl Contents {
+    pub fn new(all: Vec<ObjectContent>) -> Self {
+        let mut by_id = HashMap::<_, Vec<_>>::new();
+        for (at, object) in all.iter().enumerate().filter_map(|(at, content)| Some((at, content.obj()?))) {
+            by_id.entry(object.id.clone()).or_default().push(at);
+        }
+        Self { all, by_id }
+    }
+
+    /// Each object once, in the server's order.
+    pub fn objects(&self) -> Vec<&MoRef> {
+        let mut seen = HashSet::new();
+        self.all.iter().filter_map(|content| content.obj()).filter(|object| seen.insert(*object)).collect()
+    }
+
+    fn about(&self, object: &MoRef) -> impl Iterator<Item = &ObjectContent> {
+        let contents = self.by_id.get(&object.id).into_iter().flatten().map(|at| &self.all[*at]);
+        contents.filter(move |content| content.obj().is_some_and(|reported| is_same_object(object, reported)))
+    }
+
+    /// `None` if the reply says nothing about the object.
+    pub fn select(&self, object: &MoRef, selection: &Selection) -> Option<Result<Object>> {
+        let mut selected = selection.blank(self.about(object).next()?.obj()?);
+        for content in self.about(object) {
+            for (path, fault) in
+                content.missing_set().filter_map(|missing| Some((missing.path(), missing.fault()?)))
+            {
+                let error = Error::from(fault);
+                if error.is_gone(object) || path.is_none_or(|path| selection.covers(path)) {
+                    return Some(Err(error));
+                }
+            }
+            for property in content.prop_set() {
+                selection.assign(&mut selected, property.name().unwrap_or_default(), property.val());
+            }
+        }
+        Some(Ok(selected))
+    }
+
+    /// The object and its ancestors, nearest first.
+    pub fn lineage(&self, object: &MoRef) -> Result<Vec<Entry>> {
+        let mut lineage = Vec::new();
+        let mut next = Some(object);
+        while let Some(object) = next {
+            let name = self
+                .property(object, "name")?
+                .and_then(Value::as_str)
+                .filter(|_| lineage.len() < MAX_ANCESTORS);
+            let name = name.ok_or_else(|| Error::BadReply(format!("it lacks the name of {object}")))?;
+            lineage.push(Entry { moref: object.clone(), name: unescape_name(name) });
+            let parent = match self.property(object, "parent")? {
+                None => self.property(object, "parentVApp")?,
+                parent => parent,
+            };
+            next = parent.and_then(Value::get::<MoRef>);
+        }
+        Ok(lineage)
+    }
+
+    fn property(&self, object: &MoRef, name: &str) -> Result<Option<&Value>> {
+        let mut missing = self.about(object).flat_map(|content| content.missing_set());
+        if let Some(fault) =
+            missing.find(|missing| missing.path() == Some(name)).and_then(|missing| missing.fault())
+        {
+            return Err(fault.into());
+        }
+        let mut properties = self.about(object).flat_map(|content| content.prop_set());
+        Ok(properties.find(|property| property.name() == Some(name)).and_then(|property| property.val()))
+    }
+}

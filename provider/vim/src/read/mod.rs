@@ -1,0 +1,179 @@
+//! Reading managed objects' properties.
+
+mod batch;
+mod contents;
+mod selection;
+
+pub(crate) use batch::Queue;
+pub(crate) use contents::is_same_object;
+pub(crate) use selection::Selection;
+
+use crate::client::Delivery;
+use crate::connection::Session;
+use crate::inventory::{Entry, Located};
+use crate::model::{Managed, MoRef, Object, TypeId};
+use crate::types::*;
+use crate::{Error, Result, Vim};
+use contents::Contents;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join_all};
+use std::sync::Arc;
+
+impl Vim {
+    /// Reads the named properties. All others read as unset, as do those newer than the server.
+    ///
+    /// Concurrent reads share a request.
+    pub async fn read<T: Managed>(&self, object: &MoRef, paths: &[&str]) -> Result<T> {
+        Ok(T::wrap(self.read_object(T::TYPE, object, paths, false).await?.0))
+    }
+
+    /// Like [`Vim::read`], but `None` if the server says that the object does not exist.
+    pub async fn try_read<T: Managed>(&self, object: &MoRef, paths: &[&str]) -> Result<Option<T>> {
+        unless_gone(self.read(object, paths).await, object)
+    }
+
+    /// Reads several objects in one request. Each has its own result, in the order given.
+    pub async fn read_many<T: Managed>(&self, objects: &[MoRef], paths: &[&str]) -> Vec<Result<T>> {
+        let reads = objects.iter().map(|object| self.read_object(T::TYPE, object, paths, false));
+        join_all(reads).await.into_iter().map(|read| Ok(T::wrap(read?.0))).collect()
+    }
+
+    /// Like [`Vim::read`], and in the same request finds the object's place in the inventory.
+    pub async fn read_located<T: Managed>(&self, object: &MoRef, paths: &[&str]) -> Result<Located<T>> {
+        let (object, lineage) = self.read_object(T::TYPE, object, paths, true).await?;
+        Located::new(T::wrap(object), lineage)
+    }
+
+    pub async fn try_read_located<T: Managed>(
+        &self,
+        object: &MoRef,
+        paths: &[&str],
+    ) -> Result<Option<Located<T>>> {
+        unless_gone(self.read_located(object, paths).await, object)
+    }
+
+    /// Reads the `T`s that a property of `from` refers to, such as a datacenter's `network`, in one request.
+    pub async fn read_related<T: Managed>(
+        &self,
+        from: &MoRef,
+        property: &str,
+        paths: &[&str],
+    ) -> Result<Vec<T>> {
+        let objects = self.read_through(T::TYPE, from, property, paths).await?;
+        Ok(objects.into_iter().map(T::wrap).collect())
+    }
+
+    /// Reads every `T` below a container, at any depth. The cost grows with the inventory, so prefer
+    /// [`Vim::find_by_path`] and [`Vim::find_child`].
+    pub async fn read_all<T: Managed>(&self, container: &MoRef, paths: &[&str]) -> Result<Vec<T>> {
+        let objects = self.read_contained(T::TYPE, container, paths).await?;
+        Ok(objects.into_iter().map(T::wrap).collect())
+    }
+
+    fn read_object<'a>(
+        &'a self,
+        ty: TypeId,
+        object: &'a MoRef,
+        paths: &'a [&str],
+        lineage: bool,
+    ) -> BoxFuture<'a, Result<(Object, Vec<Entry>)>> {
+        async move {
+            let selection = Selection::new(ty, paths, self.api_version().await?)?;
+            selection.check(object)?;
+            self.enqueue(Arc::new(selection), object.clone(), lineage).await
+        }
+        .boxed()
+    }
+
+    fn read_through<'a>(
+        &'a self,
+        ty: TypeId,
+        from: &'a MoRef,
+        property: &'a str,
+        paths: &'a [&str],
+    ) -> BoxFuture<'a, Result<Vec<Object>>> {
+        async move {
+            let selection = Selection::new(ty, paths, self.api_version().await?)?;
+            let contents =
+                Contents::new(self.retrieve(vec![selection.filter_through(from, property)]).await?);
+            let objects = contents.objects().into_iter().map(|object| contents.select(object, &selection));
+            // An object that vanishes while it is being listed is not in the list.
+            objects.flatten().filter(|read| !read.as_ref().is_err_and(Error::is_not_found)).collect()
+        }
+        .boxed()
+    }
+
+    fn read_contained<'a>(
+        &'a self,
+        ty: TypeId,
+        container: &'a MoRef,
+        paths: &'a [&str],
+    ) -> BoxFuture<'a, Result<Vec<Object>>> {
+        async move {
+            let create = CreateContainerView::new(self.manager(ServiceContent::view_manager).await?)
+                .with_container(container)
+                .with_type([ty.name()])
+                .with_recursive(true);
+            let mut backoff = self.backoff();
+            loop {
+                let view = self.call(create.clone()).await?;
+                let objects = self.read_through(ty, &view, "view", paths).await;
+                // A view dies with its session, so it may be gone at either step.
+                let _ = self.call(DestroyView::new(&view)).await;
+                match objects {
+                    Err(error) if error.is_gone(&view) && !backoff.is_spent() => backoff.pause().await,
+                    Err(error) if error.is_gone(&view) => return Err(Error::BadReply(error.to_string())),
+                    objects => return objects,
+                }
+            }
+        }
+        .boxed()
+    }
+
+    /// Everything that the filters select, through all pages.
+    pub async fn retrieve(&self, filters: Vec<PropertyFilterSpec>) -> Result<Vec<ObjectContent>> {
+        let collector = self.manager(ServiceContent::property_collector).await?;
+        let request =
+            RetrievePropertiesEx::new(collector).with_spec_set(filters).with_options(RetrieveOptions::new());
+        let mut backoff = self.backoff();
+        loop {
+            // A page can be asked for only once, so any failure starts over.
+            let session = self.session().await?;
+            match self.retrieve_pages(collector, request.clone(), &session).await {
+                Err(error) => backoff.after(error).await?,
+                contents => return contents,
+            }
+        }
+    }
+
+    async fn retrieve_pages(
+        &self,
+        collector: &MoRef,
+        request: RetrievePropertiesEx,
+        session: &Session,
+    ) -> Result<Vec<ObjectContent>> {
+        let mut contents: Vec<ObjectContent> = Vec::new();
+        let mut next = self.call_once(request, Delivery::within(session)).await?;
+        while let Some(page) = next.take() {
+            if let Some(token) = page.token().filter(|token| !token.is_empty()) {
+                let more = ContinueRetrievePropertiesEx::new(collector).with_token(token);
+                next = Some(self.call_once(more, Delivery::within(session)).await?);
+            }
+            contents.extend(contents::into_objects(page));
+        }
+        let faults =
+            contents.iter().flat_map(|content| content.missing_set()).filter_map(|missing| missing.fault());
+        if let Some(expired) = faults.map(Error::from).find(Error::is_session_expired) {
+            self.0.soap.slot.expire(session);
+            return Err(expired);
+        }
+        Ok(contents)
+    }
+}
+
+fn unless_gone<T>(read: Result<T>, object: &MoRef) -> Result<Option<T>> {
+    match read {
+        Err(error) if error.is_gone(object) => Ok(None),
+        read => read.map(Some),
+    }
+}

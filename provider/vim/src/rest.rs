@@ -1,0 +1,256 @@
+//! vCenter's REST API, under both `/api` and the older `/rest`.
+
+use crate::connection::{Response, Session};
+use crate::{Error, Result, Secret, Vim};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use reqwest::{Method, Url, header::ACCEPT};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value as Json;
+
+const SESSION_HEADER: &str = "vmware-api-session-id";
+/// vCenter 7.0 and govmomi's simulator have only the first, which is deprecated. A session serves both APIs.
+const SESSION_PATHS: [&str; 2] = ["/rest/com/vmware/cis/session", "/api/session"];
+
+/// The REST client. It has a session of its own, opened on first use.
+///
+/// Under `/rest`, the `value` wrapper is taken off replies. Pass `&()` to send no body, and ask for `()` to
+/// expect none. A 404 is [`Error::is_not_found`]. Most of `/api` needs 7.0 U2.
+#[derive(Clone, Copy)]
+pub struct Rest<'a>(&'a Vim);
+
+/// A path and query. A `&str` converts into one.
+#[derive(Clone, Debug)]
+pub struct RestPath {
+    segments: Vec<String>,
+    query: Vec<(String, String)>,
+    read_only: bool,
+}
+
+impl RestPath {
+    /// A fixed path, such as `/api/cis/tagging/tag`. Add names and ids with [`RestPath::segment`].
+    pub fn new(path: &str) -> Self {
+        let (path, query) = path.split_once('?').unwrap_or((path, ""));
+        let pairs = query.split('&').filter_map(|pair| pair.split_once('='));
+        Self {
+            segments: path.split('/').filter(|segment| !segment.is_empty()).map(str::to_owned).collect(),
+            query: pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
+            read_only: false,
+        }
+    }
+
+    /// Appends one segment, whatever characters it has.
+    pub fn segment(mut self, segment: impl Into<String>) -> Self {
+        self.segments.push(segment.into());
+        self
+    }
+
+    pub fn query(mut self, key: &str, value: &str) -> Self {
+        self.query.push((key.to_owned(), value.to_owned()));
+        self
+    }
+
+    /// Marks a POST that changes nothing, so that it is sent again after a lost reply.
+    pub fn read_only(self) -> Self {
+        Self { read_only: true, ..self }
+    }
+
+    fn url(&self, base: &Url) -> Result<Url> {
+        // These would address the collection or its parent instead of a member.
+        if let Some(bad) = self.segments.iter().find(|segment| matches!(segment.as_str(), "" | "." | "..")) {
+            return Err(Error::BadRequest(format!("`{bad}` is not a valid name or id")));
+        }
+        let mut url = base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.clear().extend(&self.segments);
+        }
+        if !self.query.is_empty() {
+            url.query_pairs_mut().extend_pairs(&self.query);
+            // vCenter does not recognize `%7Eaction`.
+            url.set_query(url.query().map(|query| query.replace("%7E", "~").replace('+', "%20")).as_deref());
+        }
+        Ok(url)
+    }
+}
+
+impl From<&str> for RestPath {
+    fn from(path: &str) -> Self {
+        Self::new(path)
+    }
+}
+
+impl Vim {
+    pub fn rest(&self) -> Rest<'_> {
+        Rest(self)
+    }
+}
+
+impl<'a> Rest<'a> {
+    pub async fn get<T: DeserializeOwned>(self, path: impl Into<RestPath>) -> Result<T> {
+        self.request(Method::GET, path.into().read_only(), &()).await
+    }
+
+    /// Like [`Rest::get`], but `None` if the server says that there is no such thing.
+    pub async fn try_get<T: DeserializeOwned>(self, path: impl Into<RestPath>) -> Result<Option<T>> {
+        match self.get(path).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    pub async fn post<T: DeserializeOwned>(
+        self,
+        path: impl Into<RestPath>,
+        body: &impl Serialize,
+    ) -> Result<T> {
+        self.request(Method::POST, path.into(), body).await
+    }
+
+    pub async fn put<T: DeserializeOwned>(
+        self,
+        path: impl Into<RestPath>,
+        body: &impl Serialize,
+    ) -> Result<T> {
+        self.request(Method::PUT, path.into(), body).await
+    }
+
+    pub async fn patch(self, path: impl Into<RestPath>, body: &impl Serialize) -> Result<()> {
+        self.request::<Json>(Method::PATCH, path.into(), body).await.map(drop)
+    }
+
+    pub async fn delete(self, path: impl Into<RestPath>) -> Result<()> {
+        self.request::<Json>(Method::DELETE, path.into(), &()).await.map(drop)
+    }
+
+    /// The name and value of the header that authenticates a content library upload.
+    pub async fn session_header(self) -> Result<(&'static str, Secret)> {
+        Ok((SESSION_HEADER, self.session().await?.token().into()))
+    }
+
+    async fn request<T: DeserializeOwned>(
+        self,
+        method: Method,
+        path: RestPath,
+        body: &impl Serialize,
+    ) -> Result<T> {
+        let body = serde_json::to_value(body).map_err(|error| Error::BadRequest(error.to_string()))?;
+        let reply = self.exchange(method, path, body).await?;
+        serde_json::from_value(reply).map_err(|error| Error::BadReply(error.to_string()))
+    }
+
+    fn exchange(self, method: Method, path: RestPath, body: Json) -> BoxFuture<'a, Result<Json>> {
+        async move {
+            let http = self.0.transport()?;
+            let url = path.url(&http.base)?;
+            let mut backoff = self.0.backoff();
+            loop {
+                let session = self.session().await?;
+                let request =
+                    http.client.request(method.clone(), url.clone()).header(ACCEPT, "application/json");
+                let request = request.header(SESSION_HEADER, session.token());
+                let request = if body.is_null() { request } else { request.json(&body) };
+                match http.send("Rest", request).await.and_then(|response| self.decode(url.path(), &response))
+                {
+                    Err(error) if !path.read_only && error.hides_outcome() => {
+                        return Err(error.into_unknown_outcome(format!("{method} {}", url.path())));
+                    }
+                    Err(error) => {
+                        if error.is_session_expired() {
+                            self.0.0.rest.slot.expire(&session);
+                        }
+                        backoff.after(error).await?;
+                    }
+                    reply => return reply,
+                }
+            }
+        }
+        .boxed()
+    }
+
+    fn decode(self, path: &str, &Response { status, ref body, .. }: &Response) -> Result<Json> {
+        let json = if body.trim().is_empty() { Ok(Json::Null) } else { serde_json::from_str::<Json>(body) };
+        match status {
+            200..300 => {
+                let mut json = json.map_err(|_| Error::BadReply("it is not JSON".to_owned()))?;
+                Ok(json
+                    .get_mut("value")
+                    .filter(|_| path.starts_with("/rest/"))
+                    .map(Json::take)
+                    .unwrap_or(json))
+            }
+            429 | 502..=504 => Err(self.0.transport()?.status_error(status)),
+            _ => Err(rest_error(path, status, &json.unwrap_or_default())),
+        }
+    }
+
+    async fn session(self) -> Result<Session> {
+        if self.0.0.closed.is_cancelled() {
+            return Err(Error::Closed);
+        }
+        let vim = self.0.clone();
+        self.0.0.rest.slot.get(|| async move { vim.0.rest.load_or(vim.rest().log_in()).await }.boxed()).await
+    }
+
+    async fn log_in(self) -> Result<Secret> {
+        // The SOAP login comes first, so that a wrong password is tried once and not once for each protocol.
+        if !self.0.is_vcenter().await? {
+            let message =
+                "standalone ESXi has no REST API, which this needs: set `vsphereServer` to a vCenter";
+            return Err(Error::Unsupported(message.to_owned()));
+        }
+        let (http, settings) = (self.0.transport()?, self.0.settings());
+        let mut backoff = self.0.backoff();
+        for path in SESSION_PATHS {
+            loop {
+                let request = http.client.post(http.url(path)).header("vmware-use-header-authn", "true");
+                let request = request.basic_auth(&settings.user, Some(settings.password.expose()));
+                match http.send("RestLogin", request).await.and_then(|response| self.decode(path, &response))
+                {
+                    Ok(Json::String(token)) => return Ok(token.into()),
+                    Ok(_) => return Err(Error::BadReply("it has no session id".to_owned())),
+                    Err(Error::Rest { status: 401, .. }) => return Err(self.0.login_rejected()),
+                    Err(Error::Rest { status: 404, .. }) => break,
+                    Err(error) => backoff.after(error).await?,
+                }
+            }
+        }
+        Err(http.status_error(404))
+    }
+
+    pub(crate) async fn logout(self) -> Result<()> {
+        let Some(session) = self.0.0.rest.session_to_end().await else { return Ok(()) };
+        let (http, mut backoff) = (self.0.transport()?, self.0.backoff());
+        for path in SESSION_PATHS {
+            loop {
+                let request = http.client.delete(http.url(path)).header(SESSION_HEADER, session.token());
+                match http.send("RestLogout", request).await.and_then(|response| self.decode(path, &response))
+                {
+                    Err(Error::Rest { status: 404, .. }) => break,
+                    Err(error) if !error.is_session_expired() && !backoff.is_spent() => {
+                        backoff.after(error).await?
+                    }
+                    done => return done.map(drop),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `/api` sends `{error_type, messages}`, and `/rest` sends `{type, value: {messages}}`.
+fn rest_error(path: &str, status: u16, json: &Json) -> Error {
+    let named = json["error_type"].as_str().or_else(|| json["type"].as_str()?.rsplit('.').next());
+    let kind = named.unwrap_or(if status == 404 { "not_found" } else { "" }).to_ascii_lowercase();
+    let messages = json["messages"].as_array().or_else(|| json["value"]["messages"].as_array());
+    let messages: Vec<_> =
+        messages.into_iter().flatten().filter_map(|entry| entry["default_message"].as_str()).collect();
+    let said = if messages.is_empty() { kind.replace('_', " ") } else { messages.join(" ") };
+    let message = match said.trim_end_matches('.') {
+        _ if status == 403 => {
+            format!("the vSphere user lacks a privilege for {path} ({said}): grant it through a role")
+        }
+        "" => format!("vCenter refused the request for {path}"),
+        said => format!("vCenter refused the request for {path}: {said}"),
+    };
+    Error::Rest { status, kind, message }
+}

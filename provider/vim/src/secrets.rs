@@ -1,0 +1,75 @@
+//! What must never be printed.
+
+use std::fmt;
+
+/// A password or session token, which neither `Debug` nor `Display` reveals.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<String> for Secret {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
+impl From<&str> for Secret {
+    fn from(text: &str) -> Self {
+        Self(text.to_owned())
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("(removed)")
+    }
+}
+
+/// Whether a SOAP field or JSON key of this name may hold a secret. It errs on the side of hiding:
+/// `value` alone covers extraConfig, vApp properties, sysprep text and customization passwords.
+pub(crate) fn is_secret(name: &str) -> bool {
+    const PARTS: &[&str] = &[
+        "password",
+        "passwd",
+        "passphrase",
+        "secret",
+        "token",
+        "ticket",
+        "cookie",
+        "credential",
+        "licensekey",
+        "privatekey",
+        "encryptionkey",
+        "clientkey",
+        "derivationkey",
+        "keydata",
+        "sessionid",
+    ];
+    const NAMES: &[&str] = &[
+        "value",
+        "defaultvalue",
+        "productid",
+        "license",
+        "serialnumber",
+        "scripttext",
+        "commandlist",
+        "userdata",
+        "metadata",
+        "arguments",
+        "envvariables",
+        "cmdline",
+        "ovfdescriptor",
+        "ovfenvironment",
+        "vmxconfig",
+        "vmlicense",
+        "identitykey",
+        "url",
+    ];
+    let name = name.to_ascii_lowercase().replace(['_', '-'], "");
+    NAMES.contains(&name.as_str()) || PARTS.iter().any(|part| name.contains(part))
+}

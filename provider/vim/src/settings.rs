@@ -1,0 +1,83 @@
+//! How to reach a server.
+
+use crate::{Error, Result, Secret};
+use reqwest::Url;
+use std::{net::Ipv6Addr, path::PathBuf, time::Duration};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// A host, `host:port`, an IPv6 address or a URL.
+    pub server: String,
+    pub user: String,
+    pub password: Secret,
+    pub allow_unverified_ssl: bool,
+    /// How long one request may take. Tasks are followed for as long as they run.
+    pub api_timeout: Duration,
+    /// How often to touch the SOAP session so that it does not expire. Zero never does.
+    pub keep_alive: Duration,
+    /// Keep sessions in files for the next process, instead of logging out.
+    pub persist_session: bool,
+    /// The folder for SOAP sessions; `~/.govmomi/sessions` if unset.
+    pub vim_session_path: Option<PathBuf>,
+    /// The folder for REST sessions; `~/.govmomi/rest_sessions` if unset.
+    pub rest_session_path: Option<PathBuf>,
+    /// Write each request and reply, without secrets, under `<client_debug_path>/debug/<run>`.
+    pub client_debug: bool,
+    /// `~/.govmomi` if unset.
+    pub client_debug_path: Option<PathBuf>,
+    /// The starting time if unset.
+    pub client_debug_path_run: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            server: String::new(),
+            user: String::new(),
+            password: Secret::default(),
+            allow_unverified_ssl: false,
+            api_timeout: Duration::from_mins(5),
+            keep_alive: Duration::from_mins(10),
+            persist_session: false,
+            vim_session_path: None,
+            rest_session_path: None,
+            client_debug: false,
+            client_debug_path: None,
+            client_debug_path_run: None,
+        }
+    }
+}
+
+impl Settings {
+    /// The server's root URL, or what is wrong with `server`.
+    pub fn base_url(&self) -> Result<Url> {
+        let server = self.server.trim();
+        let text = match server {
+            _ if server.contains("://") => server.to_owned(),
+            _ if server.parse::<Ipv6Addr>().is_ok() => format!("https://[{server}]"),
+            _ => format!("https://{server}"),
+        };
+        // The text is not repeated, because a URL can hold a password.
+        let invalid =
+            || Error::Settings("set `vsphereServer` to a host, host:port or https:// URL".to_owned());
+        let mut url = Url::parse(&text)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "https" | "http"))
+            .ok_or_else(invalid)?;
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err(Error::Settings(
+                "move the credentials in `vsphereServer` to `user` and `password`".to_owned(),
+            ));
+        }
+        url.set_path("/");
+        url.set_query(None);
+        url.set_fragment(None);
+        Ok(url)
+    }
+}
+
+/// The folder that the settings name, or else one under `~/.govmomi`, where other vSphere tools keep theirs.
+pub(crate) fn folder_or_default(chosen: Option<&PathBuf>, name: &str) -> PathBuf {
+    let chosen = chosen.filter(|path| !path.as_os_str().is_empty()).cloned();
+    chosen.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".govmomi").join(name))
+}

@@ -1,0 +1,132 @@
+//! Finds out whether a request whose reply was lost started a task.
+
+use crate::model::{MoRef, Object};
+use crate::types::{ManagedEntity, ServiceContent, Task, TaskInfo, TaskReasonUser, VirtualMachine};
+use crate::{Error, Result, Vim, lock};
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Mutex;
+use std::time::Duration;
+use tokio::time::{Instant, sleep};
+
+/// The pauses before each look, which give a request that is still in the server time to become a task.
+const LOOKS: [Duration; 4] =
+    [Duration::ZERO, Duration::from_millis(100), Duration::from_millis(400), Duration::from_millis(1500)];
+
+/// The tasks that this client started, and the requests that may have started others.
+#[derive(Default)]
+pub(crate) struct Ledger(Mutex<Entries>);
+
+#[derive(Default)]
+struct Entries {
+    claimed: HashSet<String>,
+    /// The method and target of each unanswered request, by operation id.
+    open: HashMap<String, (&'static str, Option<MoRef>)>,
+}
+
+/// One request to start a task.
+pub(super) struct Attempt<'a> {
+    ledger: &'a Ledger,
+    call: &'a Object,
+    sent: Instant,
+    pub operation_id: String,
+}
+
+pub(super) enum Finding {
+    Started(MoRef),
+    NeverStarted,
+    Unclear,
+}
+
+impl Ledger {
+    pub(super) fn begin<'a>(&'a self, call: &'a Object) -> Attempt<'a> {
+        let operation_id = format!("pulumi-{:016x}", RandomState::new().hash_one(Instant::now()));
+        lock(&self.0).open.insert(operation_id.clone(), (call.ty.name(), call.target().cloned()));
+        Attempt { ledger: self, call, sent: Instant::now(), operation_id }
+    }
+}
+
+impl Attempt<'_> {
+    pub fn started(&self, task: MoRef) -> MoRef {
+        lock(&self.ledger.0).claimed.insert(task.id.clone());
+        task
+    }
+
+    /// Judges the tasks that were queued after the request was sent.
+    fn judge(&self, tasks: &[&TaskInfo], user: &str) -> Finding {
+        let has_id = |info: &TaskInfo, id: &str| {
+            info.activation_id().is_some_and(|activation| activation.contains(id))
+        };
+        let started = |info: &TaskInfo| info.task().cloned().map_or(Finding::Unclear, Finding::Started);
+        if let Some(ours) = tasks.iter().find(|info| has_id(info, &self.operation_id)) {
+            return started(ours);
+        }
+        // Not every server echoes the operation id. Then only a task that nothing else explains is ours.
+        let entries = lock(&self.ledger.0);
+        let key = (self.call.ty.name(), self.call.target().cloned());
+        let unexplained: Vec<_> = (tasks.iter())
+            .filter(|info| info.entity() == self.call.target() && !has_id(info, "pulumi-"))
+            .filter(|info| info.task().is_some_and(|task| !entries.claimed.contains(&task.id)))
+            .collect();
+        let alone = entries.open.values().filter(|open| **open == key).count() == 1;
+        match unexplained[..] {
+            [] => Finding::NeverStarted,
+            [only] if alone && is_named(only, key.0) && is_by(only, user) => started(only),
+            _ => Finding::Unclear,
+        }
+    }
+}
+
+impl Drop for Attempt<'_> {
+    fn drop(&mut self) {
+        lock(&self.ledger.0).open.remove(&self.operation_id);
+    }
+}
+
+/// A task is named after its method, at times without the ending: `PowerOn` for `PowerOnVM_Task`.
+fn is_named(info: &TaskInfo, method: &str) -> bool {
+    let name = info.name().unwrap_or_default().to_ascii_lowercase();
+    !name.is_empty() && method.to_ascii_lowercase().starts_with(&name)
+}
+
+/// `admin@vsphere.local` is reported as `VSPHERE.LOCAL\admin`.
+fn is_by(info: &TaskInfo, user: &str) -> bool {
+    let account =
+        |name: &str| name.rsplit('\\').next().and_then(|name| name.split('@').next()).map(str::to_lowercase);
+    let reason = info.reason().and_then(|reason| reason.downcast::<TaskReasonUser>());
+    reason.and_then(|reason| reason.user_name()).is_some_and(|name| account(name) == account(user))
+}
+
+impl Vim {
+    pub(super) async fn recover(&self, attempt: &Attempt<'_>, cause: &Error) -> Result<Finding> {
+        let Some(target) = attempt.call.target() else { return Ok(Finding::Unclear) };
+        let sent = self.current_time().await? - attempt.sent.elapsed();
+        let mut finding = Finding::Unclear;
+        for pause in LOOKS {
+            sleep(pause).await;
+            let tasks = self.recent_tasks(target).await?;
+            let infos = tasks.iter().filter_map(|task| task.info());
+            let later: Vec<_> =
+                infos.filter(|info| info.queue_time().is_none_or(|queued| queued >= sent)).collect();
+            finding = attempt.judge(&later, &self.0.settings.user);
+            if let Finding::Started(task) = finding {
+                return Ok(Finding::Started(attempt.started(task)));
+            }
+        }
+        // Only a virtual machine's tasks are sure to be listed under the object that was called, and a
+        // server or gateway that fell silent may still be holding the request.
+        let conclusive = target.is::<VirtualMachine>() && matches!(cause, Error::Interrupted { .. });
+        Ok(if conclusive { finding } else { Finding::Unclear })
+    }
+
+    /// The object's recent tasks, or everybody's if it keeps no list or was just destroyed.
+    async fn recent_tasks(&self, target: &MoRef) -> Result<Vec<Task>> {
+        if target.is::<ManagedEntity>() {
+            match self.read_related(target, "recentTask", &["info"]).await {
+                Err(error) if error.is_gone(target) => {}
+                tasks => return tasks,
+            }
+        }
+        self.read_related(self.manager(ServiceContent::task_manager).await?, "recentTask", &["info"]).await
+    }
+}

@@ -1,0 +1,133 @@
+//! Who watches what, and what each was last told.
+
+use crate::model::{MoRef, Object};
+use crate::read::{Selection, is_same_object};
+use crate::types::ObjectUpdate;
+use crate::{Result, Vim, lock};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
+use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
+
+#[derive(Default)]
+pub(crate) struct Registry {
+    watchers: Mutex<Watchers>,
+    started: OnceLock<()>,
+    stream: TaskTracker,
+    pub(super) wake_stream: Notify,
+    pub(super) wake_recheck: Notify,
+}
+
+#[derive(Default)]
+pub(super) struct Watchers {
+    /// How many have ever subscribed, which is also the latest id.
+    pub count: u64,
+    pub by_id: HashMap<u64, Watcher>,
+}
+
+pub(super) struct Watcher {
+    pub selection: Arc<Selection>,
+    pub object: MoRef,
+    latest: watch::Sender<Option<Result<Object>>>,
+    /// Counts the stream's reports, so that a read that one of them overtook can be discarded.
+    pub revision: u64,
+    /// When to read the object, unless the stream reports all of it before then.
+    pub read_at: Option<Instant>,
+}
+
+impl Registry {
+    pub(super) fn subscribe(
+        &self,
+        vim: &Vim,
+        selection: Selection,
+        object: MoRef,
+    ) -> (u64, watch::Receiver<Option<Result<Object>>>) {
+        self.started.get_or_init(|| {
+            self.stream.spawn(super::stream::serve(vim.clone()));
+            tokio::spawn(vim.0.closed.clone().run_until_cancelled_owned(super::recheck::serve(vim.clone())));
+        });
+        let (latest, receiver) = watch::channel(None);
+        let mut watchers = self.watchers();
+        watchers.count += 1;
+        let id = watchers.count;
+        watchers.by_id.insert(
+            id,
+            Watcher { selection: Arc::new(selection), object, latest, revision: 0, read_at: None },
+        );
+        self.wake_stream.notify_one();
+        self.wake_recheck.notify_one();
+        (id, receiver)
+    }
+
+    pub(super) fn unsubscribe(&self, id: u64) {
+        self.watchers().by_id.remove(&id);
+    }
+
+    /// Waits until the stream has cleaned up, after the client was closed.
+    pub async fn stopped(&self) {
+        self.stream.close();
+        self.stream.wait().await;
+    }
+
+    pub(super) fn watchers(&self) -> MutexGuard<'_, Watchers> {
+        lock(&self.watchers)
+    }
+
+    /// Has the watchers' objects read after a delay, unless the stream reports them first.
+    pub(super) fn read_soon(&self, delay: Duration, mut wanted: impl FnMut(u64, &Watcher) -> bool) {
+        let at = Instant::now() + delay;
+        for (_, watcher) in self.watchers().by_id.iter_mut().filter(|(id, watcher)| wanted(**id, watcher)) {
+            watcher.read_at = Some(watcher.read_at.map_or(at, |earlier| earlier.min(at)));
+        }
+        self.wake_recheck.notify_one();
+    }
+
+    /// Passes on a report of the stream, and says whether anybody wanted it.
+    pub(super) fn report(&self, selection: &Selection, object: &MoRef, update: &ObjectUpdate) -> bool {
+        let mut wanted = false;
+        for watcher in self.watchers().by_id.values_mut() {
+            if is_same_object(&watcher.object, object) && *watcher.selection == *selection {
+                wanted = true;
+                watcher.revision += 1;
+                match watcher.updated(object, update) {
+                    Some(object) => watcher.publish(Ok(object)),
+                    None => {
+                        watcher.read_at = Some(Instant::now());
+                        self.wake_recheck.notify_one();
+                    }
+                }
+            }
+        }
+        wanted
+    }
+}
+
+impl Watcher {
+    /// The object after an update, or `None` if only a read can tell: it left, part of it cannot be seen,
+    /// or the change is to something that this watcher does not have.
+    fn updated(&mut self, reported: &MoRef, update: &ObjectUpdate) -> Option<Object> {
+        let mut object = match update.kind().filter(|_| update.missing_set().next().is_none())? {
+            "enter" => {
+                self.read_at = None;
+                self.selection.blank(reported)
+            }
+            "modify" => self.latest.borrow().clone()?.ok()?,
+            _ => return None,
+        };
+        for change in update.change_set() {
+            let path = change.name().filter(|path| !path.contains('['))?;
+            self.selection.assign(&mut object, path, change.val());
+        }
+        Some(object)
+    }
+
+    pub fn publish(&self, state: Result<Object>) {
+        self.latest.send_if_modified(|latest| {
+            let same = matches!((&*latest, &state), (Some(Ok(old)), Ok(new)) if old == new);
+            *latest = Some(state);
+            !same
+        });
+    }
+}

@@ -1,0 +1,205 @@
+//! The update stream: one property collector, and for each set of watched properties one list view with
+//! one filter. Watching an object adds it to a view, which concurrent watchers do in one request.
+
+use crate::client::Delivery;
+use crate::connection::Session;
+use crate::model::{Method, MoRef};
+use crate::read::{Selection, is_same_object};
+use crate::types::*;
+use crate::{Result, Vim};
+use futures_util::FutureExt;
+use std::collections::{BTreeSet, HashMap};
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How long the server may hold a poll. Proxies commonly cut a connection that is quiet for a minute.
+const POLL_SECONDS: u8 = 45;
+/// How long the stream gets to report a new object before it is read instead.
+const FIRST_REPORT: Duration = Duration::from_millis(300);
+
+/// Runs the stream until the client closes. It lives in a session and cannot repeat a lost reply, so
+/// after any failure it is built anew, which reports every object afresh.
+pub(super) async fn serve(vim: Vim) {
+    let (registry, closed) = (&vim.0.watches, &vim.0.closed);
+    // The session's own collector saves a request, unless other processes or an earlier stream used it.
+    let mut private = vim.0.settings.persist_session;
+    let mut backoff = vim.backoff();
+    loop {
+        let mut stream = None;
+        let run = async {
+            while registry.watchers().by_id.is_empty() {
+                registry.wake_stream.notified().await;
+            }
+            stream.insert(Stream::open(&vim, private).await?).run().await
+        };
+        if closed.run_until_cancelled(run).await.is_none() {
+            if let Some(stream) = stream.filter(|_| vim.0.settings.persist_session) {
+                stream.destroy().await;
+            }
+            return;
+        }
+        // If the stream keeps failing, these reads amount to polling.
+        registry.read_soon(FIRST_REPORT, |_, _| true);
+        private = true;
+        if let Some(stream) = stream {
+            if stream.polls > 1 {
+                backoff = vim.backoff();
+            }
+            tokio::spawn(stream.destroy());
+        }
+        closed.run_until_cancelled(backoff.pause()).await;
+    }
+}
+
+struct Stream {
+    vim: Vim,
+    session: Session,
+    collector: MoRef,
+    private: bool,
+    views: HashMap<Arc<Selection>, WatchedView>,
+    /// Watchers up to this id have their objects in a view.
+    served: u64,
+    polls: u64,
+}
+
+struct WatchedView {
+    view: MoRef,
+    filter: MoRef,
+    members: BTreeSet<MoRef>,
+    /// Objects that nobody watches any more leave with the next addition, or sooner if they keep changing.
+    noisy: bool,
+}
+
+impl Stream {
+    async fn open(vim: &Vim, private: bool) -> Result<Self> {
+        let session = vim.session().await?;
+        let mut collector = vim.manager(ServiceContent::property_collector).await?.clone();
+        if private {
+            collector =
+                vim.call_once(CreatePropertyCollector::new(&collector), Delivery::within(&session)).await?;
+        }
+        Ok(Self { vim: vim.clone(), session, collector, private, views: HashMap::new(), served: 0, polls: 0 })
+    }
+
+    async fn call<M: Method>(&self, method: M) -> Result<M::Output> {
+        self.vim.call_once(method, Delivery::within(&self.session)).await
+    }
+
+    async fn run(&mut self) -> Result<Infallible> {
+        let (vim, session) = (self.vim.clone(), self.session.clone());
+        let registry = &vim.0.watches;
+        let held = Some(Duration::from_secs(POLL_SECONDS.into()));
+        let mut version = None;
+        loop {
+            self.update_views().await?;
+            if self.views.is_empty() || registry.watchers().by_id.is_empty() {
+                registry.wake_stream.notified().await;
+                continue;
+            }
+            let wait = WaitForUpdatesEx::new(&self.collector)
+                .with_version(&version)
+                .with_options(WaitOptions::new().with_max_wait_seconds(i32::from(POLL_SECONDS)));
+            let mut poll = vim.call_once(wait, Delivery { held, ..Delivery::within(&session) }).boxed();
+            let updates = loop {
+                tokio::select! {
+                    biased;
+                    updates = &mut poll => break updates?,
+                    () = registry.wake_stream.notified() => self.update_views().await?,
+                }
+            };
+            self.polls += 1;
+            if let Some(updates) = updates {
+                version = updates.version().map(str::to_owned);
+                self.report(&updates);
+            }
+            // A watcher that now has what it waited for leaves, which may save the next poll.
+            tokio::task::yield_now().await;
+        }
+    }
+
+    fn report(&mut self, updates: &UpdateSet) {
+        for changes in updates.filter_set() {
+            let mut views = self.views.iter_mut();
+            let Some((selection, view)) = views.find(|(_, view)| Some(&view.filter) == changes.filter())
+            else {
+                continue;
+            };
+            for (object, update) in changes.object_set().filter_map(|update| Some((update.obj()?, update))) {
+                let wanted = self.vim.0.watches.report(selection, object, update);
+                match update.kind() {
+                    Some("leave") => view.members.retain(|member| !is_same_object(member, object)),
+                    Some("modify") => view.noisy |= !wanted,
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    async fn update_views(&mut self) -> Result<()> {
+        let vim = self.vim.clone();
+        let mut wanted = HashMap::<Arc<Selection>, BTreeSet<MoRef>>::new();
+        // New watchers, by whether their object is in a view already, and their revisions.
+        let (mut joining, mut entering) = (BTreeSet::new(), HashMap::new());
+        {
+            let watchers = vim.0.watches.watchers();
+            for (&id, watcher) in &watchers.by_id {
+                wanted.entry(watcher.selection.clone()).or_default().insert(watcher.object.clone());
+                match self.views.get(&watcher.selection) {
+                    _ if id <= self.served => {}
+                    Some(view) if view.members.contains(&watcher.object) => drop(joining.insert(id)),
+                    _ => drop(entering.insert(id, watcher.revision)),
+                }
+            }
+            self.served = watchers.count;
+        }
+        vim.0.watches.read_soon(Duration::ZERO, |id, _| joining.contains(&id));
+        for (selection, _) in self.views.iter().filter(|(_, view)| view.noisy) {
+            wanted.entry(selection.clone()).or_default();
+        }
+        for (selection, objects) in wanted {
+            if !self.views.contains_key(&selection) {
+                let view = self.create_view(&selection, &objects).await?;
+                self.views.insert(selection.clone(), view);
+            }
+            self.update_view(&selection, objects).await?;
+        }
+        vim.0.watches.read_soon(FIRST_REPORT, |id, watcher| entering.get(&id) == Some(&watcher.revision));
+        Ok(())
+    }
+
+    async fn create_view(&self, selection: &Selection, objects: &BTreeSet<MoRef>) -> Result<WatchedView> {
+        let create = CreateListView::new(self.vim.manager(ServiceContent::view_manager).await?);
+        let (view, members) = match self.call(create.clone().with_obj(objects)).await {
+            // Unlike creating a view, adding to one tolerates objects that are gone.
+            Err(error) if error.is_not_found() => (self.call(create).await?, BTreeSet::new()),
+            view => (view?, objects.clone()),
+        };
+        let filter = CreateFilter::new(&self.collector).with_spec(selection.filter_through(&view, "view"));
+        let filter = self.call(filter.with_partial_updates(false)).await?;
+        Ok(WatchedView { view, filter, members, noisy: false })
+    }
+
+    async fn update_view(&mut self, selection: &Selection, objects: BTreeSet<MoRef>) -> Result<()> {
+        let stale = |view: &&mut WatchedView| view.noisy || !objects.is_subset(&view.members);
+        let Some(view) = self.views.get_mut(selection).filter(stale) else { return Ok(()) };
+        let modify = ModifyListView::new(&view.view)
+            .with_add(objects.difference(&view.members))
+            .with_remove(view.members.difference(&objects));
+        (view.members, view.noisy) = (objects, false);
+        self.call(modify).await.map(drop)
+    }
+
+    /// Frees what the server holds for a session that lives on. Failing to is harmless.
+    async fn destroy(self) {
+        if !self.vim.0.soap.slot.current().await.is_some_and(|current| current.is(&self.session)) {
+            return;
+        }
+        if self.private {
+            let _ = self.call(DestroyPropertyCollector::new(&self.collector)).await;
+        }
+        for WatchedView { view, .. } in self.views.values() {
+            let _ = self.call(DestroyView::new(view)).await;
+        }
+    }
+}
