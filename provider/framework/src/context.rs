@@ -1,0 +1,180 @@
+//! What one operation has at hand: the provider, the engine's log, and word of when to stop.
+
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use crate::engine::Engine;
+use crate::path::Path;
+use crate::proto::LogSeverity;
+use crate::secrets::Secrets;
+
+/// How long an interrupted operation may take to wind down before it is abandoned.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub struct Context<P> {
+    provider: Arc<P>,
+    operation: Operation,
+}
+
+impl<P> Context<P> {
+    pub(crate) fn new(provider: Arc<P>, operation: Operation) -> Self {
+        Context { provider, operation }
+    }
+
+    pub fn provider(&self) -> &P {
+        &self.provider
+    }
+}
+
+impl<P> Deref for Context<P> {
+    type Target = Operation;
+
+    fn deref(&self) -> &Operation {
+        &self.operation
+    }
+}
+
+pub struct Operation {
+    urn: String,
+    engine: Engine,
+    cancelled: CancellationToken,
+    timeout: Option<(Instant, Duration)>,
+    shields: TaskTracker,
+    secrets: Mutex<Secrets>,
+    concealed: Mutex<Secrets>,
+    created: Mutex<Option<String>>,
+}
+
+impl Operation {
+    pub(crate) fn new(urn: String, engine: Engine, cancelled: CancellationToken, timeout_seconds: f64) -> Self {
+        let limit = Duration::try_from_secs_f64(timeout_seconds).ok().filter(|limit| !limit.is_zero());
+        let timeout = limit.and_then(|limit| Some((Instant::now().checked_add(limit)?, limit)));
+        let shields = TaskTracker::new();
+        shields.close();
+        Operation { urn, engine, cancelled, timeout, shields, secrets: Mutex::default(), concealed: Mutex::default(), created: Mutex::default() }
+    }
+
+    pub fn urn(&self) -> &str {
+        &self.urn
+    }
+
+    /// The resource's name in the program.
+    pub fn logical_name(&self) -> &str {
+        logical_name(&self.urn)
+    }
+
+    /// Shows a transient status line.
+    pub async fn status(&self, message: impl AsRef<str>) {
+        self.log(LogSeverity::Info, message.as_ref(), true).await;
+    }
+
+    pub async fn info(&self, message: impl AsRef<str>) {
+        self.log(LogSeverity::Info, message.as_ref(), false).await;
+    }
+
+    pub async fn warn(&self, message: impl AsRef<str>) {
+        self.log(LogSeverity::Warning, message.as_ref(), false).await;
+    }
+
+    async fn log(&self, severity: LogSeverity, message: &str, ephemeral: bool) {
+        let message = self.secrets().mask(message);
+        self.engine.log(severity, &self.urn, message, ephemeral).await;
+    }
+
+    /// Says that the object exists, so that a failure later in `create` still puts it in state.
+    pub fn created(&self, id: impl Into<String>) {
+        *locked(&self.created) = Some(id.into());
+    }
+
+    pub(crate) fn created_id(&self) -> Option<String> {
+        locked(&self.created).clone()
+    }
+
+    /// Makes a property secret in the state that this operation writes, and masks its value in messages.
+    pub fn conceal(&self, path: Path, value: &str) {
+        self.secrets().add(path.clone(), &value.into());
+        locked(&self.concealed).add(path, &value.into());
+    }
+
+    pub(crate) fn concealed(&self) -> Secrets {
+        locked(&self.concealed).clone()
+    }
+
+    pub(crate) fn secrets(&self) -> MutexGuard<'_, Secrets> {
+        locked(&self.secrets)
+    }
+
+    /// Resolves, to the error to report, on Ctrl-C or when `customTimeouts` runs out.
+    pub async fn interrupted(&self) -> anyhow::Error {
+        let timed_out = async {
+            let Some((deadline, limit)) = self.timeout else { return std::future::pending().await };
+            tokio::time::sleep_until(deadline).await;
+            anyhow!("timed out after {limit:?}; raise the resource's customTimeouts to wait longer")
+        };
+        tokio::select! {
+            () = self.cancelled.cancelled() => anyhow!("cancelled"),
+            error = timed_out => error,
+        }
+    }
+
+    /// Fails if the operation should stop. Call it before starting something that cannot be taken back.
+    pub fn proceed(&self) -> Result<()> {
+        let is_late = self.timeout.is_some_and(|(deadline, _)| deadline <= Instant::now());
+        anyhow::ensure!(!is_late, "timed out; raise the resource's customTimeouts to wait longer");
+        anyhow::ensure!(!self.cancelled.is_cancelled(), "cancelled");
+        Ok(())
+    }
+
+    /// Runs work that is safe to drop at any point, such as a wait, until it ends or is interrupted.
+    pub async fn until_interrupted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            error = self.interrupted() => Err(error),
+            outcome = work => outcome,
+        }
+    }
+
+    /// While the returned guard lives, an interrupted operation is not abandoned. Hold it while following
+    /// work on the server that has to be seen to its end.
+    pub fn shield(&self) -> TaskTrackerToken {
+        self.shields.token()
+    }
+
+    /// Runs work that notices interruption itself, and abandons it if it then takes too long.
+    pub(crate) async fn with_grace<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let patience = async {
+            let error = self.interrupted().await;
+            loop {
+                self.shields.wait().await;
+                tokio::time::sleep(GRACE).await;
+                if self.shields.is_empty() {
+                    return error;
+                }
+            }
+        };
+        tokio::select! {
+            outcome = work => outcome,
+            error = patience => Err(error),
+        }
+    }
+}
+
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A URN is `urn:pulumi:stack::project::parent$type::name`, and only the name may hold `::`.
+pub(crate) fn logical_name(urn: &str) -> &str {
+    urn.splitn(4, "::").nth(3).unwrap_or_default()
+}
+
+pub(crate) fn type_token(urn: &str) -> &str {
+    urn.split("::").nth(2).and_then(|types| types.rsplit('$').next()).unwrap_or_default()
+}

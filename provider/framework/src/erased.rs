@@ -1,0 +1,205 @@
+//! Resources and functions behind JSON, so that the lifecycle is compiled once and not per resource.
+
+use std::any::Any;
+use std::marker::PhantomData;
+use std::sync::OnceLock;
+
+use anyhow::{Context as _, Result};
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use crate::change::Change;
+use crate::context::Context;
+use crate::report::Report;
+use crate::resource::{Comparison, Function, Properties, Query, Resource, Unfinished, Update, Wanted};
+use crate::shape::Shape;
+
+pub(crate) struct Reading {
+    pub value: Value,
+    pub unfinished: Option<Unfinished>,
+    pub typed: Box<dyn Any + Send + Sync>,
+}
+
+/// What a resource says about its own inputs.
+#[derive(Default)]
+pub(crate) struct Traits {
+    pub lock_key: Option<String>,
+    pub inherits: bool,
+}
+
+pub(crate) struct Description {
+    pub token: &'static str,
+    pub bridged_schema_version: Option<u32>,
+    pub replacement_warning: Option<&'static str>,
+    pub upgrade_inputs: fn(&mut Value),
+    pub upgrade_outputs: fn(&mut Value, &Value),
+}
+
+pub(crate) trait AnyResource<P>: Send + Sync {
+    fn describe(&self) -> Description;
+    fn shape(&self) -> &Shape;
+    fn traits(&self, inputs: &Value) -> Traits;
+    fn validate(&self, declared: &Value, report: &mut Report);
+    fn review(&self, provider: &P, comparison: &Comparison<Value>, report: &mut Report) -> Result<()>;
+    fn trim_import(&self, observed: &Value) -> Result<Value>;
+    fn preview_create<'a>(&self, cx: &'a Context<P>, inputs: &'a Value) -> BoxFuture<'a, Result<()>>;
+    fn create<'a>(&self, cx: &'a Context<P>, inputs: &'a mut Value) -> BoxFuture<'a, Result<String>>;
+    fn resolve_import<'a>(&self, cx: &'a Context<P>, given: &'a str) -> BoxFuture<'a, Result<String>>;
+    fn read<'a>(&self, cx: &'a Context<P>, query: Query<'a, Value>) -> BoxFuture<'a, Result<Option<Reading>>>;
+    fn update<'a>(&self, cx: &'a Context<P>, work: Work<'a>) -> BoxFuture<'a, Result<()>>;
+    fn delete<'a>(&self, cx: &'a Context<P>, id: &'a str, live: &'a Value) -> BoxFuture<'a, Result<()>>;
+}
+
+pub(crate) struct Work<'a> {
+    pub id: &'a str,
+    pub comparison: &'a mut Comparison<Value>,
+    pub previewed: Option<&'a Comparison<Value>>,
+    pub as_read: Box<dyn Any + Send + Sync>,
+}
+
+pub(crate) trait AnyFunction<P>: Send + Sync {
+    fn token(&self) -> &'static str;
+    fn arguments(&self) -> Option<&'static [&'static str]>;
+    fn shape(&self) -> &Shape;
+    fn invoke<'a>(&self, cx: &'a Context<P>, arguments: &'a Value) -> BoxFuture<'a, Result<Value>>;
+}
+
+/// Shapes are built on first use, because a run touches few of them and start-up is on the clock.
+pub(crate) struct Erased<T>(OnceLock<Shape>, PhantomData<T>);
+
+impl<T> Erased<T> {
+    pub fn new() -> Self {
+        Erased(OnceLock::new(), PhantomData)
+    }
+}
+
+pub(crate) fn typed<T: Properties>(value: &Value) -> Result<T> {
+    T::deserialize(value).context("the stored properties do not fit this resource")
+}
+
+fn untyped<T: Properties>(properties: &T) -> Result<Value> {
+    Ok(serde_json::to_value(properties)?)
+}
+
+fn typed_comparison<R: Resource>(comparison: &Comparison<Value>) -> Result<Comparison<R>> {
+    let changes: Vec<Change> = comparison.changes.clone();
+    let (live, target) = (typed(&comparison.live)?, typed(&comparison.target)?);
+    Ok(Comparison { live, target, declared: typed(&comparison.declared)?, changes })
+}
+
+impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
+    fn describe(&self) -> Description {
+        Description {
+            token: R::TOKEN,
+            bridged_schema_version: R::BRIDGED_SCHEMA_VERSION,
+            replacement_warning: R::REPLACEMENT_WARNING,
+            upgrade_inputs: R::upgrade_inputs,
+            upgrade_outputs: R::upgrade_outputs,
+        }
+    }
+
+    fn shape(&self) -> &Shape {
+        self.0.get_or_init(Shape::of::<R>)
+    }
+
+    fn traits(&self, inputs: &Value) -> Traits {
+        let traits = |resource: R| Traits { lock_key: resource.lock_key(), inherits: resource.inherits() };
+        typed(inputs).map(traits).unwrap_or_default()
+    }
+
+    fn validate(&self, declared: &Value, report: &mut Report) {
+        // It cannot be decoded while a required value is unknown; `up` checks again.
+        if let Ok(resource) = typed::<R>(declared) {
+            resource.validate(report);
+        }
+    }
+
+    fn review(&self, provider: &R::Provider, comparison: &Comparison<Value>, report: &mut Report) -> Result<()> {
+        R::review(provider, &typed_comparison(comparison)?, report);
+        Ok(())
+    }
+
+    fn trim_import(&self, observed: &Value) -> Result<Value> {
+        let mut resource: R = typed(observed)?;
+        resource.trim_import();
+        untyped(&resource)
+    }
+
+    fn preview_create<'a>(&self, cx: &'a Context<R::Provider>, inputs: &'a Value) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move { typed::<R>(inputs)?.preview_create(cx).await })
+    }
+
+    fn create<'a>(&self, cx: &'a Context<R::Provider>, inputs: &'a mut Value) -> BoxFuture<'a, Result<String>> {
+        Box::pin(async move {
+            let mut resource: R = typed(inputs)?;
+            let outcome = resource.create(cx).await;
+            *inputs = untyped(&resource)?;
+            outcome
+        })
+    }
+
+    fn resolve_import<'a>(&self, cx: &'a Context<R::Provider>, given: &'a str) -> BoxFuture<'a, Result<String>> {
+        Box::pin(R::resolve_import(cx, given))
+    }
+
+    fn read<'a>(&self, cx: &'a Context<R::Provider>, query: Query<'a, Value>) -> BoxFuture<'a, Result<Option<Reading>>> {
+        Box::pin(async move {
+            let known: Option<R> = query.known.map(typed).transpose()?;
+            // A resource from `get` has no inputs of its own.
+            let declared: Option<R> = query.declared.and_then(|declared| typed(declared).ok());
+            let wanted: &Wanted = query.wanted;
+            let query = Query { id: query.id, known: known.as_ref(), declared: declared.as_ref(), wanted };
+            let Some(live) = R::read(cx, query).await? else { return Ok(None) };
+            Ok(Some(Reading { value: untyped(&live)?, unfinished: live.unfinished(), typed: Box::new(live) }))
+        })
+    }
+
+    fn update<'a>(&self, cx: &'a Context<R::Provider>, work: Work<'a>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let update = Update {
+                id: work.id.to_owned(),
+                previewed: work.previewed.map(typed_comparison).transpose()?,
+                as_read: *work.as_read.downcast::<R>().ok().context("the reading is of another resource")?,
+                comparison: typed_comparison(work.comparison)?,
+            };
+            let mut running = WriteBack { update, target: &mut work.comparison.target };
+            R::update(cx, &mut running.update).await
+        })
+    }
+
+    fn delete<'a>(&self, cx: &'a Context<R::Provider>, id: &'a str, live: &'a Value) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move { typed::<R>(live)?.delete(cx, id).await })
+    }
+}
+
+/// Keeps an update's notes in `target` however it ends, even if it is abandoned.
+struct WriteBack<'a, R: Resource> {
+    update: Update<R>,
+    target: &'a mut Value,
+}
+
+impl<R: Resource> Drop for WriteBack<'_, R> {
+    fn drop(&mut self) {
+        if let Ok(target) = untyped(&self.update.target) {
+            *self.target = target;
+        }
+    }
+}
+
+impl<F: Function> AnyFunction<F::Provider> for Erased<F> {
+    fn token(&self) -> &'static str {
+        F::TOKEN
+    }
+
+    fn arguments(&self) -> Option<&'static [&'static str]> {
+        F::ARGUMENTS
+    }
+
+    fn shape(&self) -> &Shape {
+        self.0.get_or_init(Shape::of::<F>)
+    }
+
+    fn invoke<'a>(&self, cx: &'a Context<F::Provider>, arguments: &'a Value) -> BoxFuture<'a, Result<Value>> {
+        Box::pin(async move { untyped(&typed::<F>(arguments)?.invoke(cx).await?) })
+    }
+}

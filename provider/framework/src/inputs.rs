@@ -1,0 +1,173 @@
+//! Views of stored inputs: what the program said, apart from what providers filled in.
+
+use serde_json::Value;
+
+use crate::check::{broken_constraint, convert, is_unset};
+use crate::path::Path;
+use crate::rules::Impact;
+use crate::shape::{Kind, Shape};
+use crate::value::{DEFAULTS, empty, entries, field, is_filled_in, is_unknown, is_zero, members, put};
+
+/// Which side of stored state a value comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Side {
+    Inputs,
+    Outputs,
+}
+
+/// Drops what bridged state writes for "unset": nulls, and zero values that the property cannot have.
+pub(crate) fn tidy(shape: &Shape, value: &Value, side: Side) -> Value {
+    tidy_value(shape, value, side).unwrap_or_else(empty)
+}
+
+fn tidy_value(shape: &Shape, value: &Value, side: Side) -> Option<Value> {
+    if is_unknown(value) {
+        return Some(value.clone());
+    }
+    if is_unset(shape, value) {
+        return None;
+    }
+    match (&shape.kind, value) {
+        (Kind::List(item), Value::Array(items)) => Some(items.iter().filter_map(|v| tidy_value(item, v, side)).collect()),
+        (Kind::Block(_) | Kind::Map(_), Value::Object(fields)) => {
+            let tidy_member = |(key, value): (&String, &Value)| {
+                let tidied = match shape.member(key) {
+                    Some(member) => tidy_value(member, value, side)?,
+                    None => value.clone(),
+                };
+                Some((key.clone(), tidied))
+            };
+            Some(Value::Object(fields.iter().filter_map(tidy_member).collect()))
+        }
+        _ => {
+            let is_input = side == Side::Inputs || shape.rules.write_only;
+            let stands_for_unset = |v: &Value| is_zero(v) && !shape.required && broken_constraint(shape, v).is_some();
+            convert(shape, value).filter(|value| !(is_input && stands_for_unset(value)))
+        }
+    }
+}
+
+/// Rebuilds a value, passing each block through `edit` after its members.
+fn map_blocks(shape: &Shape, value: &Value, edit: &dyn Fn(&Shape, &mut Value)) -> Value {
+    match (&shape.kind, value) {
+        (Kind::List(item), Value::Array(items)) => items.iter().map(|entry| map_blocks(item, entry, edit)).collect(),
+        (Kind::Block(_), Value::Object(fields)) => {
+            let map_member = |(key, value): (&String, &Value)| {
+                (key.clone(), shape.member(key).map_or_else(|| value.clone(), |member| map_blocks(member, value, edit)))
+            };
+            let mut block = Value::Object(fields.iter().map(map_member).collect());
+            edit(shape, &mut block);
+            block
+        }
+        _ => value.clone(),
+    }
+}
+
+/// The inputs without the values that a provider filled in.
+pub(crate) fn declared(shape: &Shape, inputs: &Value) -> Value {
+    map_blocks(shape, inputs, &|_, block| {
+        for name in entries(block.get(DEFAULTS)).to_vec().iter().filter_map(Value::as_str) {
+            put(block, name, None);
+        }
+    })
+}
+
+/// What a resource sees of its program: declared values, its generated name, and the defaults of what
+/// only it can know.
+pub(crate) fn for_resource(shape: &Shape, inputs: &Value) -> Value {
+    let mut view = with_defaults(shape, &declared(shape, inputs), |member| member.rules.write_only);
+    for (name, _) in shape.fields().filter(|(_, member)| member.rules.auto_named) {
+        put(&mut view, name, field(Some(inputs), name).cloned());
+    }
+    view
+}
+
+/// Fills in the defaults of the absent properties that `wanted` picks, in every block that is present.
+pub(crate) fn with_defaults(shape: &Shape, value: &Value, wanted: fn(&Shape) -> bool) -> Value {
+    map_blocks(shape, value, &|shape, block| {
+        for (name, member) in shape.fields().filter(|(_, member)| wanted(member)) {
+            if block.get(name).is_none() {
+                put(block, name, member.default().cloned());
+            }
+        }
+    })
+}
+
+/// Whether a list entry was put there by import, so that no program has named it yet.
+pub(crate) fn is_unclaimed(entry: &Value) -> bool {
+    entry.get(DEFAULTS).is_some_and(is_zero)
+}
+
+/// Sets a top-level input on the program's behalf.
+pub(crate) fn fill_in(inputs: &mut Value, name: &str, value: Value) {
+    put(inputs, name, Some(value));
+    if !is_filled_in(inputs, name) {
+        let mut listed = entries(inputs.get(DEFAULTS)).to_vec();
+        listed.push(name.into());
+        listed.sort_by_key(Value::to_string);
+        put(inputs, DEFAULTS, Some(listed.into()));
+    }
+}
+
+pub(crate) fn fill_in_canonical(shape: &Shape, inputs: &mut Value) {
+    for (name, member) in shape.fields().filter(|(_, member)| member.rules.canonical) {
+        if let (None, Some(value)) = (inputs.get(name), member.default()) {
+            fill_in(inputs, name, value.clone());
+        }
+    }
+}
+
+/// A value that holds unknowns, made fit for the typed checks of a preview.
+///
+/// An unknown text stays, because the checks should see that it is set; other unknowns cannot, and are cut.
+pub(crate) struct Partial {
+    pub value: Value,
+    unknown: Vec<Path>,
+    cut: Vec<Path>,
+}
+
+impl Partial {
+    pub fn of(shape: &Shape, value: &Value) -> Partial {
+        let mut partial = Partial { value: empty(), unknown: Vec::new(), cut: Vec::new() };
+        partial.value = partial.visit(shape, &Path::default(), value).unwrap_or_else(empty);
+        partial
+    }
+
+    /// Whether a refusal at `path` could be an artefact of something unknown.
+    pub fn is_doubtful(&self, path: &Path) -> bool {
+        self.unknown.iter().any(|unknown| unknown.covers(path))
+            || self.cut.iter().any(|cut| cut.parent().covers(path) || path.covers(cut))
+    }
+
+    fn visit(&mut self, shape: &Shape, path: &Path, value: &Value) -> Option<Value> {
+        if is_unknown(value) {
+            let is_text = matches!(shape.kind, Kind::Text) && shape.rules.choices.is_empty();
+            if is_text { &mut self.unknown } else { &mut self.cut }.push(path.clone());
+            return is_text.then(|| value.clone());
+        }
+        Some(match &shape.kind {
+            Kind::List(item) => {
+                let items = entries(Some(value)).iter().enumerate();
+                items.filter_map(|(index, entry)| self.visit(item, &path.index(index), entry)).collect()
+            }
+            Kind::Block(_) | Kind::Map(_) => {
+                let visit_member = |(key, value): (&String, &Value)| {
+                    Some((key.clone(), self.visit(shape.member(key)?, &path.key(key), value)?))
+                };
+                Value::Object(members(Some(value)).filter_map(visit_member).collect())
+            }
+            _ => value.clone(),
+        })
+    }
+}
+
+/// Whether dropping the property from a program resets it, rather than leaving it as it is.
+pub fn resets_when_dropped(shape: &Shape) -> bool {
+    let is_collection = matches!(shape.kind, Kind::List(_) | Kind::Map(_));
+    !shape.rules.kept
+        && match shape.impact() {
+            Impact::Local | Impact::Live => is_collection || shape.rules.default.is_some(),
+            Impact::Conditional(_) => is_collection,
+            Impact::Restart | Impact::Replace => false,
+        }
+}

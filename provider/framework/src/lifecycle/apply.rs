@@ -1,0 +1,218 @@
+//! Create, Update and Delete for real. Once an object exists, every exit describes it.
+
+use anyhow::{Context as _, Result, anyhow, bail};
+use serde_json::Value;
+
+use super::inspect::conceal;
+use super::{Lifecycle, Outcome, Program, Stored};
+use crate::change::{Change, ChangeKind};
+use crate::context::Context;
+use crate::erased::{Reading, Work};
+use crate::inputs::{Side, for_resource, tidy, with_defaults};
+use crate::merge::{IMPORTED, merge};
+use crate::path::Path;
+use crate::report::Report;
+use crate::resource::{Comparison, Provider, Wanted};
+use crate::rules::Impact;
+use crate::value::{is_hidden, members, put};
+
+/// How often an update is computed afresh when someone else changed the object first.
+const CONFLICT_ATTEMPTS: u32 = 5;
+
+/// One run of "read, update, read back".
+struct Convergence<'a> {
+    id: &'a str,
+    program: &'a Program,
+    /// What the stack held before; `None` for a new object.
+    stored: Option<&'a Stored>,
+    ignored: &'a [Path],
+    wanted: Wanted,
+    /// The best description of the object so far.
+    seen: Value,
+    /// What the resource was last asked to make of it, with its own notes.
+    attempted: Option<Value>,
+}
+
+impl<P: Provider> Lifecycle<'_, P> {
+    pub fn lock_key(&self, program: &Program) -> Option<String> {
+        self.resource.traits(&for_resource(self.shape, &program.inputs)).lock_key
+    }
+
+    pub fn stored_lock_key(&self, stored: &Stored) -> Option<String> {
+        self.resource.traits(&stored.recorded).lock_key
+    }
+
+    /// The program with the defaults that a new object gets.
+    pub(super) fn creation_inputs(&self, program: &Program) -> Value {
+        let inputs = for_resource(self.shape, &program.inputs);
+        if self.resource.traits(&inputs).inherits {
+            with_defaults(self.shape, &inputs, |member| member.rules.canonical)
+        } else {
+            with_defaults(self.shape, &inputs, |_| true)
+        }
+    }
+
+    pub async fn create(&self, cx: &Context<P>, program: &Program) -> Result<Outcome> {
+        cx.proceed()?;
+        let mut seen = self.creation_inputs(program);
+        let (id, error) = match cx.with_grace(self.resource.create(cx, &mut seen)).await {
+            Ok(id) => (id, None),
+            Err(error) => match cx.created_id() {
+                Some(id) => (id, Some(error)),
+                None => return Err(error),
+            },
+        };
+        let seen = tidy(self.shape, &seen, Side::Outputs);
+        let wanted = Wanted::Only(program.mentioned().collect());
+        let mut run = Convergence { id: &id, program, stored: None, ignored: &[], wanted, seen, attempted: None };
+        let error = match error {
+            None => self.converge(cx, &mut run).await.err(),
+            failed => failed,
+        };
+        Ok(self.conclude(cx, run, error).await)
+    }
+
+    pub async fn update(
+        &self,
+        cx: &Context<P>,
+        id: &str,
+        program: &Program,
+        stored: &Stored,
+        ignored: &[Path],
+    ) -> Result<Outcome> {
+        let wanted = Wanted::Only(program.mentioned().chain(stored.program.mentioned()).collect());
+        let seen = stored.recorded.clone();
+        let mut run = Convergence { id, program, stored: Some(stored), ignored, wanted, seen, attempted: None };
+        match self.converge(cx, &mut run).await {
+            // Nothing was touched, so the state stays as it is.
+            Err(error) if run.attempted.is_none() => Err(error),
+            outcome => Ok(self.conclude(cx, run, outcome.err()).await),
+        }
+    }
+
+    pub async fn delete(&self, cx: &Context<P>, id: &str, stored: &Stored) -> Result<()> {
+        let wanted = Wanted::Only(Vec::new());
+        match cx.until_interrupted(self.observe(cx, id, &stored.program, &stored.recorded, &wanted)).await? {
+            Some(live) => cx.with_grace(self.resource.delete(cx, id, &live.value)).await,
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn compare(
+        &self,
+        cx: &Context<P>,
+        program: &Program,
+        last: &Program,
+        live: &Value,
+        ignored: &[Path],
+    ) -> Comparison<Value> {
+        let mut merged = merge(self.shape, &program.declared, &last.declared, live, ignored);
+        conceal(&mut merged.changes, &cx.secrets());
+        let declared = for_resource(self.shape, &program.inputs);
+        Comparison { live: live.clone(), target: merged.target, declared, changes: merged.changes }
+    }
+
+    async fn converge(&self, cx: &Context<P>, run: &mut Convergence<'_>) -> Result<()> {
+        let mut attempts = 1;
+        let touched = loop {
+            match self.attempt(cx, run).await {
+                Err(error) if P::is_conflict(&error) && attempts < CONFLICT_ATTEMPTS => attempts += 1,
+                outcome => break outcome?,
+            }
+        };
+        if touched {
+            let known = run.attempted.as_ref().unwrap_or(&run.seen);
+            let reading = cx.with_grace(self.observe(cx, run.id, run.program, known, &run.wanted)).await?;
+            run.seen = reading.context("it was deleted while it was being changed; run `pulumi refresh`")?.value;
+        }
+        self.verify(cx, run).await
+    }
+
+    /// Reads the object and applies what differs. Returns whether anything had to be done.
+    async fn attempt(&self, cx: &Context<P>, run: &mut Convergence<'_>) -> Result<bool> {
+        let last = run.stored.map_or(run.program, |stored| &stored.program);
+        let reading = cx.until_interrupted(self.observe(cx, run.id, last, &run.seen, &run.wanted)).await?;
+        let Reading { value, unfinished, typed } =
+            reading.context("it no longer exists; run `pulumi refresh`, and then `pulumi up` creates it again")?;
+        run.seen = value;
+
+        let is_bare = unfinished.as_ref().map_or(run.stored.is_none(), |unfinished| unfinished.is_bare);
+        let with_defaults = Program { inputs: run.program.inputs.clone(), declared: self.creation_inputs(run.program) };
+        let goal = if is_bare { &with_defaults } else { run.program };
+        let mut comparison = self.compare(cx, goal, last, &run.seen, run.ignored);
+        let only_local = comparison.changes.iter().all(|change| matches!(change.impact, Impact::Local));
+        if let Some(change) = comparison.changes.iter().find(|change| change.replaces() && run.stored.is_some()) {
+            bail!("{change} needs a replacement, which the preview did not show; run `pulumi refresh` and preview again");
+        }
+
+        let mut report = Report::default();
+        self.resource.review(cx.provider(), &comparison, &mut report)?;
+        report.verdict()?;
+        if run.stored.is_some() {
+            for warning in &report.warnings {
+                cx.warn(warning).await;
+            }
+        }
+        if comparison.changes.is_empty() && unfinished.is_none() {
+            run.seen = self.complete(&run.seen, run.program, &comparison.target);
+            return Ok(false);
+        }
+
+        let outcome = if only_local && unfinished.is_none() {
+            Ok(())
+        } else {
+            let previewed = run.stored.map(|old| self.compare(cx, goal, last, &old.recorded, run.ignored));
+            let work = Work { id: run.id, comparison: &mut comparison, previewed: previewed.as_ref(), as_read: typed };
+            cx.with_grace(self.resource.update(cx, work)).await
+        };
+        let mut attempted = tidy(self.shape, &comparison.target, Side::Outputs);
+        put(&mut attempted, IMPORTED, run.seen.get(IMPORTED).cloned());
+        run.attempted = Some(attempted);
+        outcome.map(|()| true)
+    }
+
+    /// A declared value that did not take effect is an error, unless the server may override it.
+    async fn verify(&self, cx: &Context<P>, run: &Convergence<'_>) -> Result<()> {
+        let mut merged = merge(self.shape, &run.program.declared, &run.program.declared, &run.seen, run.ignored);
+        for path in &merged.overridden {
+            cx.warn(format!("{path} differs from the program, because the server chose otherwise")).await;
+        }
+        conceal(&mut merged.changes, &cx.secrets());
+        let missed: Vec<String> = merged.changes.iter().filter(|change| !change.write_only).map(missed).collect();
+        if missed.is_empty() { Ok(()) } else { Err(anyhow!(missed.join("\n"))) }
+    }
+
+    async fn conclude(&self, cx: &Context<P>, run: Convergence<'_>, error: Option<anyhow::Error>) -> Outcome {
+        let mut seen = run.seen;
+        // After a failed update the engine keeps the old inputs, so the outputs must answer to those.
+        let program = run.stored.filter(|_| error.is_some()).map_or(run.program, |stored| &stored.program);
+        if error.is_some() {
+            let known = run.attempted.as_ref().unwrap_or(&seen);
+            match cx.with_grace(self.observe(cx, run.id, program, known, &run.wanted)).await {
+                Ok(Some(reading)) => seen = self.forget_unapplied(reading.value, &seen),
+                _ => {
+                    let notes = members(run.attempted.as_ref()).filter(|(name, _)| is_hidden(name));
+                    notes.for_each(|(name, note)| put(&mut seen, name, Some(note.clone())));
+                }
+            }
+        }
+        let outputs = self.outputs(run.id, &seen, program);
+        Outcome { id: run.id.to_owned(), outputs, inputs: program.inputs.clone(), error }
+    }
+
+    /// Nothing can tell whether a write-only value arrived before the failure, so it is sent again.
+    fn forget_unapplied(&self, mut now: Value, before: &Value) -> Value {
+        for (name, _) in self.shape.fields().filter(|(_, member)| member.rules.write_only) {
+            put(&mut now, name, before.get(name).cloned());
+        }
+        now
+    }
+}
+
+fn missed(change: &Change) -> String {
+    match (change.kind, change.brief(change.from.as_ref())) {
+        (ChangeKind::Remove, _) => format!("{} was not removed: the server still reports it", change.path),
+        (_, Some(actual)) => format!("{} did not take effect: the server reports {actual}", change.path),
+        (_, None) => format!("{} did not take effect: the server reports something else", change.path),
+    }
+}

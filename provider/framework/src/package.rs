@@ -1,0 +1,42 @@
+//! Everything that a provider offers.
+
+use serde_json::Value;
+
+use crate::erased::{AnyFunction, AnyResource, Erased};
+use crate::resource::{Function, Provider, Resource};
+use crate::shape::Shape;
+
+pub struct Package<P> {
+    pub(crate) name: &'static str,
+    pub(crate) version: &'static str,
+    /// The schema's top-level fields that no type supplies.
+    pub(crate) metadata: fn() -> Value,
+    pub(crate) resources: Vec<Box<dyn AnyResource<P>>>,
+    pub(crate) functions: Vec<Box<dyn AnyFunction<P>>>,
+}
+
+impl<P: Provider> Package<P> {
+    pub fn new(name: &'static str, version: &'static str, metadata: fn() -> Value) -> Self {
+        Package { name, version, metadata, resources: Vec::new(), functions: Vec::new() }
+    }
+
+    pub fn resource<R: Resource<Provider = P>>(&mut self) -> &mut Self {
+        self.resources.push(Box::new(Erased::<R>::new()));
+        self
+    }
+
+    pub fn function<F: Function<Provider = P>>(&mut self) -> &mut Self {
+        self.functions.push(Box::new(Erased::<F>::new()));
+        self
+    }
+
+    /// Each resource's token and shape.
+    pub fn resources(&self) -> impl Iterator<Item = (&'static str, &Shape)> {
+        self.resources.iter().map(|resource| (resource.describe().token, resource.shape()))
+    }
+
+    /// The token of the method that hands the provider's settings to Terraform modules.
+    pub(crate) fn terraform_config_token(&self) -> String {
+        format!("pulumi:providers:{}/terraformConfig", self.name)
+    }
+}

@@ -1,0 +1,122 @@
+//! Secrecy travels beside the values: wrappers come off on the way in and go back on on the way out.
+
+use std::fmt;
+
+use schemars::transform::Transform;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::path::{Path, Step};
+use crate::value::{at, entries};
+
+/// Text that cannot be printed, and that is secret in state whatever the program did.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<String> for Secret {
+    fn from(text: String) -> Self {
+        Secret(text)
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(MASK)
+    }
+}
+
+impl JsonSchema for Secret {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Secret".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = String::json_schema(generator);
+        crate::rules::secret().transform(&mut schema);
+        schema
+    }
+}
+
+const MASK: &str = "[secret]";
+
+/// Masking anything shorter would garble messages, and betray the secret by where the gaps fall.
+const SHORTEST_MASKED: usize = 4;
+
+/// Where the secrets of one request are, and what they say.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets {
+    paths: Vec<Path>,
+    texts: Vec<String>,
+}
+
+impl Secrets {
+    pub fn add(&mut self, path: Path, value: &Value) {
+        self.paths.push(path);
+        self.add_text(value);
+    }
+
+    pub fn add_text(&mut self, value: &Value) {
+        match value {
+            Value::String(text) if text.len() >= SHORTEST_MASKED => self.texts.push(text.clone()),
+            Value::Array(items) => items.iter().for_each(|item| self.add_text(item)),
+            Value::Object(fields) => fields.values().for_each(|field| self.add_text(field)),
+            _ => {}
+        }
+    }
+
+    pub fn extend(&mut self, other: &Secrets) {
+        self.paths.extend_from_slice(&other.paths);
+        self.texts.extend_from_slice(&other.texts);
+    }
+
+    pub fn texts_only(&self) -> Secrets {
+        Secrets { paths: Vec::new(), texts: self.texts.clone() }
+    }
+
+    /// Adds the old secrets whose values are still in place: a value that was once secret stays so.
+    pub fn with_unchanged(mut self, old: &Secrets, before: &Value, after: &Value) -> Secrets {
+        let is_unchanged = |path: &&Path| at(before, path).is_some_and(|value| at(after, path) == Some(value));
+        self.paths.extend(old.paths.iter().filter(is_unchanged).cloned());
+        self
+    }
+
+    /// Where a list has lost entries, indexes no longer hold, so a secret inside it makes the list secret.
+    pub fn widened_where_shortened(mut self, before: &Value, after: &Value) -> Secrets {
+        let length = |value: &Value, list: &Path| entries(at(value, list)).len();
+        let lists = self.widened_to_lists().paths;
+        self.paths.extend(lists.into_iter().filter(|list| length(before, list) != length(after, list)));
+        self
+    }
+
+    pub fn is_at(&self, path: &Path) -> bool {
+        self.paths.contains(path)
+    }
+
+    pub fn touches(&self, path: &Path) -> bool {
+        self.paths.iter().any(|secret| secret.covers(path) || path.covers(secret))
+    }
+
+    /// For values whose lists may have been reordered: a secret inside a list makes the list secret.
+    pub fn widened_to_lists(&self) -> Secrets {
+        let widen = |path: &Path| {
+            let keys = path.steps().iter().map_while(|step| if let Step::Key(key) = step { Some(key) } else { None });
+            keys.fold(Path::default(), |path, key| path.key(key))
+        };
+        Secrets { paths: self.paths.iter().map(widen).collect(), texts: self.texts.clone() }
+    }
+
+    pub fn mask(&self, message: &str) -> String {
+        let mut texts: Vec<&String> = self.texts.iter().filter(|text| message.contains(*text)).collect();
+        // Longest first, so that a secret which contains another goes whole.
+        texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
+        texts.into_iter().fold(message.to_owned(), |message, text| message.replace(text, MASK))
+    }
+}

@@ -1,0 +1,175 @@
+//! The typed description of a resource's properties, lowered once from its struct's JSON Schema.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::Value;
+
+use crate::pairing::Pairing;
+use crate::rules::{Impact, Rules, apply_marks};
+use crate::value::{entries, is_hidden, is_zero, members};
+
+pub struct Shape {
+    pub kind: Kind,
+    pub rules: Rules,
+    /// Whether a program must give it.
+    pub required: bool,
+    pub description: String,
+}
+
+pub enum Kind {
+    Bool,
+    Integer,
+    Number,
+    Text,
+    /// Passed through as it is.
+    Any,
+    List(Box<Shape>),
+    Map(Box<Shape>),
+    Block(BTreeMap<String, Shape>),
+}
+
+impl Shape {
+    pub fn of<T: JsonSchema>() -> Shape {
+        let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+        let schema = settings.into_generator().into_root_schema_for::<T>();
+        lower(schema.as_value(), Rules::default(), true)
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &Shape)> {
+        let fields = if let Kind::Block(fields) = &self.kind { Some(fields) } else { None };
+        fields.into_iter().flatten().map(|(name, shape)| (name.as_str(), shape))
+    }
+
+    /// The shape of a block's field or of a map's value.
+    pub fn member(&self, key: &str) -> Option<&Shape> {
+        match &self.kind {
+            Kind::Block(fields) => fields.get(key),
+            Kind::Map(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn item(&self) -> Option<&Shape> {
+        if let Kind::List(item) = &self.kind { Some(item) } else { None }
+    }
+
+    pub fn is_block(&self) -> bool {
+        matches!(self.kind, Kind::Block(_))
+    }
+
+    /// The item shape of a list that is compared entry by entry rather than as one value.
+    pub(crate) fn entry(&self) -> Option<&Shape> {
+        self.item().filter(|item| item.is_block() || !matches!(self.rules.pairing, Pairing::ByPosition))
+    }
+
+    /// Whether entries that the program does not name are removed.
+    pub(crate) fn is_exclusive(&self) -> bool {
+        self.rules.exclusive || (self.item().is_some() && matches!(self.rules.pairing, Pairing::ByPosition))
+    }
+
+    pub fn impact(&self) -> Impact {
+        self.rules.impact.unwrap_or(Impact::Live)
+    }
+
+    pub(crate) fn holds_secret(&self) -> bool {
+        self.rules.secret || self.fields().any(|(_, member)| member.holds_secret())
+    }
+
+    pub(crate) fn default(&self) -> Option<&Value> {
+        self.rules.default.as_ref().filter(|value| !value.is_null())
+    }
+
+    /// Whether `wanted` asks for nothing that `actual` lacks. Absence equals a zero value.
+    pub(crate) fn is_met(&self, wanted: &Value, actual: Option<&Value>) -> bool {
+        let Some(actual) = actual else { return is_zero(wanted) || self.is_met_by_empty_text(wanted) };
+        match (&self.kind, wanted, actual, self.rules.normalizer) {
+            (Kind::Text, Value::String(a), Value::String(b), Some(normalize)) => normalize(a) == normalize(b),
+            (Kind::List(item), Value::Array(a), Value::Array(b), _) => {
+                let pairs = crate::pairing::pair(self, a, b);
+                a.len() == b.len()
+                    && a.iter().zip(pairs).all(|(a, at)| at.is_some_and(|at| item.is_met(a, b.get(at))))
+            }
+            (Kind::Block(_) | Kind::Map(_), Value::Object(a), Value::Object(b), _) => a
+                .iter()
+                .filter(|(key, _)| !is_hidden(key))
+                .all(|(key, a)| self.member(key).is_none_or(|shape| shape.is_met(a, b.get(key)))),
+            (Kind::Number, a, b, _) => a.as_f64() == b.as_f64(),
+            (_, a, b, _) => a == b,
+        }
+    }
+
+    fn is_met_by_empty_text(&self, wanted: &Value) -> bool {
+        matches!((wanted, self.rules.normalizer), (Value::String(text), Some(normalize)) if normalize(text) == normalize(""))
+    }
+}
+
+fn lower(schema: &Value, mut rules: Rules, required: bool) -> Shape {
+    // An `Option` of a type that has no plain `type` of its own arrives as `anyOf: [T, null]`.
+    let inner = entries(schema.get("anyOf")).first().unwrap_or(schema);
+    if !std::ptr::eq(inner, schema) {
+        apply_marks(inner, &mut rules);
+    }
+    apply_marks(schema, &mut rules);
+
+    let documented = entries(inner.get("oneOf")).iter();
+    let variants = documented.flat_map(|one| one.get("const").into_iter().chain(entries(one.get("enum"))));
+    let choices: Vec<Value> = variants.chain(entries(inner.get("enum"))).filter(|v| !v.is_null()).cloned().collect();
+    let kind = if choices.is_empty() { lower_kind(inner, &mut rules) } else { Kind::Text };
+    rules.choices.extend(choices);
+
+    let description = schema.get("description").or(inner.get("description")).and_then(Value::as_str);
+    let required = required && !rules.output && !rules.auto_named;
+    Shape { kind, rules, required, description: description.unwrap_or_default().to_owned() }
+}
+
+fn lower_kind(schema: &Value, rules: &mut Rules) -> Kind {
+    let declared = schema.get("type");
+    let name = declared.and_then(Value::as_str).or_else(|| entries(declared).first()?.as_str());
+    match name {
+        _ if rules.external_type.is_some() => Kind::Any,
+        Some("boolean") => Kind::Bool,
+        Some("integer") => {
+            // Out-of-range numbers are then refused by name, before serde meets them.
+            let (least, greatest) = match schema.get("format").and_then(Value::as_str) {
+                Some("int32") => (Some(i32::MIN.into()), Some(i32::MAX.into())),
+                Some("uint32") => (Some(0), Some(u32::MAX.into())),
+                _ => (schema["minimum"].as_i64(), schema["maximum"].as_i64()),
+            };
+            (rules.min, rules.max) = (rules.min.or(least), rules.max.or(greatest));
+            Kind::Integer
+        }
+        Some("number") => Kind::Number,
+        Some("string") => Kind::Text,
+        Some("array") => Kind::List(Box::new(lower(&schema["items"], for_element(rules), true))),
+        Some("object") if schema.get("additionalProperties").is_some() => {
+            Kind::Map(Box::new(lower(&schema["additionalProperties"], for_element(rules), true)))
+        }
+        Some("object") => {
+            let lower_field = |(name, field): (&String, &Value)| {
+                let required = entries(schema.get("required")).iter().any(|listed| listed == name);
+                (name.clone(), lower(field, for_field(rules), required))
+            };
+            Kind::Block(members(schema.get("properties")).map(lower_field).collect())
+        }
+        _ => Kind::Any,
+    }
+}
+
+fn for_field(parent: &Rules) -> Rules {
+    Rules { impact: parent.impact, write_only: parent.write_only, ..Rules::default() }
+}
+
+/// Rules about values that are written on a list or map are meant for its elements.
+fn for_element(parent: &mut Rules) -> Rules {
+    Rules {
+        choices: std::mem::take(&mut parent.choices),
+        min: parent.min.take(),
+        max: parent.max.take(),
+        validator: parent.validator.take(),
+        normalizer: parent.normalizer.take(),
+        type_name: parent.type_name.take(),
+        ..for_field(parent)
+    }
+}

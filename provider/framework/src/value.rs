@@ -1,0 +1,82 @@
+//! Property values. They are JSON, in which one reserved string stands for "not known until `up`".
+
+use serde_json::{Map, Value};
+
+use crate::path::{Path, Step};
+
+/// Pulumi's sentinel for an unknown string, which it accepts in place of any type.
+const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+
+/// In each block of inputs, the keys that a provider filled in. A program never writes it.
+pub(crate) const DEFAULTS: &str = "__defaults";
+
+pub fn unknown() -> Value {
+    UNKNOWN.into()
+}
+
+pub fn is_unknown(value: &Value) -> bool {
+    value.as_str() == Some(UNKNOWN)
+}
+
+pub fn has_unknown(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_unknown),
+        Value::Object(fields) => fields.values().any(has_unknown),
+        other => is_unknown(other),
+    }
+}
+
+/// Terraform cannot tell these from "unset", so bridged state uses them interchangeably with absence.
+pub(crate) fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(flag) => !flag,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.keys().all(|key| is_hidden(key)),
+    }
+}
+
+/// Bookkeeping that the engine stores but does not display.
+pub(crate) fn is_hidden(key: &str) -> bool {
+    key.starts_with("__")
+}
+
+pub(crate) fn empty() -> Value {
+    Value::Object(Map::new())
+}
+
+pub(crate) fn field<'a>(object: Option<&'a Value>, name: &str) -> Option<&'a Value> {
+    object?.get(name).filter(|value| !value.is_null())
+}
+
+pub(crate) fn entries(list: Option<&Value>) -> &[Value] {
+    list.and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+pub(crate) fn members(object: Option<&Value>) -> impl Iterator<Item = (&String, &Value)> {
+    object.and_then(Value::as_object).into_iter().flatten()
+}
+
+/// Sets or, given `None`, removes a key of an object.
+pub(crate) fn put(object: &mut Value, name: &str, value: Option<Value>) {
+    if let Some(fields) = object.as_object_mut() {
+        match value {
+            Some(value) => fields.insert(name.to_owned(), value),
+            None => fields.remove(name),
+        };
+    }
+}
+
+pub(crate) fn at<'a>(root: &'a Value, path: &Path) -> Option<&'a Value> {
+    path.steps().iter().try_fold(root, |value, step| match step {
+        Step::Key(key) => value.get(key),
+        Step::Index(index) => value.get(index),
+        Step::Any => None,
+    })
+}
+
+pub(crate) fn is_filled_in(block: &Value, name: &str) -> bool {
+    entries(block.get(DEFAULTS)).iter().any(|listed| listed == name)
+}
