@@ -35,7 +35,9 @@ impl Checker<'_> {
             return Some(given.clone());
         };
         match broken_constraint(shape, &value) {
-            Some(_) if is_zero(given) && !shape.required && (given == "" || old == Some(given)) => return None,
+            Some(_) if is_zero(given) && !shape.required && (given == "" || old == Some(given)) => {
+                return None;
+            }
             Some(reason) if old != Some(given) => self.report.refuse_at(path, reason),
             _ => {}
         }
@@ -43,9 +45,10 @@ impl Checker<'_> {
             Kind::Block(_) => self.block(shape, path, &value, old),
             Kind::List(item) => self.list(item, path, &value, old),
             Kind::Map(element) => {
-                let pairs = members(Some(&value)).filter(|(key, _)| *key != DEFAULTS).filter_map(|(key, given)| {
-                    Some((key.clone(), self.value(element, &path.key(key), given, field(old, key))?))
-                });
+                let pairs =
+                    members(Some(&value)).filter(|(key, _)| *key != DEFAULTS).filter_map(|(key, given)| {
+                        Some((key.clone(), self.value(element, &path.key(key), given, field(old, key))?))
+                    });
                 Value::Object(pairs.collect())
             }
             _ => value,
@@ -56,7 +59,8 @@ impl Checker<'_> {
         let check_item = |(index, given): (usize, &Value)| {
             let checked = self.value(item, &path.index(index), given, entries(old).get(index));
             if checked.is_none() {
-                self.report.refuse_at(&path.index(index), "is empty; give it a value or take it out of the list");
+                self.report
+                    .refuse_at(&path.index(index), "is empty; give it a value or take it out of the list");
             }
             checked
         };
@@ -97,7 +101,8 @@ impl Checker<'_> {
         }
         let path = parent.key(name);
         for other in member.rules.conflicts.iter().filter(|other| is_set(other)) {
-            self.report.refuse_at(&path, format_args!("cannot be set together with {other}; remove one of them"));
+            self.report
+                .refuse_at(&path, format_args!("cannot be set together with {other}; remove one of them"));
         }
         for other in member.rules.needs.iter().filter(|other| !is_set(other)) {
             self.report.refuse_at(&path, format_args!("needs {other}; set that too, or remove {name}"));
@@ -147,8 +152,12 @@ pub(crate) fn broken_constraint(shape: &Shape, value: &Value) -> Option<String> 
     let (size, unit) = match value {
         Value::Number(number) => {
             let number = number.as_f64()?;
-            let too_small = rules.min.filter(|min| number < *min as f64).map(|min| format!("must be at least {min}"));
-            return too_small.or(rules.max.filter(|max| number > *max as f64).map(|max| format!("must be at most {max}")));
+            let too_small =
+                rules.min.filter(|min| number < *min as f64).map(|min| format!("must be at least {min}"));
+            return too_small.or(rules
+                .max
+                .filter(|max| number > *max as f64)
+                .map(|max| format!("must be at most {max}")));
         }
         Value::String(text) => (text.chars().count(), "characters"),
         Value::Array(items) => (items.len(), "entries"),
@@ -182,7 +191,9 @@ fn no_such_property(block: &Shape, name: &str) -> String {
     let inputs = block.fields().filter(|(name, shape)| !shape.rules.output && !is_hidden(name));
     let scored = inputs.map(|(known, _)| (strsim::jaro_winkler(&simplified, &known.to_lowercase()), known));
     match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((likeness, known)) if likeness > 0.8 => format!("is not a known property; did you mean {known}?"),
+        Some((likeness, known)) if likeness > 0.8 => {
+            format!("is not a known property; did you mean {known}?")
+        }
         _ => "is not a known property; remove it".to_owned(),
     }
 }

@@ -26,7 +26,8 @@ pub(crate) fn changed_keys(shape: &Shape, olds: &Value, news: &Value) -> Vec<Str
         let value = field(Some(settings), key)?;
         shape.member(key).and_then(|member| convert(member, value)).or_else(|| Some(value.clone()))
     };
-    let mut keys: Vec<String> = members(Some(olds)).chain(members(Some(news))).map(|(key, _)| key.clone()).collect();
+    let mut keys: Vec<String> =
+        members(Some(olds)).chain(members(Some(news))).map(|(key, _)| key.clone()).collect();
     keys.sort();
     keys.dedup();
     keys.retain(|key| !is_hidden(key) && meaning(olds, key) != meaning(news, key));
@@ -38,7 +39,8 @@ pub(crate) fn resolve(shape: &Shape, settings: &Value) -> Result<Value> {
     let mut resolved = empty();
     for (name, member) in shape.fields() {
         let given = field(Some(settings), name).filter(|value| *value != "").cloned();
-        let from_environment = || std::env::var(member.rules.environment?).ok().filter(|text| !text.is_empty());
+        let from_environment =
+            || std::env::var(member.rules.environment?).ok().filter(|text| !text.is_empty());
         put(&mut resolved, name, given.or_else(|| from_environment().map(Value::from)));
     }
     let mut report = Report::default();
@@ -55,7 +57,9 @@ pub(crate) fn resolve(shape: &Shape, settings: &Value) -> Result<Value> {
 /// The settings under the names that a Terraform module expects.
 pub(crate) fn in_snake_case(settings: &Value) -> Value {
     let snake = |name: &str| {
-        name.chars().flat_map(|c| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()])).collect()
+        name.chars()
+            .flat_map(|c| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()]))
+            .collect()
     };
     Value::Object(members(Some(settings)).map(|(name, value)| (snake(name), value.clone())).collect())
 }

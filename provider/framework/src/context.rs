@@ -53,12 +53,26 @@ pub struct Operation {
 }
 
 impl Operation {
-    pub(crate) fn new(urn: String, engine: Engine, cancelled: CancellationToken, timeout_seconds: f64) -> Self {
+    pub(crate) fn new(
+        urn: String,
+        engine: Engine,
+        cancelled: CancellationToken,
+        timeout_seconds: f64,
+    ) -> Self {
         let limit = Duration::try_from_secs_f64(timeout_seconds).ok().filter(|limit| !limit.is_zero());
         let timeout = limit.and_then(|limit| Some((Instant::now().checked_add(limit)?, limit)));
         let shields = TaskTracker::new();
         shields.close();
-        Operation { urn, engine, cancelled, timeout, shields, secrets: Mutex::default(), concealed: Mutex::default(), created: Mutex::default() }
+        Operation {
+            urn,
+            engine,
+            cancelled,
+            timeout,
+            shields,
+            secrets: Mutex::default(),
+            concealed: Mutex::default(),
+            created: Mutex::default(),
+        }
     }
 
     pub fn urn(&self) -> &str {
@@ -68,6 +82,10 @@ impl Operation {
     /// The resource's name in the program.
     pub fn logical_name(&self) -> &str {
         logical_name(&self.urn)
+    }
+
+    pub fn type_token(&self) -> &str {
+        type_token(&self.urn)
     }
 
     /// Shows a transient status line.

@@ -27,7 +27,9 @@ impl Engine {
         let client = locked(&self.0).clone();
         if let Some(mut client) = client {
             // A lost message must not fail the work that it describes.
-            let _ = client.log(LogRequest { severity: severity.into(), message, urn: urn.to_owned(), ephemeral }).await;
+            let _ = client
+                .log(LogRequest { severity: severity.into(), message, urn: urn.to_owned(), ephemeral })
+                .await;
         }
     }
 }

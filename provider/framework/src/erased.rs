@@ -45,7 +45,8 @@ pub(crate) trait AnyResource<P>: Send + Sync {
     fn preview_create<'a>(&self, cx: &'a Context<P>, inputs: &'a Value) -> BoxFuture<'a, Result<()>>;
     fn create<'a>(&self, cx: &'a Context<P>, inputs: &'a mut Value) -> BoxFuture<'a, Result<String>>;
     fn resolve_import<'a>(&self, cx: &'a Context<P>, given: &'a str) -> BoxFuture<'a, Result<String>>;
-    fn read<'a>(&self, cx: &'a Context<P>, query: Query<'a, Value>) -> BoxFuture<'a, Result<Option<Reading>>>;
+    fn read<'a>(&self, cx: &'a Context<P>, query: Query<'a, Value>)
+    -> BoxFuture<'a, Result<Option<Reading>>>;
     fn update<'a>(&self, cx: &'a Context<P>, work: Work<'a>) -> BoxFuture<'a, Result<()>>;
     fn delete<'a>(&self, cx: &'a Context<P>, id: &'a str, live: &'a Value) -> BoxFuture<'a, Result<()>>;
 }
@@ -114,7 +115,12 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         }
     }
 
-    fn review(&self, provider: &R::Provider, comparison: &Comparison<Value>, report: &mut Report) -> Result<()> {
+    fn review(
+        &self,
+        provider: &R::Provider,
+        comparison: &Comparison<Value>,
+        report: &mut Report,
+    ) -> Result<()> {
         R::review(provider, &typed_comparison(comparison)?, report);
         Ok(())
     }
@@ -125,11 +131,19 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         untyped(&resource)
     }
 
-    fn preview_create<'a>(&self, cx: &'a Context<R::Provider>, inputs: &'a Value) -> BoxFuture<'a, Result<()>> {
+    fn preview_create<'a>(
+        &self,
+        cx: &'a Context<R::Provider>,
+        inputs: &'a Value,
+    ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move { typed::<R>(inputs)?.preview_create(cx).await })
     }
 
-    fn create<'a>(&self, cx: &'a Context<R::Provider>, inputs: &'a mut Value) -> BoxFuture<'a, Result<String>> {
+    fn create<'a>(
+        &self,
+        cx: &'a Context<R::Provider>,
+        inputs: &'a mut Value,
+    ) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
             let mut resource: R = typed(inputs)?;
             let outcome = resource.create(cx).await;
@@ -138,11 +152,19 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         })
     }
 
-    fn resolve_import<'a>(&self, cx: &'a Context<R::Provider>, given: &'a str) -> BoxFuture<'a, Result<String>> {
+    fn resolve_import<'a>(
+        &self,
+        cx: &'a Context<R::Provider>,
+        given: &'a str,
+    ) -> BoxFuture<'a, Result<String>> {
         Box::pin(R::resolve_import(cx, given))
     }
 
-    fn read<'a>(&self, cx: &'a Context<R::Provider>, query: Query<'a, Value>) -> BoxFuture<'a, Result<Option<Reading>>> {
+    fn read<'a>(
+        &self,
+        cx: &'a Context<R::Provider>,
+        query: Query<'a, Value>,
+    ) -> BoxFuture<'a, Result<Option<Reading>>> {
         Box::pin(async move {
             let known: Option<R> = query.known.map(typed).transpose()?;
             // A resource from `get` has no inputs of its own.
@@ -167,7 +189,12 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         })
     }
 
-    fn delete<'a>(&self, cx: &'a Context<R::Provider>, id: &'a str, live: &'a Value) -> BoxFuture<'a, Result<()>> {
+    fn delete<'a>(
+        &self,
+        cx: &'a Context<R::Provider>,
+        id: &'a str,
+        live: &'a Value,
+    ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move { typed::<R>(live)?.delete(cx, id).await })
     }
 }

@@ -28,7 +28,9 @@ fn tidy_value(shape: &Shape, value: &Value, side: Side) -> Option<Value> {
         return None;
     }
     match (&shape.kind, value) {
-        (Kind::List(item), Value::Array(items)) => Some(items.iter().filter_map(|v| tidy_value(item, v, side)).collect()),
+        (Kind::List(item), Value::Array(items)) => {
+            Some(items.iter().filter_map(|v| tidy_value(item, v, side)).collect())
+        }
         (Kind::Block(_) | Kind::Map(_), Value::Object(fields)) => {
             let tidy_member = |(key, value): (&String, &Value)| {
                 let tidied = match shape.member(key) {
@@ -41,7 +43,8 @@ fn tidy_value(shape: &Shape, value: &Value, side: Side) -> Option<Value> {
         }
         _ => {
             let is_input = side == Side::Inputs || shape.rules.write_only;
-            let stands_for_unset = |v: &Value| is_zero(v) && !shape.required && broken_constraint(shape, v).is_some();
+            let stands_for_unset =
+                |v: &Value| is_zero(v) && !shape.required && broken_constraint(shape, v).is_some();
             convert(shape, value).filter(|value| !(is_input && stands_for_unset(value)))
         }
     }
@@ -50,10 +53,15 @@ fn tidy_value(shape: &Shape, value: &Value, side: Side) -> Option<Value> {
 /// Rebuilds a value, passing each block through `edit` after its members.
 fn map_blocks(shape: &Shape, value: &Value, edit: &dyn Fn(&Shape, &mut Value)) -> Value {
     match (&shape.kind, value) {
-        (Kind::List(item), Value::Array(items)) => items.iter().map(|entry| map_blocks(item, entry, edit)).collect(),
+        (Kind::List(item), Value::Array(items)) => {
+            items.iter().map(|entry| map_blocks(item, entry, edit)).collect()
+        }
         (Kind::Block(_), Value::Object(fields)) => {
             let map_member = |(key, value): (&String, &Value)| {
-                (key.clone(), shape.member(key).map_or_else(|| value.clone(), |member| map_blocks(member, value, edit)))
+                (
+                    key.clone(),
+                    shape.member(key).map_or_else(|| value.clone(), |member| map_blocks(member, value, edit)),
+                )
             };
             let mut block = Value::Object(fields.iter().map(map_member).collect());
             edit(shape, &mut block);

@@ -25,7 +25,13 @@ pub(crate) struct Merged {
 }
 
 /// `declared` and `last` are views made by [`crate::inputs::declared`].
-pub(crate) fn merge(shape: &Shape, declared: &Value, last: &Value, observed: &Value, ignored: &[Path]) -> Merged {
+pub(crate) fn merge(
+    shape: &Shape,
+    declared: &Value,
+    last: &Value,
+    observed: &Value,
+    ignored: &[Path],
+) -> Merged {
     let record = field(Some(last), RECORD);
     let mut merger = Merger {
         ignored,
@@ -124,7 +130,9 @@ impl<'a> Merger<'a> {
             }
             Kind::Map(element) => Some(self.map(shape, element, path, sides)),
             Kind::List(item) if shape.entry().is_some() => Some(self.list(shape, item, path, sides)),
-            Kind::List(_) => self.change(shape, path, sides, shape.default().cloned().or(Some(Value::Array(vec![])))),
+            Kind::List(_) => {
+                self.change(shape, path, sides, shape.default().cloned().or(Some(Value::Array(vec![]))))
+            }
             _ => self.change(shape, path, sides, shape.default().cloned()),
         }
     }
@@ -132,11 +140,14 @@ impl<'a> Merger<'a> {
     fn block(&mut self, shape: &Shape, path: &Path, sides: Sides<'a>) -> Value {
         let mut target = sides.observed.cloned().unwrap_or_else(empty);
         // A dependent property comes after the sibling that decides whether it counts.
-        let (dependent, plain): (Vec<_>, Vec<_>) = shape.fields().partition(|(_, m)| m.rules.only_when.is_some());
+        let (dependent, plain): (Vec<_>, Vec<_>) =
+            shape.fields().partition(|(_, m)| m.rules.only_when.is_some());
         for (name, member) in plain.into_iter().chain(dependent) {
             let sides = sides.field(name);
             let is_mentioned = sides.declared.is_some() || sides.record.is_some();
-            let counts = |(sibling, value): &(&str, Value)| target.get(sibling).is_some_and(|v| v == value || is_unknown(v));
+            let counts = |(sibling, value): &(&str, Value)| {
+                target.get(sibling).is_some_and(|v| v == value || is_unknown(v))
+            };
             if is_mentioned && member.rules.only_when.as_ref().is_none_or(counts) {
                 let merged = self.value(member, &path.key(name), sides);
                 put(&mut target, name, merged);
@@ -163,7 +174,8 @@ impl<'a> Merger<'a> {
 
     /// The target keeps the observed order, with new entries at the end.
     fn list(&mut self, shape: &Shape, item: &Shape, path: &Path, sides: Sides<'a>) -> Value {
-        let (declared, last, observed) = (entries(sides.declared), entries(sides.last), entries(sides.observed));
+        let (declared, last, observed) =
+            (entries(sides.declared), entries(sides.last), entries(sides.observed));
         let (now, before) = (pair(shape, declared, observed), pair(shape, last, observed));
         let last_index = |at: usize| before.iter().position(|pair| *pair == Some(at));
         let record = |index: usize| match sides.record? {

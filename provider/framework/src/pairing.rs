@@ -35,7 +35,8 @@ pub(crate) fn pair(list: &Shape, declared: &[Value], known: &[Value]) -> Vec<Opt
     let mut run = |same: &dyn Fn(Entry, Entry) -> bool| {
         for (index, (value, pair)) in declared.iter().zip(&mut pairs).enumerate() {
             if pair.is_none() {
-                let is_match = |at: &usize| same(Entry { index, value }, Entry { index: *at, value: &known[*at] });
+                let is_match =
+                    |at: &usize| same(Entry { index, value }, Entry { index: *at, value: &known[*at] });
                 *pair = (0..known.len()).filter(|at| !taken[*at]).find(is_match);
                 pair.iter().for_each(|at| taken[*at] = true);
             }

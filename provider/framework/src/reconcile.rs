@@ -18,7 +18,13 @@ pub(crate) enum Source {
 }
 
 /// Completes an observation with what no server reports, from the declared inputs or else from `prior`.
-pub(crate) fn remember(shape: &Shape, observed: &Value, declared: &Value, prior: &Value, source: Source) -> Value {
+pub(crate) fn remember(
+    shape: &Shape,
+    observed: &Value,
+    declared: &Value,
+    prior: &Value,
+    source: Source,
+) -> Value {
     remember_block(shape, Some(observed), Some(declared), Some(prior), source)
 }
 
@@ -73,7 +79,8 @@ fn remember_value(
         }
         Kind::Map(_) if rules.write_only_keys.is_some() => {
             let mut map = observed.cloned().unwrap_or_else(empty);
-            let unreadable = members(declared).filter(|(key, _)| rules.write_only_keys.is_some_and(|test| test(key)));
+            let unreadable =
+                members(declared).filter(|(key, _)| rules.write_only_keys.is_some_and(|test| test(key)));
             unreadable.for_each(|(key, value)| put(&mut map, key, Some(value.clone())));
             Some(map)
         }
@@ -92,7 +99,9 @@ pub(crate) fn publish(shape: &Shape, observed: &Value, declared: Option<&Value>)
                 Some(Value::Object(named.map(|(key, value)| (key.clone(), value.clone())).collect()))
             }
             (Some(block), Kind::Block(_)) => Some(publish(member, block, declared)),
-            (Some(Value::Array(list)), Kind::List(item)) => Some(list.iter().map(|v| publish(item, v, None)).collect()),
+            (Some(Value::Array(list)), Kind::List(item)) => {
+                Some(list.iter().map(|v| publish(item, v, None)).collect())
+            }
             (Some(value), _) => Some(value.clone()),
             (None, _) if member.rules.always && !is_hidden(name) => zero(member),
             (None, _) => None,
@@ -167,7 +176,9 @@ pub(crate) fn import_inputs(shape: &Shape, observed: &Value) -> Value {
             }
             _ => value.clone(),
         };
-        let says_nothing = member.default().map_or(is_zero(&value) && !member.is_block(), |default| *default == value)
+        let says_nothing = member
+            .default()
+            .map_or(is_zero(&value) && !member.is_block(), |default| *default == value)
             || (member.is_block() && is_zero(&value) && member.fields().all(|(_, m)| m.default().is_none()))
             || crate::check::broken_constraint(member, &value).is_some()
             || rules.only_when.as_ref().is_some_and(|(sibling, value)| observed.get(sibling) != Some(value));

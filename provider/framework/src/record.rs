@@ -41,7 +41,8 @@ fn note(shape: &Shape, declared: &Value, old: Option<&Value>, record: Option<&Va
     if let Some(item) = shape.item().filter(|item| item.is_block()) {
         let declared = entries(Some(declared));
         let note_entry = |(entry, at): (&Value, Option<usize>)| {
-            let [old, record] = [old, record].map(|list| entries(list).get(at?).filter(|entry| !entry.is_null()));
+            let [old, record] =
+                [old, record].map(|list| entries(list).get(at?).filter(|entry| !entry.is_null()));
             // Programs never write `__defaults`, so an entry that has it came through `ignoreChanges`.
             let named = entry.get(DEFAULTS).is_none() || record.is_some();
             if named { block(item, entry, old, record) } else { Value::Null }

@@ -52,10 +52,16 @@ pub trait Resource: Properties {
     fn create(&mut self, cx: &Context<Self::Provider>) -> impl Future<Output = Result<String>> + Send;
 
     /// The live object, or `None` if it is proven to be gone. Write-only values may be left out.
-    fn read(cx: &Context<Self::Provider>, query: Query<'_, Self>) -> impl Future<Output = Result<Option<Self>>> + Send;
+    fn read(
+        cx: &Context<Self::Provider>,
+        query: Query<'_, Self>,
+    ) -> impl Future<Output = Result<Option<Self>>> + Send;
 
     /// Takes the object from `update.live` to `update.target`. They differ only where something is to be done.
-    fn update(cx: &Context<Self::Provider>, update: &mut Update<Self>) -> impl Future<Output = Result<()>> + Send {
+    fn update(
+        cx: &Context<Self::Provider>,
+        update: &mut Update<Self>,
+    ) -> impl Future<Output = Result<()>> + Send {
         let _ = cx;
         let paths: Vec<String> = update.changes.iter().map(|change| change.path.to_string()).collect();
         async move { anyhow::bail!("{} cannot be changed on an existing object", paths.join(", ")) }
@@ -65,7 +71,10 @@ pub trait Resource: Properties {
     fn delete(&self, cx: &Context<Self::Provider>, id: &str) -> impl Future<Output = Result<()>> + Send;
 
     /// Turns what a user gave to `pulumi import`, or to `get`, into the id.
-    fn resolve_import(cx: &Context<Self::Provider>, given: &str) -> impl Future<Output = Result<String>> + Send {
+    fn resolve_import(
+        cx: &Context<Self::Provider>,
+        given: &str,
+    ) -> impl Future<Output = Result<String>> + Send {
         let _ = cx;
         async move { Ok(given.to_owned()) }
     }

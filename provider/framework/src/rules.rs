@@ -93,7 +93,8 @@ impl Transform for Marks {
             attached.push(self.clone());
             attached.len() - 1
         });
-        if let Value::Array(indexes) = schema.ensure_object().entry(MARKS_KEY).or_insert(Value::Array(vec![])) {
+        if let Value::Array(indexes) = schema.ensure_object().entry(MARKS_KEY).or_insert(Value::Array(vec![]))
+        {
             indexes.push(index.into());
         }
     }

@@ -17,13 +17,18 @@ impl<P: Provider> Package<P> {
         let mut types = Types { specs: Map::new() };
         let resources: Map<_, _> =
             self.resources().map(|(token, shape)| (token.to_owned(), types.resource(token, shape))).collect();
-        let mut functions: Map<_, _> =
-            self.functions.iter().map(|f| (f.token().to_owned(), types.function(f.token(), f.shape()))).collect();
+        let mut functions: Map<_, _> = self
+            .functions
+            .iter()
+            .map(|f| (f.token().to_owned(), types.function(f.token(), f.shape())))
+            .collect();
 
         let method = self.terraform_config_token();
         functions.insert(method.clone(), terraform_config());
         let config = Shape::of::<P::Config>();
-        let settings = types.properties(&Owner::of(&format!("{}:index/provider:Provider", self.name)), &config, |_| true);
+        let settings =
+            types
+                .properties(&Owner::of(&format!("{}:index/provider:Provider", self.name)), &config, |_| true);
         let provider = json!({
             "description": config.description,
             "type": "object",
@@ -84,7 +89,9 @@ impl Owner {
 fn singular(word: &str) -> String {
     match word {
         _ if word.ends_with("ies") => format!("{}y", &word[..word.len() - 3]),
-        _ if ["sses", "xes", "ches"].iter().any(|ending| word.ends_with(ending)) => word[..word.len() - 2].to_owned(),
+        _ if ["sses", "xes", "ches"].iter().any(|ending| word.ends_with(ending)) => {
+            word[..word.len() - 2].to_owned()
+        }
         _ => word.strip_suffix('s').unwrap_or(word).to_owned(),
     }
 }
@@ -111,15 +118,22 @@ impl Types {
         let owner = Owner::of(token);
         let mut spec = json!({"description": shape.description});
         let arguments = self.properties(&owner, shape, |member| !member.rules.output);
-        let inputs = json!({"type": "object", "properties": arguments, "required": names(shape, |m| m.required)});
+        let inputs =
+            json!({"type": "object", "properties": arguments, "required": names(shape, |m| m.required)});
         put(&mut spec, "inputs", (!arguments.is_empty()).then_some(inputs));
         let results = self.properties(&owner, shape, |_| true);
-        let outputs = json!({"type": "object", "properties": results, "required": names(shape, is_always_present)});
+        let outputs =
+            json!({"type": "object", "properties": results, "required": names(shape, is_always_present)});
         put(&mut spec, "outputs", Some(outputs));
         spec
     }
 
-    fn properties(&mut self, owner: &Owner, block: &Shape, include: fn(&Shape) -> bool) -> Map<String, Value> {
+    fn properties(
+        &mut self,
+        owner: &Owner,
+        block: &Shape,
+        include: fn(&Shape) -> bool,
+    ) -> Map<String, Value> {
         let describe = |(name, member): (&str, &Shape)| {
             let mut spec = self.reference(&owner.nested(name, member), member);
             let rules = &member.rules;
@@ -141,15 +155,22 @@ impl Types {
             Kind::Text => json!({"type": "string"}),
             Kind::Any => json!({"$ref": shape.rules.external_type.unwrap_or("pulumi.json#/Any")}),
             Kind::List(item) => json!({"type": "array", "items": self.reference(owner, item)}),
-            Kind::Map(element) => json!({"type": "object", "additionalProperties": self.reference(owner, element)}),
+            Kind::Map(element) => {
+                json!({"type": "object", "additionalProperties": self.reference(owner, element)})
+            }
             Kind::Block(_) => {
                 let name = shape.rules.type_name.unwrap_or(&owner.name);
-                let token = if name.contains(':') { name.to_owned() } else { format!("{}/{name}:{name}", owner.module) };
+                let token = if name.contains(':') {
+                    name.to_owned()
+                } else {
+                    format!("{}/{name}:{name}", owner.module)
+                };
                 let named = Owner { is_output: owner.is_output, ..Owner::of(&token) };
                 let required = names(shape, if owner.is_output { is_always_present } else { |m| m.required });
                 let properties = self.properties(&named, shape, |_| true);
                 let reference = json!({"$ref": format!("#/types/{token}")});
-                self.specs.insert(token, json!({"type": "object", "properties": properties, "required": required}));
+                self.specs
+                    .insert(token, json!({"type": "object", "properties": properties, "required": required}));
                 reference
             }
         }
@@ -161,7 +182,11 @@ fn is_always_present(shape: &Shape) -> bool {
 }
 
 fn names(block: &Shape, include: fn(&Shape) -> bool) -> Vec<&str> {
-    block.fields().filter(|(name, member)| !is_hidden(name) && include(member)).map(|(name, _)| name).collect()
+    block
+        .fields()
+        .filter(|(name, member)| !is_hidden(name) && include(member))
+        .map(|(name, _)| name)
+        .collect()
 }
 
 /// The doc comment, followed by what the rules say.
@@ -170,14 +195,19 @@ fn description(shape: &Shape) -> String {
     let choices = &shape.item().unwrap_or(shape).rules.choices;
     let impact = match shape.impact() {
         Impact::Restart => Some("A change restarts a running VM.".to_owned()),
-        Impact::Conditional(condition) => Some(format!("A change restarts a running VM {}.", condition.describe())),
+        Impact::Conditional(condition) => {
+            Some(format!("A change restarts a running VM {}.", condition.describe()))
+        }
         Impact::Replace => Some("A change replaces the resource.".to_owned()),
         Impact::Local | Impact::Live => None,
     };
     let sentences = [
         Some(shape.description.replace('\n', " ")),
         (!choices.is_empty()).then(|| format!("One of {}.", choices_in_words(choices))),
-        shape.default().filter(|value| !is_zero(value) && !rules.output).map(|value| format!("Default: {value}.")),
+        shape
+            .default()
+            .filter(|value| !is_zero(value) && !rules.output)
+            .map(|value| format!("Default: {value}.")),
         rules.auto_named.then(|| "Generated from the resource's name when omitted.".to_owned()),
         rules.environment.map(|variable| format!("Environment variable: `{variable}`.")),
         impact.filter(|_| !rules.output && rules.unsupported.is_none()),

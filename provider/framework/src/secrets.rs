@@ -83,7 +83,8 @@ impl Secrets {
 
     /// Adds the old secrets whose values are still in place: a value that was once secret stays so.
     pub fn with_unchanged(mut self, old: &Secrets, before: &Value, after: &Value) -> Secrets {
-        let is_unchanged = |path: &&Path| at(before, path).is_some_and(|value| at(after, path) == Some(value));
+        let is_unchanged =
+            |path: &&Path| at(before, path).is_some_and(|value| at(after, path) == Some(value));
         self.paths.extend(old.paths.iter().filter(is_unchanged).cloned());
         self
     }
@@ -107,7 +108,10 @@ impl Secrets {
     /// For values whose lists may have been reordered: a secret inside a list makes the list secret.
     pub fn widened_to_lists(&self) -> Secrets {
         let widen = |path: &Path| {
-            let keys = path.steps().iter().map_while(|step| if let Step::Key(key) = step { Some(key) } else { None });
+            let keys = path
+                .steps()
+                .iter()
+                .map_while(|step| if let Step::Key(key) = step { Some(key) } else { None });
             keys.fold(Path::default(), |path, key| path.key(key))
         };
         Secrets { paths: self.paths.iter().map(widen).collect(), texts: self.texts.clone() }

@@ -115,7 +115,8 @@ fn lower(schema: &Value, mut rules: Rules, required: bool) -> Shape {
 
     let documented = entries(inner.get("oneOf")).iter();
     let variants = documented.flat_map(|one| one.get("const").into_iter().chain(entries(one.get("enum"))));
-    let choices: Vec<Value> = variants.chain(entries(inner.get("enum"))).filter(|v| !v.is_null()).cloned().collect();
+    let choices: Vec<Value> =
+        variants.chain(entries(inner.get("enum"))).filter(|v| !v.is_null()).cloned().collect();
     let kind = if choices.is_empty() { lower_kind(inner, &mut rules) } else { Kind::Text };
     rules.choices.extend(choices);
 

@@ -49,7 +49,8 @@ fn decode_value(wire: Option<Wire>, shape: Option<&Shape>, path: &Path, secrets:
         }
         Some(Wire::StructValue(object)) => {
             let decode_member = |(key, value): (String, prost_types::Value)| {
-                let value = decode_value(value.kind, shape.and_then(|s| s.member(&key)), &path.key(&key), secrets);
+                let value =
+                    decode_value(value.kind, shape.and_then(|s| s.member(&key)), &path.key(&key), secrets);
                 (key, value)
             };
             Value::Object(object.fields.into_iter().map(decode_member).collect())
@@ -79,7 +80,9 @@ fn encode_value(value: &Value, shape: Option<&Shape>, path: &Path, secrets: &Sec
     if secret && !is_unknown(value) && !value.is_null() {
         let inner = encode_value(value, None, path, &Secrets::default());
         let fields = [(SIGNATURE, Wire::StringValue(SECRET.into())), ("value", inner)];
-        return Wire::StructValue(Struct { fields: fields.map(|(key, kind)| (key.into(), boxed(kind))).into() });
+        return Wire::StructValue(Struct {
+            fields: fields.map(|(key, kind)| (key.into(), boxed(kind))).into(),
+        });
     }
     match value {
         Value::Null => Wire::NullValue(0),
@@ -93,7 +96,10 @@ fn encode_value(value: &Value, shape: Option<&Shape>, path: &Path, secrets: &Sec
         }
         Value::Object(fields) => {
             let encode_member = |(key, value): (&String, &Value)| {
-                (key.clone(), boxed(encode_value(value, shape.and_then(|s| s.member(key)), &path.key(key), secrets)))
+                (
+                    key.clone(),
+                    boxed(encode_value(value, shape.and_then(|s| s.member(key)), &path.key(key), secrets)),
+                )
             };
             Wire::StructValue(Struct { fields: fields.iter().map(encode_member).collect() })
         }

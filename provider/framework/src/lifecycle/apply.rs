@@ -64,7 +64,8 @@ impl<P: Provider> Lifecycle<'_, P> {
         };
         let seen = tidy(self.shape, &seen, Side::Outputs);
         let wanted = Wanted::Only(program.mentioned().collect());
-        let mut run = Convergence { id: &id, program, stored: None, ignored: &[], wanted, seen, attempted: None };
+        let mut run =
+            Convergence { id: &id, program, stored: None, ignored: &[], wanted, seen, attempted: None };
         let error = match error {
             None => self.converge(cx, &mut run).await.err(),
             failed => failed,
@@ -82,7 +83,8 @@ impl<P: Provider> Lifecycle<'_, P> {
     ) -> Result<Outcome> {
         let wanted = Wanted::Only(program.mentioned().chain(stored.program.mentioned()).collect());
         let seen = stored.recorded.clone();
-        let mut run = Convergence { id, program, stored: Some(stored), ignored, wanted, seen, attempted: None };
+        let mut run =
+            Convergence { id, program, stored: Some(stored), ignored, wanted, seen, attempted: None };
         match self.converge(cx, &mut run).await {
             // Nothing was touched, so the state stays as it is.
             Err(error) if run.attempted.is_none() => Err(error),
@@ -123,7 +125,8 @@ impl<P: Provider> Lifecycle<'_, P> {
         if touched {
             let known = run.attempted.as_ref().unwrap_or(&run.seen);
             let reading = cx.with_grace(self.observe(cx, run.id, run.program, known, &run.wanted)).await?;
-            run.seen = reading.context("it was deleted while it was being changed; run `pulumi refresh`")?.value;
+            run.seen =
+                reading.context("it was deleted while it was being changed; run `pulumi refresh`")?.value;
         }
         self.verify(cx, run).await
     }
@@ -132,17 +135,22 @@ impl<P: Provider> Lifecycle<'_, P> {
     async fn attempt(&self, cx: &Context<P>, run: &mut Convergence<'_>) -> Result<bool> {
         let last = run.stored.map_or(run.program, |stored| &stored.program);
         let reading = cx.until_interrupted(self.observe(cx, run.id, last, &run.seen, &run.wanted)).await?;
-        let Reading { value, unfinished, typed } =
-            reading.context("it no longer exists; run `pulumi refresh`, and then `pulumi up` creates it again")?;
+        let Reading { value, unfinished, typed } = reading
+            .context("it no longer exists; run `pulumi refresh`, and then `pulumi up` creates it again")?;
         run.seen = value;
 
         let is_bare = unfinished.as_ref().map_or(run.stored.is_none(), |unfinished| unfinished.is_bare);
-        let with_defaults = Program { inputs: run.program.inputs.clone(), declared: self.creation_inputs(run.program) };
+        let with_defaults =
+            Program { inputs: run.program.inputs.clone(), declared: self.creation_inputs(run.program) };
         let goal = if is_bare { &with_defaults } else { run.program };
         let mut comparison = self.compare(cx, goal, last, &run.seen, run.ignored);
         let only_local = comparison.changes.iter().all(|change| matches!(change.impact, Impact::Local));
-        if let Some(change) = comparison.changes.iter().find(|change| change.replaces() && run.stored.is_some()) {
-            bail!("{change} needs a replacement, which the preview did not show; run `pulumi refresh` and preview again");
+        if let Some(change) =
+            comparison.changes.iter().find(|change| change.replaces() && run.stored.is_some())
+        {
+            bail!(
+                "{change} needs a replacement, which the preview did not show; run `pulumi refresh` and preview again"
+            );
         }
 
         let mut report = Report::default();
@@ -162,7 +170,12 @@ impl<P: Provider> Lifecycle<'_, P> {
             Ok(())
         } else {
             let previewed = run.stored.map(|old| self.compare(cx, goal, last, &old.recorded, run.ignored));
-            let work = Work { id: run.id, comparison: &mut comparison, previewed: previewed.as_ref(), as_read: typed };
+            let work = Work {
+                id: run.id,
+                comparison: &mut comparison,
+                previewed: previewed.as_ref(),
+                as_read: typed,
+            };
             cx.with_grace(self.resource.update(cx, work)).await
         };
         let mut attempted = tidy(self.shape, &comparison.target, Side::Outputs);
@@ -173,12 +186,14 @@ impl<P: Provider> Lifecycle<'_, P> {
 
     /// A declared value that did not take effect is an error, unless the server may override it.
     async fn verify(&self, cx: &Context<P>, run: &Convergence<'_>) -> Result<()> {
-        let mut merged = merge(self.shape, &run.program.declared, &run.program.declared, &run.seen, run.ignored);
+        let mut merged =
+            merge(self.shape, &run.program.declared, &run.program.declared, &run.seen, run.ignored);
         for path in &merged.overridden {
             cx.warn(format!("{path} differs from the program, because the server chose otherwise")).await;
         }
         conceal(&mut merged.changes, &cx.secrets());
-        let missed: Vec<String> = merged.changes.iter().filter(|change| !change.write_only).map(missed).collect();
+        let missed: Vec<String> =
+            merged.changes.iter().filter(|change| !change.write_only).map(missed).collect();
         if missed.is_empty() { Ok(()) } else { Err(anyhow!(missed.join("\n"))) }
     }
 

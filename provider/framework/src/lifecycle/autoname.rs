@@ -21,8 +21,12 @@ impl Naming<'_> {
             Some(options) if !options.proposed_name.is_empty() => Some(options.proposed_name.clone()),
             _ => {
                 // The seed is random already, and a saved plan fixes it so that the name repeats.
-                let random = self.seed.first_chunk().map_or_else(|| RandomState::new().hash_one(()), |s| u64::from_be_bytes(*s));
-                let stem: String = self.logical_name.chars().take(longest.saturating_sub(SUFFIX_DIGITS + 1)).collect();
+                let random = self
+                    .seed
+                    .first_chunk()
+                    .map_or_else(|| RandomState::new().hash_one(()), |s| u64::from_be_bytes(*s));
+                let stem: String =
+                    self.logical_name.chars().take(longest.saturating_sub(SUFFIX_DIGITS + 1)).collect();
                 Some(format!("{stem}-{:0SUFFIX_DIGITS$x}", random >> (64 - 4 * SUFFIX_DIGITS)))
             }
         }

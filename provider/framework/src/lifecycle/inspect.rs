@@ -46,7 +46,9 @@ impl<P> Lifecycle<'_, P> {
             match existing.clone().or_else(|| naming.generate(longest).map(Value::from)) {
                 None => report.refuse(name, "is required, because this stack has turned autonaming off"),
                 Some(value) => match broken_constraint(member, &value).filter(|_| existing.is_none()) {
-                    Some(reason) => report.refuse(name, format_args!("{reason}; set one, as {value} was generated")),
+                    Some(reason) => {
+                        report.refuse(name, format_args!("{reason}; set one, as {value} was generated"))
+                    }
                     None => fill_in(inputs, name, value),
                 },
             }
@@ -59,23 +61,35 @@ impl<P> Lifecycle<'_, P> {
         // A block that `ignoreChanges` copied from bridged state is not the user's to mend.
         let is_copied = |path: &Path| {
             let block = at(inputs, &path.parent()).filter(|_| path.steps().len() > 1);
-            block.is_some_and(|block| block.get(crate::value::DEFAULTS).is_some()) && at(olds, &path.parent()).is_some()
+            block.is_some_and(|block| block.get(crate::value::DEFAULTS).is_some())
+                && at(olds, &path.parent()).is_some()
         };
         report.failures.retain(|(path, _)| !partial.is_doubtful(path) && !is_copied(path));
     }
 
     /// Diff may not speak, so what it is about to decide from the edit alone is said here.
-    fn warn_of_edits(&self, declared: &Value, olds: &Value, name: &str, secrets: &Secrets, report: &mut Report) {
+    fn warn_of_edits(
+        &self,
+        declared: &Value,
+        olds: &Value,
+        name: &str,
+        secrets: &Secrets,
+        report: &mut Report,
+    ) {
         let old = self.stored(olds, olds);
         let mut merged = merge(self.shape, declared, &old.program.declared, &old.recorded, &[]);
         for path in merged.released {
-            report.warn(format!("{path} is no longer in the program; it keeps its value and is no longer managed"));
+            report.warn(format!(
+                "{path} is no longer in the program; it keeps its value and is no longer managed"
+            ));
         }
         conceal(&mut merged.changes, secrets);
-        let is_cause = |change: &&Change| change.replaces() && at(&old.program.declared, &change.path).is_some();
+        let is_cause =
+            |change: &&Change| change.replaces() && at(&old.program.declared, &change.path).is_some();
         let causes: Vec<String> = merged.changes.iter().filter(is_cause).map(Change::to_string).collect();
         if let Some(cost) = self.resource.describe().replacement_warning.filter(|_| !causes.is_empty()) {
-            let verb = if merged.changes.iter().filter(is_cause).all(Change::is_unknown) { "may" } else { "will" };
+            let verb =
+                if merged.changes.iter().filter(is_cause).all(Change::is_unknown) { "may" } else { "will" };
             report.warn(format!("{name} {verb} be replaced because of {}: {cost}", causes.join(", ")));
         }
     }

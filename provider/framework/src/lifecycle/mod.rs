@@ -85,7 +85,11 @@ impl<'a, P> Lifecycle<'a, P> {
         let mut outputs = publish(self.shape, live, Some(&program.declared));
         put(&mut outputs, "id", Some(id.into()));
         let version = self.resource.describe().bridged_schema_version;
-        put(&mut outputs, "__meta", version.map(|v| json!({"schema_version": v.to_string()}).to_string().into()));
+        put(
+            &mut outputs,
+            "__meta",
+            version.map(|v| json!({"schema_version": v.to_string()}).to_string().into()),
+        );
         outputs
     }
 }

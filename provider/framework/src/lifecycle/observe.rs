@@ -31,7 +31,8 @@ impl<P: Provider> Lifecycle<'_, P> {
     pub async fn refresh(&self, cx: &Context<P>, id: &str, stored: &Stored) -> Result<Option<Outcome>> {
         let program = &stored.program;
         let has_program = !is_zero(&program.inputs);
-        let wanted = if has_program { Wanted::Only(program.mentioned().collect()) } else { Wanted::Everything };
+        let wanted =
+            if has_program { Wanted::Only(program.mentioned().collect()) } else { Wanted::Everything };
         let reading = cx.until_interrupted(self.observe(cx, id, program, &stored.recorded, &wanted)).await?;
         Ok(reading.map(|reading| {
             let mut inputs = refresh_inputs(self.shape, &program.inputs, Some(&reading.value));
@@ -46,7 +47,9 @@ impl<P: Provider> Lifecycle<'_, P> {
     pub async fn import(&self, cx: &Context<P>, given: &str) -> Result<Option<Outcome>> {
         let id = cx.until_interrupted(self.resource.resolve_import(cx, given)).await?;
         let query = Query { id: &id, known: None, declared: None, wanted: &Wanted::Everything };
-        let Some(reading) = cx.until_interrupted(self.resource.read(cx, query)).await? else { return Ok(None) };
+        let Some(reading) = cx.until_interrupted(self.resource.read(cx, query)).await? else {
+            return Ok(None);
+        };
         let nothing = self.program(&empty());
         let live = self.complete(&reading.value, &nothing, &json!({IMPORTED: true}));
         let trimmed = tidy(self.shape, &self.resource.trim_import(&live)?, Side::Outputs);

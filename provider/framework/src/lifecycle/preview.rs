@@ -39,7 +39,8 @@ impl<P: Provider> Lifecycle<'_, P> {
         let comparison = self.compare(cx, program, &stored.program, &stored.recorded, ignored);
         let mut outputs = self.outputs(id, &comparison.target, program);
 
-        let [target, declared] = [&comparison.target, &comparison.declared].map(|side| Partial::of(self.shape, side));
+        let [target, declared] =
+            [&comparison.target, &comparison.declared].map(|side| Partial::of(self.shape, side));
         let known = Comparison { target: target.value, declared: declared.value.clone(), ..comparison };
         let mut report = Report::default();
         let reviewed = self.resource.review(cx.provider(), &known, &mut report);
@@ -71,5 +72,6 @@ impl<P: Provider> Lifecycle<'_, P> {
 fn is_stored_as_written(shape: &Shape) -> bool {
     let is_scalar = !matches!(shape.kind, Kind::List(_) | Kind::Map(_) | Kind::Block(_));
     let rules = &shape.rules;
-    rules.write_only || (is_scalar && rules.normalizer.is_none() && !rules.advisory && rules.only_when.is_none())
+    rules.write_only
+        || (is_scalar && rules.normalizer.is_none() && !rules.advisory && rules.only_when.is_none())
 }

@@ -24,7 +24,9 @@ use crate::wire::{decode, encode};
 
 impl<P: Provider> Server<P> {
     pub(super) fn configured(&self) -> Result<Arc<Configured<P>>, Status> {
-        locked(&self.configured).clone().ok_or_else(|| Status::failed_precondition("the provider is not configured"))
+        locked(&self.configured)
+            .clone()
+            .ok_or_else(|| Status::failed_precondition("the provider is not configured"))
     }
 
     fn operation(&self, urn: &str, timeout: f64) -> Operation {
@@ -44,7 +46,10 @@ impl<P: Provider> Server<P> {
     }
 
     fn no_such(&self, what: &str, token: &str) -> Status {
-        Status::invalid_argument(format!("{} {} has no {what} {token}", self.package.name, self.package.version))
+        Status::invalid_argument(format!(
+            "{} {} has no {what} {token}",
+            self.package.name, self.package.version
+        ))
     }
 
     pub(super) async fn check(&self, request: CheckRequest) -> Result<CheckResponse, Status> {
@@ -67,8 +72,8 @@ impl<P: Provider> Server<P> {
 
     pub(super) async fn diff(&self, request: DiffRequest) -> Result<DiffResponse, Status> {
         let life = self.lifecycle(&request.urn)?;
-        let [news, old_inputs, olds] =
-            [request.news, request.old_inputs, request.olds].map(|bag| decode(bag, life.shape, &mut Secrets::default()));
+        let [news, old_inputs, olds] = [request.news, request.old_inputs, request.olds]
+            .map(|bag| decode(bag, life.shape, &mut Secrets::default()));
         let (program, stored) = (life.program(&news), life.stored(&old_inputs, &olds));
         let changes = life.diff(&program, &stored, &patterns(&request.ignore_changes));
         // Said with every change, because `replaceOnChanges` can turn any into a replacement.
@@ -81,11 +86,15 @@ impl<P: Provider> Server<P> {
         let program = life.program(&inputs);
         if request.preview {
             let outputs = life.preview_create(&cx, &program).await.map_err(|error| failure(&cx, &error))?;
-            return Ok(CreateResponse { id: String::new(), properties: replies::outputs(&cx, life.shape, &outputs) });
+            return Ok(CreateResponse {
+                id: String::new(),
+                properties: replies::outputs(&cx, life.shape, &outputs),
+            });
         }
         let _turn = self.locks.acquire(life.lock_key(&program)).await;
         let outcome = life.create(&cx, &program).await.map_err(|error| failure(&cx, &error))?;
-        let properties = outputs_or_partial_failure(&cx, life.shape, &outcome, encode(&inputs, life.shape, &secrets))?;
+        let properties =
+            outputs_or_partial_failure(&cx, life.shape, &outcome, encode(&inputs, life.shape, &secrets))?;
         Ok(CreateResponse { id: outcome.id, properties })
     }
 
@@ -98,7 +107,9 @@ impl<P: Provider> Server<P> {
             Some(_) => life.refresh(&cx, &request.id, &life.stored(&inputs, &outputs)).await,
             None => life.import(&cx, &request.id).await,
         };
-        let Some(outcome) = outcome.map_err(|error| failure(&cx, &error))? else { return Ok(ReadResponse::default()) };
+        let Some(outcome) = outcome.map_err(|error| failure(&cx, &error))? else {
+            return Ok(ReadResponse::default());
+        };
         let mut secrets = secrets.widened_where_shortened(&inputs, &outcome.inputs);
         secrets.extend(&cx.concealed());
         let inputs = encode(&outcome.inputs, life.shape, &secrets);
@@ -119,13 +130,15 @@ impl<P: Provider> Server<P> {
             return Ok(UpdateResponse { properties: replies::outputs(&cx, life.shape, &outputs) });
         }
         let _turn = self.locks.acquire(life.lock_key(&program)).await;
-        let outcome = life.update(&cx, id, &program, &stored, &ignored).await.map_err(|error| failure(&cx, &error))?;
+        let outcome =
+            life.update(&cx, id, &program, &stored, &ignored).await.map_err(|error| failure(&cx, &error))?;
         Ok(UpdateResponse { properties: outputs_or_partial_failure(&cx, life.shape, &outcome, None)? })
     }
 
     pub(super) async fn delete(&self, request: DeleteRequest) -> Result<(), Status> {
         let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
-        let [inputs, outputs] = [request.old_inputs, request.properties].map(|bag| take(&cx, life.shape, bag).0);
+        let [inputs, outputs] =
+            [request.old_inputs, request.properties].map(|bag| take(&cx, life.shape, bag).0);
         let stored = life.stored(&inputs, &outputs);
         let _turn = self.locks.acquire(life.stored_lock_key(&stored)).await;
         life.delete(&cx, &request.id, &stored).await.map_err(|error| failure(&cx, &error))
@@ -138,7 +151,9 @@ impl<P: Provider> Server<P> {
         let mut report = Report::default();
         let arguments = check(shape, &take(&cx, shape, request.args).0, None, &mut report);
         if let Some(usable) = function.arguments() {
-            for (name, _) in members(Some(&arguments)).filter(|(name, v)| !usable.contains(&name.as_str()) && !is_zero(v)) {
+            for (name, _) in
+                members(Some(&arguments)).filter(|(name, v)| !usable.contains(&name.as_str()) && !is_zero(v))
+            {
                 report.refuse(name, "is a result of this lookup and does not narrow the search; remove it");
             }
         }
@@ -147,7 +162,10 @@ impl<P: Provider> Server<P> {
             return Ok(InvokeResponse { r#return: Some(Struct::default()), failures });
         }
         let arguments = with_defaults(shape, &arguments, |_| true);
-        let result = cx.until_interrupted(function.invoke(&cx, &arguments)).await.map_err(|error| failure(&cx, &error))?;
+        let result = cx
+            .until_interrupted(function.invoke(&cx, &arguments))
+            .await
+            .map_err(|error| failure(&cx, &error))?;
         let result = tidy(shape, &result, Side::Outputs);
         let result = publish(shape, &result, Some(&result));
         Ok(InvokeResponse { r#return: replies::outputs(&cx, shape, &result), failures: Vec::new() })

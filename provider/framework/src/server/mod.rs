@@ -65,7 +65,8 @@ pub async fn serve<P: Provider>(package: Package<P>, engine_address: Option<&str
     let stop = stop_signal()?;
     let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into())?.with_nodelay(Some(true));
     writeln!(std::io::stdout(), "{}", incoming.local_addr()?.port())?;
-    let service = ResourceProviderServer::new(Service(server.clone())).max_decoding_message_size(MESSAGE_LIMIT);
+    let service =
+        ResourceProviderServer::new(Service(server.clone())).max_decoding_message_size(MESSAGE_LIMIT);
 
     let stopped = async {
         tokio::select! {

@@ -32,7 +32,11 @@ pub(super) fn failure(operation: &Operation, error: &anyhow::Error) -> Status {
 
 pub(super) fn refusals(report: &Report, secrets: &Secrets) -> Vec<CheckFailure> {
     // Each reason names its property. Given one as well, the engine would print the property's value.
-    report.failures.iter().map(|(_, reason)| CheckFailure { property: String::new(), reason: secrets.mask(reason) }).collect()
+    report
+        .failures
+        .iter()
+        .map(|(_, reason)| CheckFailure { property: String::new(), reason: secrets.mask(reason) })
+        .collect()
 }
 
 pub(super) fn outputs(operation: &Operation, shape: &Shape, outputs: &serde_json::Value) -> Option<Struct> {
@@ -49,7 +53,12 @@ pub(super) fn outputs_or_partial_failure(
     let properties = outputs(operation, shape, &outcome.outputs);
     let Some(error) = &outcome.error else { return Ok(properties) };
     let message = failure(operation, error).message().to_owned();
-    let detail = ErrorResourceInitFailed { id: outcome.id.clone(), properties, reasons: vec![message.clone()], inputs };
+    let detail = ErrorResourceInitFailed {
+        id: outcome.id.clone(),
+        properties,
+        reasons: vec![message.clone()],
+        inputs,
+    };
     let type_url = "type.googleapis.com/pulumirpc.ErrorResourceInitFailed".to_owned();
     let details = vec![prost_types::Any { type_url, value: detail.encode_to_vec() }];
     let rich = RichStatus { code: Code::Unknown.into(), message: message.clone(), details };
@@ -58,7 +67,8 @@ pub(super) fn outputs_or_partial_failure(
 
 pub(super) fn diff(changes: &[Change], delete_before_replace: bool) -> DiffResponse {
     let roots = |include: fn(&Change) -> bool| {
-        let mut roots: Vec<String> = changes.iter().filter(|c| include(c)).map(|c| c.path.root().to_owned()).collect();
+        let mut roots: Vec<String> =
+            changes.iter().filter(|c| include(c)).map(|c| c.path.root().to_owned()).collect();
         roots.sort();
         roots.dedup();
         roots

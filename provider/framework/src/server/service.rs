@@ -34,13 +34,19 @@ impl<P: Provider> Service<P> {
 
 #[tonic::async_trait]
 impl<P: Provider> ResourceProvider for Service<P> {
-    async fn handshake(&self, request: Request<ProviderHandshakeRequest>) -> Reply<ProviderHandshakeResponse> {
+    async fn handshake(
+        &self,
+        request: Request<ProviderHandshakeRequest>,
+    ) -> Reply<ProviderHandshakeResponse> {
         let address = &request.get_ref().engine_address;
         if !address.is_empty() {
             self.0.engine.attach(address);
         }
         *locked(&self.0.cancelled) = CancellationToken::new();
-        Ok(Response::new(ProviderHandshakeResponse { accept_secrets: true, supports_autonaming_configuration: true }))
+        Ok(Response::new(ProviderHandshakeResponse {
+            accept_secrets: true,
+            supports_autonaming_configuration: true,
+        }))
     }
 
     async fn attach(&self, request: Request<PluginAttach>) -> Reply<()> {
@@ -84,7 +90,8 @@ impl<P: Provider> ResourceProvider for Service<P> {
             }
             Ok((Arc::new(P::configure(typed(&settings)?)?), settings))
         });
-        let (provider, settings) = configured.map_err(|e| Status::invalid_argument(secrets.mask(&format!("{e:#}"))))?;
+        let (provider, settings) =
+            configured.map_err(|e| Status::invalid_argument(secrets.mask(&format!("{e:#}"))))?;
         *locked(&self.0.configured) = Some(Arc::new(Configured { provider, settings, secrets }));
         Ok(Response::new(ConfigureResponse {
             accept_secrets: true,
@@ -101,7 +108,9 @@ impl<P: Provider> ResourceProvider for Service<P> {
         let result = config::in_snake_case(&self.0.configured()?.settings);
         let mut secrets = Secrets::default();
         secrets.add(Path::parse("result"), &result);
-        Ok(Response::new(CallResponse { r#return: encode(&json!({"result": result}), self.0.config_shape(), &secrets) }))
+        Ok(Response::new(CallResponse {
+            r#return: encode(&json!({"result": result}), self.0.config_shape(), &secrets),
+        }))
     }
 
     /// Arrives on Ctrl-C and before every normal exit. On Windows no signal follows, so sessions end here.

@@ -1,0 +1,74 @@
+//! The provider's settings.
+
+use std::time::Duration;
+
+use crate::prelude::*;
+
+/// Connects to a vCenter Server or to a standalone ESXi host. Changing a setting never replaces a resource.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Config {
+    /// The server's host name or address, with a port if it is not 443.
+    #[schemars(transform = environment("VSPHERE_SERVER"))]
+    vsphere_server: Option<String>,
+    /// The former name of `vsphereServer`.
+    #[schemars(transform = environment("VSPHERE_VCENTER").deprecated("Use vsphereServer."))]
+    vcenter_server: Option<String>,
+    /// The account to log in as, such as `administrator@vsphere.local`.
+    #[schemars(transform = environment("VSPHERE_USER"))]
+    user: Option<String>,
+    /// The account's password.
+    #[schemars(transform = environment("VSPHERE_PASSWORD"))]
+    password: Option<Secret>,
+    /// Accept any certificate from the server.
+    #[schemars(transform = environment("VSPHERE_ALLOW_UNVERIFIED_SSL").default(false))]
+    allow_unverified_ssl: Option<bool>,
+    /// Minutes that one request may take. Tasks are followed for as long as they run.
+    #[schemars(transform = environment("VSPHERE_API_TIMEOUT").default(5).min(1))]
+    api_timeout: Option<u32>,
+    /// Minutes between the pings that keep the session alive; 0 sends none.
+    #[schemars(transform = environment("VSPHERE_VIM_KEEP_ALIVE").default(10))]
+    vim_keep_alive: Option<u32>,
+    /// Keep sessions in files for the next run, instead of logging out.
+    #[schemars(transform = environment("VSPHERE_PERSIST_SESSION").default(false))]
+    persist_session: Option<bool>,
+    /// The directory for persisted SOAP sessions; `~/.govmomi/sessions` if unset.
+    #[schemars(transform = environment("VSPHERE_VIM_SESSION_PATH"))]
+    vim_session_path: Option<String>,
+    /// The directory for persisted REST sessions; `~/.govmomi/rest_sessions` if unset.
+    #[schemars(transform = environment("VSPHERE_REST_SESSION_PATH"))]
+    rest_session_path: Option<String>,
+    /// Write every request and reply to files, with secrets removed.
+    #[schemars(transform = environment("VSPHERE_CLIENT_DEBUG").default(false))]
+    client_debug: Option<bool>,
+    /// The directory whose `debug` folder gets those files; `~/.govmomi` if unset.
+    #[schemars(transform = environment("VSPHERE_CLIENT_DEBUG_PATH"))]
+    client_debug_path: Option<String>,
+    /// The name of this run's folder in there; the starting time if unset.
+    #[schemars(transform = environment("VSPHERE_CLIENT_DEBUG_PATH_RUN"))]
+    client_debug_path_run: Option<String>,
+    /// When false, a change that would restart a VM fails at preview. A VM's own `allowRestart` wins.
+    #[schemars(transform = default(true))]
+    pub allow_restart: Option<bool>,
+}
+
+impl Config {
+    /// Missing credentials are reported on first use, since guest resources need none.
+    pub fn into_settings(self) -> vim::Settings {
+        let minutes = |count: Option<u32>| Duration::from_secs(60 * u64::from(count.unwrap_or_default()));
+        vim::Settings {
+            server: self.vsphere_server.or(self.vcenter_server).unwrap_or_default(),
+            user: self.user.unwrap_or_default(),
+            password: self.password.unwrap_or_default().expose().into(),
+            allow_unverified_ssl: self.allow_unverified_ssl == Some(true),
+            api_timeout: minutes(self.api_timeout),
+            keep_alive: minutes(self.vim_keep_alive),
+            persist_session: self.persist_session == Some(true),
+            vim_session_path: self.vim_session_path.map(Into::into),
+            rest_session_path: self.rest_session_path.map(Into::into),
+            client_debug: self.client_debug == Some(true),
+            client_debug_path: self.client_debug_path.map(Into::into),
+            client_debug_path_run: self.client_debug_path_run,
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The configured provider, and how an operation uses its connection.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use vim::TaskMethod;
+
+use crate::config::Config;
+use crate::prelude::*;
+
+pub struct Vsphere {
+    vim: Vim,
+    pub allow_restart: bool,
+}
+
+pub type Cx = framework::Context<Vsphere>;
+
+impl framework::Provider for Vsphere {
+    type Config = Config;
+
+    fn configure(config: Config) -> Result<Self> {
+        Ok(Vsphere {
+            allow_restart: config.allow_restart != Some(false),
+            vim: Vim::new(config.into_settings()),
+        })
+    }
+
+    fn is_conflict(error: &anyhow::Error) -> bool {
+        is_fault::<api::ConcurrentAccess>(error)
+    }
+
+    async fn close(&self) {
+        self.vim.logout().await;
+    }
+}
+
+/// Whether vSphere's fault `T`, or a subtype of it, lies behind an error.
+pub fn is_fault<T: vim::View>(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<vim::Error>().is_some_and(vim::Error::is_fault::<T>)
+}
+
+pub trait Connected {
+    fn vim(&self) -> &Vim;
+
+    /// Runs a task to its end under a status line such as "cloning". On Ctrl-C or timeout it cancels the
+    /// task and still waits, so that a task which succeeded anyway gives its result.
+    fn run<M: TaskMethod>(&self, doing: &str, method: M) -> impl Future<Output = Result<M::Outcome>> + Send;
+
+    /// Awaits `work` under a status line that shows the time spent.
+    fn showing<T>(&self, doing: &str, work: impl Future<Output = T> + Send)
+    -> impl Future<Output = T> + Send;
+
+    /// Fails on a standalone ESXi host, saying that `feature` needs vCenter.
+    fn require_vcenter(&self, feature: &str) -> impl Future<Output = Result<()>> + Send;
+}
+
+const STATUS_INTERVAL: Duration = Duration::from_secs(5);
+
+impl Connected for Cx {
+    fn vim(&self) -> &Vim {
+        &self.provider().vim
+    }
+
+    async fn run<M: TaskMethod>(&self, doing: &str, method: M) -> Result<M::Outcome> {
+        self.proceed()?;
+        let _shield = self.shield();
+        let task = self.vim().run_until(method, async { drop(self.interrupted().await) }, |_| ());
+        match self.showing(doing, task).await {
+            Err(error) if error.is_fault::<api::RequestCanceled>() => {
+                self.proceed().with_context(|| format!("stopped {doing}"))?;
+                Err(error).with_context(|| format!("{doing} was cancelled in vSphere"))
+            }
+            outcome => outcome.with_context(|| format!("{doing} failed")),
+        }
+    }
+
+    async fn showing<T>(&self, doing: &str, work: impl Future<Output = T> + Send) -> T {
+        let status = async {
+            let start = Instant::now();
+            self.status(doing).await;
+            loop {
+                tokio::time::sleep(STATUS_INTERVAL).await;
+                let seconds = start.elapsed().as_secs();
+                self.status(format!("{doing} ({}m{:02}s)", seconds / 60, seconds % 60)).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            never = status => never,
+            outcome = work => outcome,
+        }
+    }
+
+    async fn require_vcenter(&self, feature: &str) -> Result<()> {
+        let advice = "connect to the vCenter that manages this host, or leave it out";
+        ensure!(
+            self.vim().is_vcenter().await?,
+            "{feature} needs vCenter, and this is a standalone ESXi host; {advice}"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! What all objects in the inventory have in common: they are made in a parent, renamed and destroyed.
+
+use vim::Method;
+
+use crate::connection::is_fault;
+use crate::prelude::*;
+
+pub trait Entities {
+    /// Calls a method that makes a child of `parent`. It never takes over an existing name, and finds the
+    /// child if the reply is lost.
+    fn create_child<M>(
+        &self,
+        parent: &MoRef,
+        name: &str,
+        method: M,
+    ) -> impl Future<Output = Result<MoRef>> + Send
+    where
+        M: Method<Output = MoRef> + Clone;
+
+    /// The error for a name that is taken, with the command that imports its holder, as after a killed run.
+    fn name_conflict(&self, name: &str, import_id: &str) -> anyhow::Error;
+
+    fn rename(&self, object: &MoRef, name: &str) -> impl Future<Output = Result<()>> + Send;
+
+    /// vSphere destroys a container with all that it holds. `properties` are those that list its contents.
+    fn require_empty(
+        &self,
+        container: &MoRef,
+        properties: &[&str],
+    ) -> impl Future<Output = Result<()>> + Send;
+
+    /// Succeeds too if the object is gone already.
+    fn destroy(&self, object: &MoRef) -> impl Future<Output = Result<()>> + Send;
+}
+
+const NAMES_SHOWN: usize = 5;
+
+impl Entities for Cx {
+    async fn create_child<M>(&self, parent: &MoRef, name: &str, method: M) -> Result<MoRef>
+    where
+        M: Method<Output = MoRef> + Clone,
+    {
+        // Looking first is what makes a child found after a lost reply ours.
+        if let Some(holder) = self.vim().find_child(parent, name).await? {
+            return Err(self.name_conflict(name, &self.vim().locate(&holder).await?.path()));
+        }
+        self.proceed()?;
+        let _shield = self.shield();
+        let created = match self.vim().call(method.clone()).await {
+            Err(error) if error.is_outcome_unknown() => match self.vim().find_child(parent, name).await? {
+                Some(child) => Ok(child),
+                None => self.vim().call(method).await,
+            },
+            created => created,
+        };
+        created.with_context(|| format!("creating {name} failed"))
+    }
+
+    fn name_conflict(&self, name: &str, import_id: &str) -> anyhow::Error {
+        let quote = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+        let command = format!(
+            "pulumi import {} {} {}",
+            self.type_token(),
+            quote(self.logical_name()),
+            quote(import_id)
+        );
+        anyhow!("name conflict: {name} already exists; choose another name, or take it over with: {command}")
+    }
+
+    async fn rename(&self, object: &MoRef, name: &str) -> Result<()> {
+        self.run("renaming", api::RenameTask::new(object).with_new_name(vim::escape_name(name))).await
+    }
+
+    async fn require_empty(&self, container: &MoRef, properties: &[&str]) -> Result<()> {
+        let mut names = Vec::new();
+        for property in properties {
+            let children =
+                self.vim().read_related::<api::ManagedEntity>(container, property, &["name"]).await?;
+            names.extend(children.iter().map(|child| vim::unescape_name(child.name().unwrap_or_default())));
+        }
+        let more = if names.len() > NAMES_SHOWN {
+            format!(" and {} more", names.len() - NAMES_SHOWN)
+        } else {
+            String::new()
+        };
+        names.truncate(NAMES_SHOWN);
+        ensure!(
+            names.is_empty(),
+            "it is not empty, so it was not deleted; first move or delete {}{more}",
+            names.join(", ")
+        );
+        Ok(())
+    }
+
+    async fn destroy(&self, object: &MoRef) -> Result<()> {
+        match self.run("deleting", api::DestroyTask::new(object)).await {
+            Err(error) if is_fault::<api::ManagedObjectNotFound>(&error) => {
+                let survivor = self.vim().try_read::<api::ManagedEntity>(object, &["name"]).await?;
+                survivor.map_or(Ok(()), |_| Err(error))
+            }
+            outcome => outcome,
+        }
+    }
+}

@@ -1,0 +1,107 @@
+use super::paths::{self, FolderKind};
+use crate::labels::Labels;
+use crate::prelude::*;
+
+/// A folder in the inventory. One that is not empty is never deleted.
+///
+/// Import: by inventory path, such as `/dc/vm/web`, or by managed object id.
+///
+/// Evidence: the stock simulator.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Folder {
+    /// Where the folder lies below the root of its tree, such as `web/frontend`. Its parent must exist.
+    #[schemars(transform = normalized(paths::normalize))]
+    path: String,
+    /// The kind of object that it holds.
+    #[schemars(transform = replace())]
+    r#type: FolderKind,
+    /// The datacenter that it lies in. Omit it for a folder of datacenters.
+    #[schemars(transform = replace().valid(ids::datacenter))]
+    datacenter_id: Option<String>,
+    #[serde(flatten)]
+    labels: Labels,
+}
+
+impl Folder {
+    fn name(&self) -> String {
+        paths::names(&self.path).next_back().unwrap_or_default()
+    }
+
+    fn parent_path(&self) -> String {
+        paths::normalize(&self.path).rsplit_once('/').map(|(parent, _)| parent.to_owned()).unwrap_or_default()
+    }
+
+    async fn parent(&self, cx: &Cx) -> Result<MoRef> {
+        let datacenter = match &self.datacenter_id {
+            Some(id) => paths::datacenter_path(cx, "datacenterId", id).await?,
+            None => String::new(),
+        };
+        paths::find_folder(cx, "path", &datacenter, self.r#type, &self.parent_path()).await
+    }
+}
+
+impl Resource for Folder {
+    type Provider = Vsphere;
+    const TOKEN: &str = "vsphere:index/folder:Folder";
+    const BRIDGED_SCHEMA_VERSION: Option<u32> = Some(1);
+
+    fn validate(&self, report: &mut Report) {
+        if self.name().is_empty() {
+            report.refuse("path", "must name a folder; the root of a tree exists already");
+        }
+        match (self.r#type == FolderKind::Datacenter, &self.datacenter_id) {
+            (false, None) => {
+                report.refuse("datacenterId", "is required for this type of folder; use getDatacenter")
+            }
+            (true, Some(_)) => {
+                report.refuse("datacenterId", "cannot be set for a folder of datacenters; remove it")
+            }
+            _ => {}
+        }
+        self.labels.validate(report);
+    }
+
+    async fn create(&mut self, cx: &Cx) -> Result<String> {
+        cx.require_vcenter("a Folder").await?;
+        let (parent, name) = (self.parent(cx).await?, self.name());
+        let create = api::CreateFolder::new(&parent).with_name(vim::escape_name(&name));
+        Ok(cx.create_child(&parent, &name, create).await?.id)
+    }
+
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+        paths::import_id::<api::Folder>(cx, given).await
+    }
+
+    async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
+        let folder = MoRef::of::<api::Folder>(query.id);
+        let Some(at) = cx.vim().try_read_located::<api::Folder>(&folder, &["customValue"]).await? else {
+            return Ok(None);
+        };
+        Ok(Some(Folder {
+            path: paths::normalize(&format!("{}/{}", at.folder_path(), vim::escape_name(&at.name))),
+            r#type: paths::tree_of(&at)
+                .context("it is the root of a tree, which cannot be managed; name a folder below it")?,
+            datacenter_id: at.datacenter().map(|datacenter| datacenter.moref.id.clone()),
+            labels: Labels::read(cx, &folder, &at.object, query.wants("tags")).await?,
+        }))
+    }
+
+    async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        let (folder, target, live) = (MoRef::of::<api::Folder>(&update.id), &update.target, &update.live);
+        if target.parent_path() != live.parent_path() {
+            let parent = target.parent(cx).await?;
+            cx.run("moving the folder", api::MoveIntoFolderTask::new(&parent).with_list([&folder])).await?;
+        }
+        if target.name() != live.name() {
+            cx.rename(&folder, &target.name()).await?;
+        }
+        target.labels.apply(cx, &folder, &live.labels).await
+    }
+
+    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+        let folder = MoRef::of::<api::Folder>(id);
+        cx.require_empty(&folder, &["childEntity"]).await?;
+        cx.destroy(&folder).await
+    }
+}
