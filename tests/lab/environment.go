@@ -1,0 +1,108 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmware/govmomi/simulator"
+	"github.com/vmware/govmomi/simulator/esx"
+	"github.com/vmware/govmomi/vim25/mo"
+	"github.com/vmware/govmomi/vim25/types"
+)
+
+// Source for this file: API reference, EnvironmentBrowser and DistributedVirtualSwitchManager.
+
+func init() {
+	onMethod("EnvironmentBrowser", func(c *call, _ mo.Reference, r *types.QueryConfigOptionEx) (*types.VirtualMachineConfigOption, fault) {
+		return c.configOption(valueOf(r.Spec).Key, valueOf(r.Spec).GuestId)
+	})
+	onMethod("EnvironmentBrowser", func(c *call, _ mo.Reference, r *types.QueryConfigOption) (*types.VirtualMachineConfigOption, fault) {
+		return c.configOption(r.Key, nil)
+	})
+	aroundMethod("QueryConfigTarget", addPassthroughTargets)
+	onMethod("DistributedVirtualSwitchManager", func(c *call, _ mo.Reference, r *types.QueryDvsByUuid) (*ref, fault) {
+		for _, kind := range []string{"DistributedVirtualSwitch", "VmwareDistributedVirtualSwitch"} {
+			for _, s := range all[*mo.DistributedVirtualSwitch](c.lab, kind) {
+				if s.Uuid == r.Uuid {
+					return &s.Self, nil
+				}
+			}
+		}
+		return nil, &types.NotFound{}
+	})
+}
+
+func guestFamily(id string) string {
+	switch {
+	case strings.HasPrefix(id, "win"):
+		return "windowsGuest"
+	case strings.HasPrefix(id, "darwin"):
+		return "darwinGuestFamily"
+	case strings.HasPrefix(id, "otherGuest"), strings.HasPrefix(id, "freebsd"):
+		return "otherGuestFamily"
+	}
+	return "linuxGuest"
+}
+
+func (l *lab) configOption(key string, guests []string) (*types.VirtualMachineConfigOption, fault) {
+	key = cmp.Or(key, fmt.Sprintf("vmx-%d", l.newestHardware()))
+	version := hardwareVersion(key)
+	if version == 0 || version > l.newestHardware() {
+		return nil, invalidArgument("key")
+	}
+	option := &types.VirtualMachineConfigOption{
+		Version: key, Description: key, DefaultDevice: esx.VirtualDevice, SupportedMonitorType: []string{"release"},
+		HardwareOptions: types.VirtualHardwareOption{
+			HwVersion: int32(version), NumCPU: []int32{1, 2, 4, 8}, MemoryMB: types.LongOption{Min: 4, Max: 25149440, DefaultValue: 32},
+			VirtualDeviceOption: []types.BaseVirtualDeviceOption{&types.VirtualDeviceOption{Type: "VirtualDevice"}},
+		},
+	}
+	for _, guest := range simulator.GuestID {
+		if id := string(guest); len(guests) == 0 || slices.Contains(guests, id) {
+			option.GuestOSDescriptor = append(option.GuestOSDescriptor, types.GuestOsDescriptor{
+				Id: id, FullName: id, Family: guestFamily(id), SupportedFirmware: []string{"bios", "efi"}, RecommendedFirmware: "bios",
+				SupportedDiskControllerList: []string{"ParaVirtualSCSIController"}, RecommendedDiskController: "ParaVirtualSCSIController",
+				SupportedEthernetCard: []string{"VirtualVmxnet3"},
+			})
+		}
+	}
+	return option, nil
+}
+
+// The devices that every host offers. The vendor and device numbers are Intel's and NVIDIA's public ones.
+var (
+	passthroughDevice = types.HostPciDevice{
+		Id: "0000:3b:00.0", ClassId: 0x302, Bus: 0x3b, VendorId: 0x10de, DeviceId: 0x1eb8, VendorName: "NVIDIA Corporation", DeviceName: "TU104GL [Tesla T4]",
+	}
+	sriovFunction = types.HostPciDevice{
+		Id: "0000:5e:00.0", ClassId: 0x200, Bus: 0x5e, VendorId: -0x7f7a, DeviceId: 0x1572, VendorName: "Intel Corporation", DeviceName: "Ethernet Controller X710 for 10GbE SFP+",
+	}
+)
+
+func addPassthroughDevices(host *mo.HostSystem) {
+	hardware := *host.Hardware
+	hardware.PciDevice = append(slices.Clip(hardware.PciDevice), passthroughDevice, sriovFunction)
+	host.Hardware = &hardware
+	host.Config.PciPassthruInfo = append(host.Config.PciPassthruInfo,
+		&types.HostPciPassthruInfo{Id: passthroughDevice.Id, DependentDevice: passthroughDevice.Id, PassthruEnabled: true, PassthruCapable: true, PassthruActive: true},
+		&types.HostSriovInfo{
+			HostPciPassthruInfo: types.HostPciPassthruInfo{Id: sriovFunction.Id, DependentDevice: sriovFunction.Id, PassthruCapable: true},
+			SriovEnabled:        true, SriovCapable: true, SriovActive: true, NumVirtualFunctionRequested: 8, NumVirtualFunction: 8, MaxVirtualFunctionSupported: 64,
+		})
+}
+
+func addPassthroughTargets(_ *call, next func() (any, fault)) (any, fault) {
+	response, f := next()
+	if f != nil {
+		return nil, f
+	}
+	offer := func(d types.HostPciDevice) types.VirtualMachinePciPassthroughInfo {
+		return types.VirtualMachinePciPassthroughInfo{VirtualMachineTargetInfo: types.VirtualMachineTargetInfo{Name: d.Id}, PciDevice: d, SystemId: "lab-system"}
+	}
+	target := response.(*types.QueryConfigTargetResponse).Returnval
+	target.PciPassthrough = append(target.PciPassthrough, ptr(offer(passthroughDevice)))
+	target.Sriov = append(target.Sriov, types.VirtualMachineSriovInfo{VirtualMachinePciPassthroughInfo: offer(sriovFunction), Pnic: "vmnic4"})
+	return response, nil
+}
