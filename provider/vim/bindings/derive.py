@@ -4,12 +4,13 @@ Run it with a Python that has pyvmomi. With --check it only reports a stale tabl
 
 Each line of the table describes one type, with its own fields in wire order:
 
-    data|managed NAME BASE USE FIELD...     USE: write (sent to servers), read, or name (no Rust type)
+    data|managed NAME BASE USE FIELD...
     method NAME SERVICE EFFECT SINCE RESULT TASK_RESULT FIELD...
     enum NAME VALUE...
 
-A field is NAME:TYPE[@SINCE]. TYPE ends in * for a list, + for a list that may not be empty and ? for
-an optional value. The type `raw` marks a field that is carried but has no accessors.
+USE is write (sent to servers), read, or name (known, but without a Rust type).
+A field is NAME:TYPE[@SINCE]. TYPE ends in * for a list, + for a list that may not be empty and ?
+for an optional value. The type `raw` marks a field that is carried but has no accessors.
 """
 
 import ast
@@ -46,9 +47,11 @@ PRIMITIVES = {
 WIDE_FAMILIES = ("MethodFault", "Event")
 # Types that pyvmomi builds by hand instead of describing them.
 BUILT_IN = """
-CreateManagedType("vmodl.ManagedObject", "ManagedObject", "", "", [("moref", "vmodl.ManagedObject", "", 4)], None)
+CreateManagedType("vmodl.ManagedObject", "ManagedObject", "", "", [
+    ("moref", "vmodl.ManagedObject", "", 4)], None)
 CreateDataType("vmodl.MethodFault", "MethodFault", "", "", [
-    ("faultCause", "vmodl.MethodFault", "", 4), ("faultMessage", "vmodl.LocalizableMessage[]", "", 4)])
+    ("faultCause", "vmodl.MethodFault", "", 4),
+    ("faultMessage", "vmodl.LocalizableMessage[]", "", 4)])
 CreateDataType("vmodl.RuntimeFault", "RuntimeFault", "vmodl.MethodFault", "", None)
 CreateDataType("vmodl.LocalizedMethodFault", "LocalizedMethodFault", "", "", [
     ("fault", "MethodFault", "", 0), ("localizedMessage", "string", "", 4)])
@@ -91,7 +94,10 @@ def declarations() -> Iterator[tuple[str, str, list[Any]]]:
     if spec is None or spec.origin is None:
         sys.exit("derive.py needs the pyvmomi package")
     folder = Path(spec.origin).parent
-    sources = [(service, (folder / f"_typeinfo_{name}.py").read_text()) for name, service in SERVICES.items()]
+    sources = [
+        (service, (folder / f"_typeinfo_{name}.py").read_text())
+        for name, service in SERVICES.items()
+    ]
     for service, source in [("vim", BUILT_IN), *sources]:
         for statement in ast.parse(source).body:
             match statement:
@@ -128,7 +134,9 @@ class Api:
             return
         type_.base = arguments[2]
         type_.fields = [Field(*member[:4]) for member in arguments[4] or []]
-        for _, name, version, parameters, (flags, *results), *_ in (arguments[5:] or [None])[0] or []:
+        for _, name, version, parameters, (flags, *results), *_ in (arguments[5:] or [None])[
+            0
+        ] or []:
             method = Type("method", name, service, version=version)
             method.fields = [Field(*parameter[:4]) for parameter in parameters]
             method.results = [Field("", result, "", flags) for result in results]
@@ -196,7 +204,9 @@ class Selection:
         elif keyword == "type":
             for name in names:
                 type_ = self.api.types[name]
-                self.add_type(type_, "read" if self.api.lineage(type_)[-1].name in WIDE_FAMILIES else "write")
+                self.add_type(
+                    type_, "read" if self.api.lineage(type_)[-1].name in WIDE_FAMILIES else "write"
+                )
         elif keyword == "props":
             self.add_view(self.api.types[names[0]], "read")
             for path in names[1:]:
@@ -237,7 +247,9 @@ class Selection:
         self.add_view(type_, use)
         lineage = self.api.lineage(type_)
         for owner in lineage:
-            members = [member for member in owner.fields if (owner.name, member.name) not in self.pruned]
+            members = [
+                member for member in owner.fields if (owner.name, member.name) not in self.pruned
+            ]
             self.bound.update((owner.name, member.name) for member in members)
             self.add_members(members, use)
         if lineage[-1].name not in WIDE_FAMILIES:
@@ -280,8 +292,12 @@ class Selection:
         for name, effect in self.effects.items():
             method = self.api.methods[name]
             result, outcome = method.results
-            starts_task = result.type == "vim.Task" and (outcome.type != "vim.Task" or name.endswith("Task"))
-            results = ["ref", self.type_text(outcome)] if starts_task else [self.type_text(result), "-"]
+            starts_task = result.type == "vim.Task" and (
+                outcome.type != "vim.Task" or name.endswith("Task")
+            )
+            results = (
+                ["ref", self.type_text(outcome)] if starts_task else [self.type_text(result), "-"]
+            )
             since = self.api.since(method.version) or "-"
             yield [
                 "method",
@@ -305,7 +321,9 @@ def main() -> None:
         lines = sorted(Selection(Api(), roots).lines(), key=lambda words: words[1])
     except KeyError as unknown:
         sys.exit(f"roots.txt names {unknown}, which the vSphere API does not have")
-    text = "# Generated by derive.py from roots.txt.\n" + "".join(" ".join(words) + "\n" for words in lines)
+    text = "# Generated by derive.py from roots.txt.\n" + "".join(
+        " ".join(words) + "\n" for words in lines
+    )
     table = HERE / "api.txt"
     if "--check" not in sys.argv:
         table.write_text(text)

@@ -193,6 +193,7 @@ impl<'a> Rest<'a> {
 
     async fn log_in(self) -> Result<Secret> {
         // The SOAP login comes first, so that a wrong password is tried once and not once for each protocol.
+        self.0.session().await?;
         if !self.0.is_vcenter().await? {
             let message =
                 "standalone ESXi has no REST API, which this needs: set `vsphereServer` to a vCenter";

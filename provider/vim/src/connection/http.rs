@@ -3,7 +3,7 @@
 use super::DebugLog;
 use crate::{Error, Result, Settings};
 use reqwest::header::HeaderMap;
-use reqwest::{Client, RequestBuilder, Url, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, RequestBuilder, Url, redirect};
 use std::error::Error as StdError;
 use std::time::Duration;
 use tokio::sync::Semaphore;
@@ -38,9 +38,9 @@ impl Http {
         // This fails only if a provider is installed already.
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, which vSphere does not require")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let client = Client::builder()
+        let client = trusting_cert_file(Client::builder())?
             .user_agent(concat!("pulumi-vsphere/", env!("CARGO_PKG_VERSION")))
-            .tls_danger_accept_invalid_certs(settings.allow_unverified_ssl || base.scheme() == "http")
+            .tls_danger_accept_invalid_certs(settings.allow_unverified_ssl)
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT.min(settings.api_timeout / 2))
             .pool_idle_timeout(IDLE_TIMEOUT)
@@ -119,6 +119,16 @@ impl Http {
             _ => Error::Interrupted { server, cause },
         }
     }
+}
+
+/// Elsewhere the system's verifier reads SSL_CERT_FILE by itself.
+fn trusting_cert_file(builder: ClientBuilder) -> Result<ClientBuilder> {
+    let path = std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty());
+    let Some(path) = path.filter(|_| cfg!(any(target_os = "macos", windows))) else { return Ok(builder) };
+    let bundle = std::fs::read(path).ok().and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
+    let unreadable =
+        || Error::Settings("set SSL_CERT_FILE to a readable file of PEM certificates".to_owned());
+    Ok(builder.tls_certs_merge(bundle.ok_or_else(unreadable)?))
 }
 
 fn causes<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {

@@ -9,7 +9,7 @@ use std::fmt;
 pub struct Object {
     /// The most derived type that the table knows.
     pub(crate) ty: TypeId,
-    /// The fields that are set, in wire order. No list is empty.
+    /// The fields that are set, in wire order. An empty list field counts as unset.
     pub(crate) fields: Vec<(u16, Value)>,
     pub(crate) unknown: Option<Box<Unknown>>,
 }
@@ -72,7 +72,8 @@ impl Object {
     }
 
     pub(crate) fn store(&mut self, at: u16, value: Option<Value>) {
-        match (self.position(at), value.filter(|value| !value.as_slice().is_empty())) {
+        let is_list = || self.ty.field(at).is_some_and(|field| field.list);
+        match (self.position(at), value.filter(|value| !(value.as_slice().is_empty() && is_list()))) {
             (Ok(found), Some(value)) => self.fields[found].1 = value,
             (Ok(found), None) => drop(self.fields.remove(found)),
             (Err(gap), Some(value)) => self.fields.insert(gap, (at, value)),

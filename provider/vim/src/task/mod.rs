@@ -101,7 +101,7 @@ impl Vim {
                         _ => return Err(error.into_unknown_outcome(describe(call))),
                     }
                 }
-                drop(attempt);
+                attempt.never_started();
                 backoff.after(error).await?;
             }
         }
@@ -121,6 +121,7 @@ impl Vim {
                 let latest =
                     watch.next().await.map_err(|error| error.into_unknown_outcome(task.to_string()))?;
                 let Some(info) = latest.info() else { continue };
+                self.0.tasks.observe(info);
                 match info.state() {
                     Some("success") => return Ok(info.result().cloned()),
                     Some("error") => return Err(failure(info)),

@@ -9,6 +9,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
+const ID_PREFIX: &str = "pulumi-";
 /// The pauses before each look, which give a request that is still in the server time to become a task.
 const LOOKS: [Duration; 4] =
     [Duration::ZERO, Duration::from_millis(100), Duration::from_millis(400), Duration::from_millis(1500)];
@@ -20,8 +21,11 @@ pub(crate) struct Ledger(Mutex<Entries>);
 #[derive(Default)]
 struct Entries {
     claimed: HashSet<String>,
-    /// The method and target of each unanswered request, by operation id.
+    /// The method and target of each request that may yet own a task, by operation id. One whose outcome
+    /// stays unknown is never removed, so that its task is not taken for another's.
     open: HashMap<String, (&'static str, Option<MoRef>)>,
+    /// The server was seen to put operation ids on tasks, so a task without ours is not ours.
+    echoes_ids: bool,
 }
 
 /// One request to start a task.
@@ -39,8 +43,12 @@ pub(super) enum Finding {
 }
 
 impl Ledger {
+    pub(super) fn observe(&self, info: &TaskInfo) {
+        lock(&self.0).echoes_ids |= has_id(info, ID_PREFIX);
+    }
+
     pub(super) fn begin<'a>(&'a self, call: &'a Object) -> Attempt<'a> {
-        let operation_id = format!("pulumi-{:016x}", RandomState::new().hash_one(Instant::now()));
+        let operation_id = format!("{ID_PREFIX}{:016x}", RandomState::new().hash_one(Instant::now()));
         lock(&self.0).open.insert(operation_id.clone(), (call.ty.name(), call.target().cloned()));
         Attempt { ledger: self, call, sent: Instant::now(), operation_id }
     }
@@ -48,15 +56,18 @@ impl Ledger {
 
 impl Attempt<'_> {
     pub fn started(&self, task: MoRef) -> MoRef {
-        lock(&self.ledger.0).claimed.insert(task.id.clone());
+        let mut entries = lock(&self.ledger.0);
+        entries.claimed.insert(task.id.clone());
+        entries.open.remove(&self.operation_id);
         task
+    }
+
+    pub fn never_started(&self) {
+        lock(&self.ledger.0).open.remove(&self.operation_id);
     }
 
     /// Judges the tasks that were queued after the request was sent.
     fn judge(&self, tasks: &[&TaskInfo], user: &str) -> Finding {
-        let has_id = |info: &TaskInfo, id: &str| {
-            info.activation_id().is_some_and(|activation| activation.contains(id))
-        };
         let started = |info: &TaskInfo| info.task().cloned().map_or(Finding::Unclear, Finding::Started);
         if let Some(ours) = tasks.iter().find(|info| has_id(info, &self.operation_id)) {
             return started(ours);
@@ -65,22 +76,22 @@ impl Attempt<'_> {
         let entries = lock(&self.ledger.0);
         let key = (self.call.ty.name(), self.call.target().cloned());
         let unexplained: Vec<_> = (tasks.iter())
-            .filter(|info| info.entity() == self.call.target() && !has_id(info, "pulumi-"))
+            .filter(|info| info.entity() == self.call.target() && !has_id(info, ID_PREFIX))
             .filter(|info| info.task().is_some_and(|task| !entries.claimed.contains(&task.id)))
             .collect();
         let alone = entries.open.values().filter(|open| **open == key).count() == 1;
         match unexplained[..] {
             [] => Finding::NeverStarted,
-            [only] if alone && is_named(only, key.0) && is_by(only, user) => started(only),
+            [only] if alone && !entries.echoes_ids && is_named(only, key.0) && is_by(only, user) => {
+                started(only)
+            }
             _ => Finding::Unclear,
         }
     }
 }
 
-impl Drop for Attempt<'_> {
-    fn drop(&mut self) {
-        lock(&self.ledger.0).open.remove(&self.operation_id);
-    }
+fn has_id(info: &TaskInfo, id: &str) -> bool {
+    info.activation_id().is_some_and(|activation| activation.contains(id))
 }
 
 /// A task is named after its method, at times without the ending: `PowerOn` for `PowerOnVM_Task`.
@@ -113,9 +124,11 @@ impl Vim {
                 return Ok(Finding::Started(attempt.started(task)));
             }
         }
-        // Only a virtual machine's tasks are sure to be listed under the object that was called, and a
-        // server or gateway that fell silent may still be holding the request.
-        let conclusive = target.is::<VirtualMachine>() && matches!(cause, Error::Interrupted { .. });
+        // Only these tasks are sure to be listed under the object that was called, and a server or gateway
+        // that fell silent may still be holding the request.
+        let method = attempt.call.ty.name();
+        let listed = target.is::<VirtualMachine>() || matches!(method, "Rename_Task" | "Destroy_Task");
+        let conclusive = listed && matches!(cause, Error::Interrupted { .. });
         Ok(if conclusive { finding } else { Finding::Unclear })
     }
 

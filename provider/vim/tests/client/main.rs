@@ -1,0 +1,13 @@
+//! The client against a scripted server on loopback.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests fail by panicking")]
+
+mod debug_log;
+mod encoding;
+mod hostile;
+mod reads;
+mod real;
+mod rest;
+mod server;
+mod sessions;
+mod tasks;
