@@ -3,6 +3,7 @@
 import json
 import subprocess
 import urllib.error
+import urllib.parse
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import Any, Self
 from .checkout import LAB, built
 from .request_log import SOAP_PROTOCOLS, Request, Requests
 from .server import OWN_REQUEST, Names, Server
-from .values import Properties
+from .values import Properties, from_state, plain
 from .waiting import wait_until
 from .wire import check_request
 
@@ -51,7 +52,7 @@ class Lab(Server):
             finally:
                 self.process.kill()
 
-    def control(self, verb: str, path: str, **body: Any) -> Any:
+    def control(self, verb: str, path: str, /, **body: Any) -> Any:
         """Any call of the control API: `control("POST", "/paging", size=2)`."""
         data = json.dumps(body).encode() if body else None
         request = urllib.request.Request(self.control_url + path, data, method=verb)
@@ -94,6 +95,34 @@ class Lab(Server):
 
     def clear_faults(self) -> None:
         self.control("DELETE", "/faults")
+
+    def release_tasks(self) -> None:
+        """Lets the tasks that a `hold` rule keeps running finish."""
+        self.control("POST", "/tasks/release")
+
+    def guest(self, **script: Any) -> None:
+        """Sets how guests boot: `guest(vm="web", story="never-end")`, or all without `vm`."""
+        self.control("POST", "/guest", **script)
+
+    def describe(self, vm: str) -> Properties:
+        """A VM by name, id or UUID: its `powerCycles`, `reconfigures`, `stage`, `disks`, ..."""
+        description: Properties = self.control("GET", f"/vms/{urllib.parse.quote(vm, safe='')}")
+        return description
+
+    def wait_for_stage(self, vm: str, stage: str) -> None:
+        """Waits until a VM of this name exists and its guest is at the stage."""
+        wait_until(
+            lambda: any((v["name"], v["stage"]) == (vm, stage) for v in self.control("GET", "/vms")),
+            f"{vm} to reach the stage {stage}",
+        )
+
+    def files(self) -> list[str]:
+        """Every datastore file, like `[LocalDS_0] web/web.vmdk`."""
+        return list(self.control("GET", "/files"))
+
+    def seed_vm(self, entry: Properties) -> None:
+        """Makes the VM that an entry of an exported stack describes, ids included."""
+        self.control("POST", "/seed-vm", **plain(from_state(entry["outputs"])))
 
     def sessions(self) -> list[Properties]:
         """The provider's open sessions."""

@@ -1,11 +1,12 @@
 """The request log holds what a provider sends, and leaving a lab applies the wire check to it."""
 
 import http.client
+import json
 import ssl
 
 import pytest
 
-from harness import Lab
+from harness import Lab, shared
 from harness.wire import WireError
 
 
@@ -52,3 +53,26 @@ def test_the_tests_own_session_survives_an_expiry(lab):
     template = lab.vm(lab.template_uuid)
     lab.expire_sessions()
     assert template in lab.all("VirtualMachine")
+
+
+def test_a_guest_follows_its_script(lab):
+    lab.guest(vm="linked-source", holdAt="tools")
+    lab.wait(lab.find("DC0/vm/linked-source").PowerOnVM_Task())
+    lab.wait_for_stage("linked-source", "tools")
+    described = lab.describe("linked-source")
+    assert described["powerOns"] == 1
+    assert described["disks"][0]["file"] in lab.files()
+
+
+def test_a_recorded_vm_can_be_seeded(lab):
+    state = json.loads(shared("bridged/states/vm-4.10.0-refreshed/state.json").read_text())
+    entry = state["deployment"]["resources"][-1]
+    lab.seed_vm(entry)
+    lab.reconfigure(entry["id"], annotation="edited")
+    assert lab.vm(entry["id"]).config.annotation == "edited"
+
+
+@pytest.mark.lab("-esxi")
+def test_a_standalone_host_has_the_named_objects_too(lab):
+    assert (lab.datacenter_id, lab.pool_id) == ("ha-datacenter", "ha-root-pool")
+    assert lab.datastore_id and lab.network_id and lab.template_uuid
