@@ -6,6 +6,7 @@ LAB := target/lab
 SCHEMA ?= schema/schema.json
 PYTHON ?= python3
 WORKERS ?= 3
+CARGO_FLAGS ?=
 PROFILE ?= release
 DIST ?= dist
 
@@ -26,7 +27,7 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the provider, target/debug/pulumi-resource-vsphere
-	cargo build --locked
+	cargo build $(CARGO_FLAGS)
 
 schema: build ## Write schema/schema.json from the Rust types
 	@mkdir -p schema
@@ -144,7 +145,7 @@ PYTHON_SOURCES = tests/harness tests/demo.py $(shell find $(wildcard provider sc
 
 lint: $(PYTHON_TOOLS) $(NODE_SDK) $(PYTHON_SDK) ## Run every formatter check, linter and type checker
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
 	@files=$$(gofmt -l $(GO_MODULES)) && test -z "$$files" || { echo "gofmt would change: $$files" >&2; exit 1; }
 	for module in $(GO_MODULES); do go vet -C $$module ./... || exit; done
 	$(VENV)/ruff format --check
@@ -161,7 +162,7 @@ format: $(PYTHON_TOOLS) ## Format Rust, Go and Python
 	$(VENV)/ruff format
 
 test: check-schema tools sdk ## Run all tests (PYTEST_FLAGS=... narrows the end-to-end ones)
-	cargo test --locked --workspace
+	cargo test $(CARGO_FLAGS) --workspace
 	go test -C tests/lab ./...
 	$(VENV)/pytest --numprocesses $(WORKERS) --dist loadgroup $(PYTEST_FLAGS)
 
@@ -176,7 +177,7 @@ PROFILE_DIR = target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 dist: dist-plugin dist-sdk ## Package the plugin and the SDKs in dist/ (PROFILE=dev is quicker)
 
 compile:
-	cargo build --locked --profile $(PROFILE)
+	cargo build $(CARGO_FLAGS) --profile $(PROFILE)
 
 dist-plugin: compile
 	mkdir -p "$(DIST)"

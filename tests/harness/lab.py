@@ -112,7 +112,9 @@ class Lab(Server):
     def wait_for_stage(self, vm: str, stage: str) -> None:
         """Waits until a VM of this name exists and its guest is at the stage."""
         wait_until(
-            lambda: any((v["name"], v["stage"]) == (vm, stage) for v in self.control("GET", "/vms")),
+            lambda: any(
+                (v["name"], v["stage"]) == (vm, stage) for v in self.control("GET", "/vms")
+            ),
             f"{vm} to reach the stage {stage}",
         )
 
