@@ -64,7 +64,7 @@ func (l *lab) configOption(key string, guests []string) (*types.VirtualMachineCo
 			option.GuestOSDescriptor = append(option.GuestOSDescriptor, types.GuestOsDescriptor{
 				Id: id, FullName: id, Family: guestFamily(id), SupportedFirmware: []string{"bios", "efi"}, RecommendedFirmware: "bios",
 				SupportedDiskControllerList: []string{"ParaVirtualSCSIController"}, RecommendedDiskController: "ParaVirtualSCSIController",
-				SupportedEthernetCard: []string{"VirtualVmxnet3"},
+				SupportedEthernetCard: []string{"VirtualVmxnet3"}, RecommendedCdromController: "VirtualAHCIController",
 			})
 		}
 	}

@@ -75,6 +75,7 @@ func (l *lab) leases(vm *machine, network string, routed bool) (leases []nicAddr
 
 func (l *lab) finalAddresses(vm *machine, script guestScript) []nicAddresses {
 	addresses := l.leases(vm, finalLeases, true)
+	script.Address = cmp.Or(script.Address, l.record(vm).guest.fixedLease)
 	if lease, _ := script.lease(); lease != nil && len(addresses) > 0 {
 		addresses[0] = lease[0]
 	}

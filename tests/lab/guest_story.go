@@ -60,6 +60,7 @@ type guestRun struct {
 	epoch   int
 	stalled bool
 
+	fixedLease       string
 	oldAddress       string
 	inheritedStatus  bool
 	lease            int

@@ -100,9 +100,7 @@ func (s site) addDefaultVMs() {
 	var network types.BaseVirtualDeviceBackingInfo = standardNetwork("VM Network")
 	if !s.esxi {
 		groups = []group{{"DC0_H0", s.host}, {"DC0_C0_RP0", all[*mo.HostSystem](s.lab, "HostSystem")[1]}}
-		portGroup := find[*mo.DistributedVirtualPortgroup](s.lab, *s.named("DC0_DVPG0", s.datacenter.Network))
-		switchUUID := find[*mo.DistributedVirtualSwitch](s.lab, *portGroup.Config.DistributedVirtualSwitch).Uuid
-		network = &types.VirtualEthernetCardDistributedVirtualPortBackingInfo{Port: types.DistributedVirtualSwitchPortConnection{SwitchUuid: switchUUID, PortgroupKey: portGroup.Key}}
+		network = s.backingFor(*s.named("DC0_DVPG0", s.datacenter.Network))
 	}
 	for _, g := range groups {
 		for i := range 4 {

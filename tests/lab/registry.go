@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -100,6 +101,9 @@ func onControl[Body any](pattern string, f func(*lab, *http.Request, Body) (any,
 		var reply []byte
 		if err == nil || err == io.EOF {
 			l.change(func() {
+				var panicked fault
+				defer func() { err = cmp.Or(asError(panicked), err) }()
+				defer faultFromPanic(&panicked)
 				var result any
 				if result, err = f(l, r, body); err == nil {
 					if result == nil {

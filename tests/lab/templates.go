@@ -48,7 +48,9 @@ func (s site) addTemplates() {
 func (s site) addFolders(names ...string) *mo.Folder {
 	folder := s.vmFolder
 	for _, name := range names {
-		if !s.esxi {
+		if existing := s.named(escapeName(name), folder.ChildEntity); existing != nil {
+			folder = check(need[*mo.Folder](s.lab, *existing))
+		} else if !s.esxi {
 			created := check(createFolder(s.call, find[*simulator.Folder](s.lab, folder.Self), &types.CreateFolder{Name: name}))
 			folder = find[*mo.Folder](s.lab, *created)
 		}

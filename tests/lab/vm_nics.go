@@ -76,3 +76,12 @@ func (l *lab) networkName(nic *types.VirtualEthernetCard) string {
 	}
 	return ""
 }
+
+func (l *lab) backingFor(network ref) types.BaseVirtualDeviceBackingInfo {
+	group := find[*mo.DistributedVirtualPortgroup](l, network)
+	if group == nil {
+		return standardNetwork(l.nameOf(network))
+	}
+	switchUUID := find[*mo.DistributedVirtualSwitch](l, *group.Config.DistributedVirtualSwitch).Uuid
+	return &types.VirtualEthernetCardDistributedVirtualPortBackingInfo{Port: types.DistributedVirtualSwitchPortConnection{SwitchUuid: switchUUID, PortgroupKey: group.Key}}
+}
