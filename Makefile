@@ -150,6 +150,7 @@ lint: $(PYTHON_TOOLS) $(NODE_SDK) $(PYTHON_SDK) ## Run every formatter check, li
 	for module in $(GO_MODULES); do go vet -C $$module ./... || exit; done
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check
+	$(VENV)/python provider/vim/bindings/derive.py --check
 	$(VENV)/mypy $(PYTHON_SOURCES)
 	for example in $(PYTHON_EXAMPLES); do $(VENV)/mypy $$example || exit; done
 	NODE_PATH=$(NODE) $(NODE)/.bin/eslint --max-warnings 0

@@ -135,7 +135,10 @@ impl<'a> Rest<'a> {
     ) -> Result<T> {
         let body = serde_json::to_value(body).map_err(|error| Error::BadRequest(error.to_string()))?;
         let reply = self.exchange(method, path, body).await?;
-        serde_json::from_value(reply).map_err(|error| Error::BadReply(error.to_string()))
+        // Servers written in Go send `null` for an empty list.
+        let empty_list =
+            |error| if reply.is_null() { T::deserialize(Json::Array(Vec::new())) } else { Err(error) };
+        T::deserialize(&reply).or_else(empty_list).map_err(|error| Error::BadReply(error.to_string()))
     }
 
     fn exchange(self, method: Method, path: RestPath, body: Json) -> BoxFuture<'a, Result<Json>> {

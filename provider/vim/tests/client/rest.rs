@@ -11,6 +11,7 @@ async fn the_session_opens_on_use_is_renewed_and_is_closed() {
     let server = Server::start(|request| match request.method.as_str() {
         "POST /rest/com/vmware/cis/session" => answer(200, json!({"value": format!("id-{}", request.nth)})),
         "GET /rest/tags" if request.head.contains("id-1") => answer(200, json!({"value": ["a"]})),
+        "GET /rest/none" => answer(200, json!({"value": null})),
         "GET /rest/tags" => answer(401, json!({})),
         "DELETE /rest/com/vmware/cis/session" => Answer::Http(200, String::new()),
         _ => Answer::Default,
@@ -20,6 +21,7 @@ async fn the_session_opens_on_use_is_renewed_and_is_closed() {
     vim.about().await.unwrap();
     assert_eq!(server.count("POST /rest/com/vmware/cis/session"), 0);
     assert_eq!(vim.rest().get::<Vec<String>>("/rest/tags").await.unwrap(), ["a"]);
+    assert!(vim.rest().get::<Vec<String>>("/rest/none").await.unwrap().is_empty());
     vim.logout().await;
     assert!(server.requests("DELETE /rest/com/vmware/cis/session")[0].head.contains("id-1"));
 }
