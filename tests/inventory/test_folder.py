@@ -32,7 +32,9 @@ def test_nested_paths_keep_the_programs_spelling_and_move_in_place(lab, engine):
 
 def test_a_taken_name_is_not_taken_over(lab, engine):
     engine.create("Folder", folder(lab, "taken"), "first")
-    with pytest.raises(Failed, match="pulumi import vsphere:index/folder:Folder 'second' '/DC0/vm/taken'"):
+    with pytest.raises(
+        Failed, match="pulumi import vsphere:index/folder:Folder 'second' '/DC0/vm/taken'"
+    ):
         engine.create("Folder", folder(lab, "taken"), "second")
 
 
