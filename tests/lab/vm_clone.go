@@ -151,6 +151,6 @@ func (e *edit) cloneDisk(disk *types.VirtualDisk, location *types.VirtualMachine
 	backing.Uuid = newDiskUUID()
 	setFile(backing, e.freeDiskFile(find[*mo.Datastore](e.lab, locator.Datastore)))
 	e.setProfile(disk.Key, locator.Profile)
-	e.writeDiskLater(disk, backing)
+	e.writeDiskLater(disk)
 	return nil
 }

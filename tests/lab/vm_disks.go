@@ -35,13 +35,16 @@ func setFile(backing *flatBacking, file datastoreFile) {
 }
 
 // writeDiskLater makes the file match the disk as it is when the edit is committed.
-func (e *edit) writeDiskLater(disk *types.VirtualDisk, backing *flatBacking) {
-	file := e.knownFile(backing.FileName)
-	e.claimed[file.String()] = true
-	e.later(func() {
-		existing, _ := file.readDisk()
-		file.writeDisk(diskFile{disk.CapacityInBytes, isTrue(backing.ThinProvisioned), isTrue(backing.EagerlyScrub), backing.Uuid, existing.adapter})
-	})
+func (e *edit) writeDiskLater(disk *types.VirtualDisk) {
+	e.claimed[backingOf(disk).FileName] = true
+	e.later(func() { e.writeDisk(disk) })
+}
+
+func (l *lab) writeDisk(disk *types.VirtualDisk) {
+	backing := backingOf(disk)
+	file := l.knownFile(backing.FileName)
+	existing, _ := file.readDisk()
+	file.writeDisk(diskFile{disk.CapacityInBytes, isTrue(backing.ThinProvisioned), isTrue(backing.EagerlyScrub), backing.Uuid, existing.adapter})
 }
 
 func setCapacity(disk *types.VirtualDisk, bytes int64) {
@@ -96,7 +99,7 @@ func (e *edit) createDisk(disk *types.VirtualDisk, file datastoreFile, operation
 	setFile(backing, file)
 	backing.Uuid = cmp.Or(backing.Uuid, newDiskUUID())
 	backing.EagerlyScrub = ptr(isTrue(backing.EagerlyScrub) && !isTrue(backing.ThinProvisioned))
-	e.writeDiskLater(disk, backing)
+	e.writeDiskLater(disk)
 	return nil
 }
 
@@ -161,7 +164,7 @@ func (e *edit) editDisk(before, disk *types.VirtualDisk, spec *types.VirtualDevi
 	case bytes > before.CapacityInBytes && (old.Parent != nil || e.inSnapshot(before)):
 		return refusedOperation("A disk that is in a snapshot, or has a parent, cannot grow.")
 	case bytes > before.CapacityInBytes || backing.Uuid != old.Uuid:
-		e.writeDiskLater(disk, backing)
+		e.writeDiskLater(disk)
 	}
 	setCapacity(disk, bytes)
 	e.setProfile(disk.Key, spec.Profile)

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"path"
+	"slices"
 
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
@@ -87,28 +88,32 @@ func (e *edit) moveHome(datastore *mo.Datastore) {
 	})
 }
 
-// moveDisk takes the VM's own snapshots along. A linked clone's disk becomes a full one.
+// moveDisk takes the VM's own snapshots along, on every branch. A linked clone's disk becomes a full one.
 func (e *edit) moveDisk(disk *types.VirtualDisk, spec *types.VirtualMachineRelocateSpec) {
 	locator := locatorFor(disk, spec)
 	e.setProfile(disk.Key, locator.Profile)
 	if locator.Datastore == *backingOf(disk).Datastore {
 		return
 	}
-	pinned := e.pinnedFiles(e.vm)
-	chain := chainOf(disk)
-	for depth, link := range chain {
-		if depth > 0 && !e.savedInSnapshot(link.FileName) {
-			chain[depth-1].Parent = nil
-			break
-		}
-		old := e.knownFile(link.FileName)
-		convert(link, locator, spec.Transform)
-		setFile(link, e.freeDiskFile(find[*mo.Datastore](e.lab, locator.Datastore)))
-		e.writeDiskLater(disk, link)
-		e.later(func() {
-			for _, snapshot := range e.snapshotsOf(e.vm) {
-				replaceBacking(&snapshot.Config, old.String(), link)
+	versions := []*types.VirtualDisk{disk}
+	for _, snapshot := range e.snapshotsOf(e.vm) {
+		for _, saved := range disksOf(&snapshot.Config) {
+			if backingOf(saved).Uuid == backingOf(disk).Uuid {
+				versions = append(versions, saved)
 			}
+		}
+	}
+	pinned, moved := e.pinnedFiles(e.vm), map[string]datastoreFile{}
+	slices.SortStableFunc(versions, func(a, b *types.VirtualDisk) int { return len(chainOf(a)) - len(chainOf(b)) })
+	base := e.freeDiskFile(find[*mo.Datastore](e.lab, locator.Datastore))
+	for _, version := range versions {
+		old := e.knownFile(backingOf(version).FileName)
+		if _, planned := moved[old.String()]; planned {
+			continue
+		}
+		target := e.freeDeltaFile(base)
+		moved[old.String()], e.claimed[target.String()] = target, true
+		e.later(func() {
 			if !pinned[old.String()] {
 				old.removeDisk()
 			}
@@ -117,15 +122,18 @@ func (e *edit) moveDisk(disk *types.VirtualDisk, spec *types.VirtualMachineReloc
 			}
 		})
 	}
-}
-
-func (e *edit) savedInSnapshot(name string) bool {
-	for _, snapshot := range e.snapshotsOf(e.vm) {
-		for _, disk := range disksOf(&snapshot.Config) {
-			if backingOf(disk).FileName == name {
-				return true
+	e.later(func() {
+		for _, version := range versions {
+			for _, link := range chainOf(version) {
+				if _, own := moved[valueOf(link.Parent).FileName]; !own {
+					link.Parent = nil
+				}
+				if target, own := moved[link.FileName]; own {
+					convert(link, locator, spec.Transform)
+					setFile(link, target)
+				}
 			}
+			e.writeDisk(version)
 		}
-	}
-	return false
+	})
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -101,6 +102,8 @@ func isIndependent(disk *types.VirtualDisk) bool {
 	return strings.HasPrefix(backingOf(disk).DiskMode, "independent")
 }
 
+var deltaSuffix = regexp.MustCompile(`-\d{6}$`)
+
 type snapshotCounter int32
 
 func (c *call) createSnapshot(vm *machine, node snapshotNode, memory bool) (any, fault) {
@@ -138,17 +141,24 @@ func (c *call) createSnapshot(vm *machine, node snapshotNode, memory bool) (any,
 	return snapshot.Self, nil
 }
 
+// freeDeltaFile returns the first free name of web.vmdk, web-000001.vmdk and so on.
+func (e *edit) freeDeltaFile(base datastoreFile) datastoreFile {
+	file := base
+	for n := 1; e.taken(file); n++ {
+		file = base.sibling(fmt.Sprintf("-%06d.vmdk", n))
+	}
+	return file
+}
+
 func (e *edit) addDeltas() {
 	for _, disk := range slices.DeleteFunc(disksOf(e.config), isIndependent) {
-		chain := chainOf(disk)
-		backing, current := chain[0], e.knownFile(chain[0].FileName)
-		stem := e.knownFile(chain[len(chain)-1].FileName).stem()
-		for n := 1; e.taken(current); n++ {
-			current = current.directory().join(fmt.Sprintf("%s-%06d.vmdk", stem, n))
-		}
+		backing := backingOf(disk)
+		frozen := e.knownFile(backing.FileName)
+		base := frozen.directory().join(deltaSuffix.ReplaceAllString(frozen.stem(), "") + ".vmdk")
+		e.claimed[base.String()] = true
 		backing.Parent = deepCopy(backing)
-		setFile(backing, current)
-		e.writeDiskLater(disk, backing)
+		setFile(backing, e.freeDeltaFile(base))
+		e.writeDiskLater(disk)
 	}
 }
 
