@@ -1,0 +1,67 @@
+package main
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/vmware/govmomi/ovf"
+	"github.com/vmware/govmomi/vim25/mo"
+)
+
+// Source for this file: REST reference, vcenter.ovf.LibraryItem and content.library.item.UpdateSession.
+
+// libraryScript makes update sessions end otherwise than in DONE, as when a datastore fills up.
+type libraryScript struct {
+	// SessionState is ERROR, or ACTIVE for one that never ends.
+	SessionState string `json:"sessionState"`
+}
+
+func init() {
+	onControl("POST /library", func(l *lab, _ *http.Request, script libraryScript) (any, error) {
+		*state[libraryScript](l) = script
+		return nil, nil
+	})
+	onREST("GET /rest/com/vmware/content/library/item/update-session/{id}", func(l *lab, w http.ResponseWriter, r *http.Request) {
+		var script libraryScript
+		l.read(func() { script = *state[libraryScript](l) })
+		if script.SessionState == "" {
+			l.serveStock(w, r)
+			return
+		}
+		session := map[string]any{"state": script.SessionState}
+		if script.SessionState == "ERROR" {
+			session["error_message"] = map[string]any{"id": "lab.transfer", "default_message": "The datastore is full.", "args": []string{}}
+		}
+		writeJSON(w, http.StatusOK, map[string]any{"value": session})
+	})
+	onREST("POST /rest/com/vmware/vcenter/ovf/library-item/{id}", func(l *lab, w http.ResponseWriter, r *http.Request) {
+		envelope := l.libraryDescriptor(strings.TrimPrefix(r.PathValue("id"), "id:"))
+		if r.URL.Query().Get("~action") != "filter" || envelope == nil {
+			l.serveStock(w, r)
+			return
+		}
+		_, _ = io.Copy(io.Discard, r.Body)
+		networks := []string{}
+		for _, network := range valueOf(envelope.Network).Networks {
+			networks = append(networks, network.Name)
+		}
+		writeJSON(w, http.StatusOK, map[string]any{"value": map[string]any{"networks": networks, "storage_groups": []string{}}})
+	})
+}
+
+// libraryDescriptor finds an item's descriptor where the simulator has stored it.
+func (l *lab) libraryDescriptor(item string) (envelope *ovf.Envelope) {
+	l.read(func() {
+		for _, datastore := range all[*mo.Datastore](l, "Datastore") {
+			names, _ := filepath.Glob(filepath.Join(datastore.Summary.Url, "contentlib-*", item, "*.ovf"))
+			for _, name := range names {
+				text, _ := os.ReadFile(name)
+				envelope, _ = ovf.Unmarshal(strings.NewReader(string(text)))
+			}
+		}
+	})
+	return envelope
+}
