@@ -96,3 +96,10 @@ func TestCustomizeValidates(t *testing.T) {
 	b.equal(outcome(vm.PowerOn(ctx)), "")
 	b.equal(strings.HasPrefix(b.awaitStage("web", "ready")["ipAddress"].(string), finalLeases), true)
 }
+
+func TestAGuestNoticesAHotAddedNIC(t *testing.T) {
+	b := newBench(t, options{})
+	vm := b.vm("DC0_H0_VM0")
+	b.equal(outcome(vm.Reconfigure(ctx, changing("add", "", newNIC(&types.VirtualVmxnet3{}, standardNetwork("VM Network"))))), "")
+	b.equal(len(b.props(vm).Guest.Net[1].IpAddress), 2)
+}

@@ -57,6 +57,9 @@ func (c *call) reconfigure(vm *machine, spec *types.VirtualMachineConfigSpec) fa
 	}
 	e.commit()
 	c.record(vm).reconfigures++
+	if c.record(vm).guest.stage() == "ready" { // A running guest notices NICs that come and go.
+		c.playStage(vm, "ready", c.scriptOf(vm))
+	}
 	c.postVMEvent(vm, &types.VmReconfiguredEvent{}, "Reconfigured "+vm.Name)
 	return nil
 }
