@@ -170,7 +170,8 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
             // A resource from `get` has no inputs of its own.
             let declared: Option<R> = query.declared.and_then(|declared| typed(declared).ok());
             let wanted: &Wanted = query.wanted;
-            let query = Query { id: query.id, known: known.as_ref(), declared: declared.as_ref(), wanted };
+            let (id, given) = (query.id, query.given);
+            let query = Query { id, known: known.as_ref(), declared: declared.as_ref(), given, wanted };
             let Some(live) = R::read(cx, query).await? else { return Ok(None) };
             Ok(Some(Reading { value: untyped(&live)?, unfinished: live.unfinished(), typed: Box::new(live) }))
         })

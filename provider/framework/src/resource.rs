@@ -144,6 +144,8 @@ pub struct Query<'a, R> {
     pub known: Option<&'a R>,
     /// What its program declares; `None` at import.
     pub declared: Option<&'a R>,
+    /// What the user gave to import, which can say more than the id does; `None` otherwise.
+    pub given: Option<&'a str>,
     pub(crate) wanted: &'a Wanted,
 }
 

@@ -39,6 +39,24 @@ pub fn is_fault<T: vim::View>(error: &anyhow::Error) -> bool {
     error.downcast_ref::<vim::Error>().is_some_and(vim::Error::is_fault::<T>)
 }
 
+/// Sends a change that is not a task. If its reply is lost, `look` gives its result if it took effect, and
+/// only otherwise is it sent again.
+pub async fn send_checked<T, Sending: Future<Output = vim::Result<T>>>(
+    cx: &Cx,
+    send: impl Fn() -> Sending,
+    look: impl Future<Output = Result<Option<T>>>,
+) -> Result<T> {
+    cx.proceed()?;
+    let _shield = cx.shield();
+    match send().await {
+        Err(error) if error.is_outcome_unknown() => match look.await? {
+            Some(result) => Ok(result),
+            None => Ok(send().await?),
+        },
+        outcome => Ok(outcome?),
+    }
+}
+
 pub trait Connected {
     fn vim(&self) -> &Vim;
 

@@ -23,7 +23,7 @@ impl<P: Provider> Lifecycle<'_, P> {
         wanted: &Wanted,
     ) -> Result<Option<Reading>> {
         let declared = for_resource(self.shape, &program.inputs);
-        let query = Query { id, known: Some(known), declared: Some(&declared), wanted };
+        let query = Query { id, known: Some(known), declared: Some(&declared), given: None, wanted };
         let reading = self.resource.read(cx, query).await?;
         Ok(reading.map(|reading| Reading { value: self.complete(&reading.value, program, known), ..reading }))
     }
@@ -46,7 +46,8 @@ impl<P: Provider> Lifecycle<'_, P> {
 
     pub async fn import(&self, cx: &Context<P>, given: &str) -> Result<Option<Outcome>> {
         let id = cx.until_interrupted(self.resource.resolve_import(cx, given)).await?;
-        let query = Query { id: &id, known: None, declared: None, wanted: &Wanted::Everything };
+        let query =
+            Query { id: &id, known: None, declared: None, given: Some(given), wanted: &Wanted::Everything };
         let Some(reading) = cx.until_interrupted(self.resource.read(cx, query)).await? else {
             return Ok(None);
         };

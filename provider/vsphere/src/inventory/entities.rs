@@ -2,7 +2,7 @@
 
 use vim::Method;
 
-use crate::connection::is_fault;
+use crate::connection::{is_fault, send_checked};
 use crate::prelude::*;
 
 pub trait Entities {
@@ -44,15 +44,8 @@ impl Entities for Cx {
         if let Some(holder) = self.vim().find_child(parent, name).await? {
             return Err(self.name_conflict(name, &self.vim().locate(&holder).await?.path()));
         }
-        self.proceed()?;
-        let _shield = self.shield();
-        let created = match self.vim().call(method.clone()).await {
-            Err(error) if error.is_outcome_unknown() => match self.vim().find_child(parent, name).await? {
-                Some(child) => Ok(child),
-                None => self.vim().call(method).await,
-            },
-            created => created,
-        };
+        let look = async { Ok(self.vim().find_child(parent, name).await?) };
+        let created = send_checked(self, || self.vim().call(method.clone()), look).await;
         created.with_context(|| format!("creating {name} failed"))
     }
 
