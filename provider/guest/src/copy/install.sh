@@ -1,0 +1,87 @@
+# Unpacks the tar stream on stdin beside $folder, checks its hash, and only then moves it into place.
+# The sender defines $folder, $stage (a name), $length (of the hashed part), make_way and tidy_up.
+set -e
+unset CDPATH TAR_OPTIONS
+umask 022
+
+fail() {
+    printf '%s\n' "$1" >&2
+    exit 1
+}
+
+# OpenSSL is first because it uses the processor's SHA instructions.
+sha256() {
+    if command -v openssl >/dev/null; then openssl dgst -sha256
+    elif command -v sha256sum >/dev/null; then sha256sum
+    else shasum -a 256
+    fi
+}
+
+# Refuses, before anything has moved, what merging $1 into $2 would trip over.
+check() {
+    for new in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+        [ -e "$new" ] || continue
+        old=$2/${new##*/}
+        if [ -d "$new" ] && [ -d "$old" ]; then
+            check "$new" "$old"
+        elif [ -d "$old" ]; then
+            fail "$old is a folder, so a file cannot take its place. remotePath names the result itself."
+        elif [ -d "$new" ] && { [ -e "$old" ] || [ -L "$old" ]; }; then
+            fail "$old is not a folder, so a folder cannot take its place."
+        elif [ ! -w "$2/" ]; then
+            fail "$2/ is not writable."
+        fi
+    done
+}
+
+# Moves the contents of $1 into $2. A folder that is new goes in one rename, and is reported.
+merge() {
+    for new in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+        [ -d "$new" ] || continue
+        if [ -d "$2/${new##*/}" ]; then
+            merge "$new" "$2/${new##*/}" || return
+        else
+            printf '%s\000' "$2/${new##*/}" >>"$stage/report"
+        fi
+    done
+    find "$1" -mindepth 1 -maxdepth 1 -exec sh -c 'mv -f "$@" "$0"' "$2/" {} + && rmdir "$1"
+}
+
+# Renames stay within a file system, so the stage is in the nearest folder that exists.
+case $folder in /*) base=$folder ;; *) base=${HOME:-.}/$folder ;; esac
+missing=
+while [ ! -d "$base/" ]; do
+    case ${base##*/} in '' | .) ;; *) missing=/${base##*/}$missing ;; esac
+    base=${base%/*}
+done
+cd -P "$base/"
+base=${PWD%/}
+stage=$base/$stage
+
+# A guest that lost power had no chance to remove its stage.
+find "$base/" -maxdepth 1 -name '.pulumi-copy-????????' -mtime +1 -exec rm -rf {} + 2>/dev/null || :
+mkdir -m 700 "$stage" || fail "$base/ is not writable."
+trap 'rm -rf "$stage"' EXIT
+trap 'exit 1' HUP INT TERM PIPE
+mkdir "$stage/tree"
+mkfifo "$stage/stream"
+
+{ head -c "$length" | sha256 >"$stage/found"; cat >/dev/null; } <"$stage/stream" &
+tee "$stage/stream" | (cd "$stage" && tar -xpmof -)
+wait
+[ -s "$stage/expected" ] && grep -qF "$(cat "$stage/expected")" "$stage/found" ||
+    fail 'The data arrived incomplete or damaged: its SHA-256 does not match.'
+
+# From here on, finishing is safer than stopping.
+trap '' HUP INT TERM PIPE
+mkdir -p "$stage/new${missing%/*}"
+if [ "$missing" ]; then mv "$stage/tree" "$stage/new$missing"; else rmdir "$stage/new" && mv "$stage/tree" "$stage/new"; fi
+make_way
+check "$stage/new" "$base"
+folder=$base$missing
+printf 'placed\000%s\000' "${folder:-/}" >"$stage/report"
+# Another copy may make one of our folders at the same moment. A second pass merges into it.
+merge "$stage/new" "$base" 2>/dev/null || merge "$stage/new" "$base"
+tidy_up
+printf 'end\000' >>"$stage/report"
+cat "$stage/report"

@@ -1,0 +1,137 @@
+//! Lists what a copy will send.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use crate::{Error, Result};
+
+const DEFAULT_MODE: u32 = 0o644;
+
+#[derive(Clone)]
+pub enum Source {
+    Text(Bytes),
+    File(PathBuf),
+    Folder(PathBuf),
+    /// A tree from its members. A name may have several parts, and `.` is the tree itself.
+    Members(BTreeMap<String, Source>),
+}
+
+pub(super) enum Content {
+    Text(Bytes),
+    File(PathBuf),
+}
+
+pub(super) enum Entry {
+    Folder,
+    File { content: Content, size: u64, mode: u32 },
+}
+
+/// Entries by their `/`-separated name, so that a folder precedes its contents. The name of the whole is empty.
+pub(super) type Listing = BTreeMap<String, Entry>;
+
+pub(super) fn list(source: &Source) -> Result<Listing> {
+    let mut listing = Listing::new();
+    add(&mut listing, "", source)?;
+    Ok(listing)
+}
+
+fn add(listing: &mut Listing, name: &str, source: &Source) -> Result<()> {
+    match source {
+        Source::Text(text) => {
+            let content = Content::Text(text.clone());
+            insert(listing, name, Entry::File { content, size: text.len() as u64, mode: DEFAULT_MODE })
+        }
+        Source::File(path) | Source::Folder(path) => {
+            let is_folder = fs::metadata(path).map_err(|error| unreadable(path, error))?.is_dir();
+            match (source, is_folder) {
+                (Source::File(_), true) => Err(invalid(path, "is a folder; use a FileArchive for it")),
+                (Source::Folder(_), false) => Err(invalid(
+                    path,
+                    "is a file. Use a FileAsset to copy it as it is, or unpack it and name the folder",
+                )),
+                _ => add_path(listing, name, path),
+            }
+        }
+        Source::Members(members) => {
+            insert(listing, name, Entry::Folder)?;
+            for (member, source) in members {
+                let mut full = name.to_owned();
+                for part in member.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")) {
+                    if part == ".." || part.contains('\0') {
+                        return Err(Error::failed(format!(
+                            "source: {member:?} is not a name inside the archive"
+                        )));
+                    }
+                    insert(listing, &full, Entry::Folder)?;
+                    full = join(&full, part);
+                }
+                add(listing, &full, source)?;
+            }
+            Ok(())
+        }
+    }
+}
+
+fn add_path(listing: &mut Listing, name: &str, path: &Path) -> Result<()> {
+    let metadata = fs::metadata(path).map_err(|error| unreadable(path, error))?;
+    if metadata.is_file() {
+        let content = Content::File(path.to_owned());
+        return insert(
+            listing,
+            name,
+            Entry::File { content, size: metadata.len(), mode: mode_of(&metadata) },
+        );
+    }
+    if !metadata.is_dir() {
+        return Err(invalid(path, "is neither a file nor a folder"));
+    }
+    insert(listing, name, Entry::Folder)?;
+    for child in fs::read_dir(path).map_err(|error| unreadable(path, error))? {
+        let child = child.map_err(|error| unreadable(path, error))?;
+        let path = child.path();
+        // Pulumi's hash leaves out what is behind such a link, so changes there would go unnoticed.
+        if child.file_type().is_ok_and(|kind| kind.is_symlink()) && path.is_dir() {
+            return Err(invalid(&path, "is a link to a folder; name its target in an AssetArchive instead"));
+        }
+        let part =
+            child.file_name().into_string().map_err(|_| invalid(&path, "has a name that is not Unicode"))?;
+        add_path(listing, &join(name, &part), &path)?;
+    }
+    Ok(())
+}
+
+fn insert(listing: &mut Listing, name: &str, entry: Entry) -> Result<()> {
+    let is_folder = matches!(entry, Entry::Folder);
+    match listing.insert(name.to_owned(), entry) {
+        None => Ok(()),
+        Some(Entry::Folder) if is_folder => Ok(()),
+        Some(_) => Err(Error::failed(format!("source: two members are named {name:?}"))),
+    }
+}
+
+/// `folder/name`, where either may be empty.
+pub(super) fn join(folder: &str, name: &str) -> String {
+    let separator = if folder.is_empty() || name.is_empty() || folder.ends_with('/') { "" } else { "/" };
+    format!("{folder}{separator}{name}")
+}
+
+#[cfg(unix)]
+fn mode_of(metadata: &fs::Metadata) -> u32 {
+    std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o777
+}
+
+#[cfg(not(unix))]
+fn mode_of(_: &fs::Metadata) -> u32 {
+    DEFAULT_MODE
+}
+
+pub(super) fn unreadable(path: &Path, error: std::io::Error) -> Error {
+    invalid(path, &format!("cannot be read: {error}"))
+}
+
+pub(super) fn invalid(path: &Path, problem: &str) -> Error {
+    Error::failed(format!("source: {} {problem}", path.display()))
+}

@@ -1,0 +1,117 @@
+//! Waits until a guest is working.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use crate::operation::{Backoff, Link};
+use crate::output::Capture;
+use crate::{Error, Operation, Platform, Result};
+
+/// The pause between checks while they must keep passing.
+const STABLE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// What must hold, beyond a working login.
+pub struct Ready {
+    pub cloud_init: bool,
+    /// A TCP port on which something in the guest must listen.
+    pub port: Option<u16>,
+    /// A script that must succeed. It runs many times.
+    pub command: Option<String>,
+    /// How long everything must hold without a break.
+    pub stable_for: Duration,
+}
+
+impl Operation {
+    pub async fn ready(&mut self, ready: &Ready) -> Result<()> {
+        self.bounded(async |link| {
+            link.login().await?;
+            link.enter("waiting for the guest to be ready");
+            let mut pause = Backoff::default();
+            let mut passing_since = None;
+            loop {
+                if let Err(error) = check(link, ready).await {
+                    passing_since = None;
+                    link.tolerate(error)?;
+                    pause.wait().await;
+                    continue;
+                }
+                let passing = passing_since.get_or_insert_with(Instant::now).elapsed();
+                if passing >= ready.stable_for {
+                    return Ok(());
+                }
+                let (so_far, needed) = (passing.as_secs(), ready.stable_for.as_secs());
+                link.note_attempt(format!("ready for {so_far} of the {needed} s of `stableFor`"));
+                sleep(STABLE_INTERVAL.min(ready.stable_for - passing)).await;
+            }
+        })
+        .await
+    }
+}
+
+/// Checks everything once. What does not hold yet is a transient error.
+async fn check(link: &mut Link, ready: &Ready) -> Result<()> {
+    let platform = link.try_login().await?;
+    if ready.cloud_init {
+        cloud_init(link, platform).await?;
+    }
+    if let Some(port) = ready.port {
+        let script = platform.either(&posix_listening(port), &windows_listening(port));
+        passes(link, script, |_| format!("nothing listens on port {port}")).await?;
+    }
+    if let Some(command) = &ready.command {
+        let script = platform.frame(&platform.wrap(command, &BTreeMap::new(), &[0])?, b"");
+        passes(link, script, |code| format!("the command exited with code {code}")).await?;
+    } else if !ready.cloud_init && ready.port.is_none() {
+        // A guest may accept a login and still run nothing, as when the password has expired.
+        passes(link, platform.either(":", "exit 0"), |code| format!("the shell exited with code {code}"))
+            .await?;
+    }
+    Ok(())
+}
+
+async fn passes(link: &mut Link, script: crate::Input<'_>, failure: impl Fn(i64) -> String) -> Result<()> {
+    match link.run(script, Capture::Check).await?.exit_code {
+        0 => Ok(()),
+        code => Err(Error::unreachable(failure(code) + &link.tail.report())),
+    }
+}
+
+async fn cloud_init(link: &mut Link, platform: Platform) -> Result<()> {
+    if platform == Platform::Windows {
+        return Err(Error::failed(
+            "`cloudInit` does not work in a Windows guest; check with `command` instead",
+        ));
+    }
+    let captured = link.run(platform.frame("cloud-init status --long", b""), Capture::Check).await?;
+    // The exit code is no guide: it is 0 while running, and 2 after mere warnings.
+    match captured.stdout.lines().find_map(|line| line.strip_prefix("status:")).map(str::trim) {
+        Some("done" | "degraded done") => Ok(()),
+        Some("error") => {
+            Err(Error::failed("cloud-init failed; see /var/log/cloud-init-output.log in the guest"))
+        }
+        None if captured.exit_code == 127 => {
+            Err(Error::failed("`cloudInit` is set, but the guest has no cloud-init"))
+        }
+        status => Err(Error::unreachable(format!(
+            "cloud-init's status is {:?}{}",
+            status.unwrap_or("unknown"),
+            link.tail.report()
+        ))),
+    }
+}
+
+fn posix_listening(port: u16) -> String {
+    format!(
+        "if [ -r /proc/net/tcp ]; then grep -qs ':{port:04X} [0-9A-F]*:0000 0A' /proc/net/tcp /proc/net/tcp6
+else netstat -an | grep -q '[.:]{port} .*LISTEN'; fi"
+    )
+}
+
+fn windows_listening(port: u16) -> String {
+    format!(
+        "$listeners = [Net.NetworkInformation.IPGlobalProperties]::GetIPGlobalProperties().GetActiveTcpListeners()
+if ($listeners.Port -notcontains {port}) {{ exit 1 }}"
+    )
+}

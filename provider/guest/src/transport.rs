@@ -1,0 +1,82 @@
+//! What a way into a guest must offer.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
+use tokio::net::TcpStream;
+
+use crate::{Error, Result};
+
+/// Longest wait for a guest to accept a connection and introduce itself.
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Platform {
+    /// Scripts run in `sh`.
+    Posix,
+    /// Scripts run in Windows PowerShell.
+    Windows,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// The launcher's standard input. After an error item, the input must not be ended as if complete.
+pub type Input<'a> = BoxStream<'a, Result<Bytes>>;
+
+/// Takes the launcher's output, in pieces that may end anywhere.
+pub trait Output: Send {
+    fn write(&mut self, stream: Stream, bytes: &[u8]);
+    /// Says that the transport recovered from a fault which may have swallowed output.
+    fn interrupted(&mut self, cause: &Error);
+}
+
+pub trait Transport: Send + Sync {
+    /// Names the guest in messages.
+    fn address(&self) -> String;
+
+    /// Makes one attempt to log in.
+    fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Session>>>;
+}
+
+pub trait Session: Send {
+    fn platform(&self) -> Platform;
+
+    /// Starts [`Platform::launcher`] once and returns its exit code. The error is
+    /// [`Unreachable`](crate::ErrorKind::Unreachable) only if the launcher cannot have seen any input.
+    ///
+    /// The future may be dropped at any point; only `close` is called after that.
+    fn run<'a>(&'a mut self, input: Input<'a>, output: &'a mut dyn Output) -> BoxFuture<'a, Result<i64>>;
+
+    /// Stops whatever still runs and releases what the session holds in the guest.
+    fn close(&mut self) -> BoxFuture<'_, ()>;
+}
+
+/// `host:port`, with an IPv6 address in brackets.
+pub(crate) fn authority(host: &str, port: u16) -> String {
+    if host.contains(':') { format!("[{}]:{port}", bare(host)) } else { format!("{host}:{port}") }
+}
+
+pub(crate) fn bare(host: &str) -> &str {
+    host.trim_start_matches('[').trim_end_matches(']')
+}
+
+pub(crate) async fn dial(host: &str, port: u16) -> Result<TcpStream> {
+    let stream = TcpStream::connect((bare(host), port)).await.map_err(|error| {
+        Error::unreachable(format!("cannot connect to {}: {error}", authority(host, port)))
+    })?;
+    stream.set_nodelay(true).map_err(Error::unreachable)?;
+    Ok(stream)
+}
+
+/// Bounds one step of connecting, so that a silent guest costs an attempt and not the whole deadline.
+pub(crate) async fn promptly<T>(step: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(CONNECT_TIMEOUT, work).await.unwrap_or_else(|_| {
+        Err(Error::unreachable(format!("no answer to {step} in {} s", CONNECT_TIMEOUT.as_secs())))
+    })
+}

@@ -1,0 +1,162 @@
+//! Runs the launcher in a remote shell. Each run has a shell of its own, so none uses up a shell's quotas.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use tokio::time::{Instant, timeout};
+
+use super::Endpoint;
+use super::http::Connection;
+use super::soap::{Fault, OPERATION_SECONDS, Reply, Request, SEND_BYTES};
+use crate::operation::Backoff;
+use crate::{Error, Input, Output, Platform, Result, Session};
+
+/// The server answers within its operation timeout, if it is there.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(OPERATION_SECONDS + 10);
+/// A shell outlives its connection, so polling goes on for this long without contact.
+const POLL_PATIENCE: Duration = Duration::from_secs(120);
+const LAST_WORDS_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub(super) struct WinRmSession {
+    endpoint: Arc<Endpoint>,
+    connection: Option<Connection>,
+    shell: Option<String>,
+    command: Option<String>,
+}
+
+impl WinRmSession {
+    pub async fn open(endpoint: Arc<Endpoint>) -> Result<Self> {
+        let connection = Some(Connection::open(&endpoint).await?);
+        Ok(Self { endpoint, connection, shell: None, command: None })
+    }
+
+    /// Sends a request once. An interrupted exchange takes its connection with it.
+    async fn exchange(&mut self, request: Request<'_>) -> Result<Reply> {
+        let envelope = request.envelope(&self.endpoint.url())?;
+        let mut connection = match self.connection.take().filter(|connection| !connection.is_closed()) {
+            Some(connection) => connection,
+            None => Connection::open(&self.endpoint).await?,
+        };
+        let silent = |_| Error::lost(format!("no answer in {} s", REPLY_TIMEOUT.as_secs()));
+        let reply = timeout(REPLY_TIMEOUT, connection.post(&envelope)).await.map_err(silent)??;
+        self.connection = Some(connection);
+        Reply::parse(&reply)
+    }
+
+    /// Starts the launcher, which does nothing until all of its input has arrived.
+    async fn start(&mut self) -> Result<(String, String)> {
+        self.delete_shell().await;
+        let created = self.exchange(Request::Create).await?;
+        let shell = created.shell.ok_or_else(|| refusal("open a shell", created.fault))?;
+        self.shell = Some(shell.clone());
+        let started =
+            self.exchange(Request::Command { shell: &shell, line: &Platform::Windows.launcher() }).await?;
+        let command = started.command.ok_or_else(|| refusal("start PowerShell", started.fault))?;
+        self.command = Some(command.clone());
+        Ok((shell, command))
+    }
+
+    /// Sends the input, and returns the fault if the server takes no more. A Send that failed may still
+    /// have been applied, so none is ever repeated.
+    async fn feed(&mut self, shell: &str, command: &str, mut input: Input<'_>) -> Result<Option<Fault>> {
+        let mut pending = Vec::new();
+        let mut ended = false;
+        loop {
+            while !ended && pending.len() <= SEND_BYTES {
+                match input.next().await {
+                    Some(chunk) => pending.extend_from_slice(&chunk?),
+                    None => ended = true,
+                }
+            }
+            let count = pending.len().min(SEND_BYTES);
+            let end = ended && count == pending.len();
+            let reply =
+                self.exchange(Request::Send { shell, command, bytes: &pending[..count], end }).await?;
+            if end || reply.fault.is_some() {
+                return Ok(reply.fault);
+            }
+            pending.drain(..count);
+        }
+    }
+
+    async fn collect(&mut self, shell: &str, command: &str, output: &mut dyn Output) -> Result<i64> {
+        let mut outage: Option<(Instant, Backoff)> = None;
+        loop {
+            let reply = match self.exchange(Request::Receive { shell, command }).await {
+                Ok(reply) => reply,
+                Err(error) => {
+                    if outage.is_none() && error.is_transient() {
+                        output.interrupted(&error);
+                    }
+                    let (since, pause) = outage.get_or_insert_with(|| (Instant::now(), Backoff::default()));
+                    if !error.is_transient() || since.elapsed() > POLL_PATIENCE {
+                        return Err(error);
+                    }
+                    pause.wait().await;
+                    continue;
+                }
+            };
+            outage = None;
+            reply.output.iter().for_each(|(stream, bytes)| output.write(*stream, bytes));
+            match (reply.exit_code, reply.fault) {
+                (Some(code), _) => return Ok(code),
+                (None, Some(fault)) if !fault.is_timeout() => {
+                    return Err(Error::lost(format!(
+                        "the remote shell is gone, as after a restart; {fault}"
+                    )));
+                }
+                (None, _) => {}
+            }
+        }
+    }
+
+    async fn launch(&mut self, input: Input<'_>, output: &mut dyn Output) -> Result<i64> {
+        let (shell, command) = self.start().await.map_err(Error::before_start)?;
+        if let Some(fault) = self.feed(&shell, &command, input).await.map_err(Error::after_start)? {
+            // If PowerShell has quit, its last words say why.
+            let _ = timeout(LAST_WORDS_TIMEOUT, self.collect(&shell, &command, output)).await;
+            return Err(Error::lost(format!("the remote shell takes no input; {fault}")));
+        }
+        let exit_code = self.collect(&shell, &command, output).await.map_err(Error::after_start)?;
+        self.command = None;
+        Ok(exit_code)
+    }
+
+    async fn delete_shell(&mut self) {
+        let Some(shell) = self.shell.clone() else { return };
+        // Windows ends what we fail to, once the shell has been idle for long enough.
+        if let Some(command) = self.command.take() {
+            let _ = self.exchange(Request::Terminate { shell: &shell, command: &command }).await;
+        }
+        let _ = self.exchange(Request::Delete { shell: &shell }).await;
+        self.shell = None;
+    }
+}
+
+/// Quotas free up and a starting guest gets over its faults, but a user without the right stays so.
+fn refusal(what: &str, fault: Option<Fault>) -> Error {
+    match fault {
+        Some(fault) if fault.subcode == "AccessDenied" || fault.code == Some(5) => Error::failed(format!(
+            "cannot {what}: {fault} connection.user must be an administrator; a local one other than the built-in \
+             Administrator also needs LocalAccountTokenFilterPolicy"
+        )),
+        Some(fault) => Error::unreachable(format!("cannot {what}: {fault}")),
+        None => Error::unreachable(format!("cannot {what}: the reply holds no id")),
+    }
+}
+
+impl Session for WinRmSession {
+    fn platform(&self) -> Platform {
+        Platform::Windows
+    }
+
+    fn run<'a>(&'a mut self, input: Input<'a>, output: &'a mut dyn Output) -> BoxFuture<'a, Result<i64>> {
+        Box::pin(self.launch(input, output))
+    }
+
+    fn close(&mut self) -> BoxFuture<'_, ()> {
+        Box::pin(self.delete_shell())
+    }
+}

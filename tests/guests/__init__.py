@@ -1,0 +1,7 @@
+"""Guests for the tests: real servers on loopback, each in a temporary folder of its own."""
+
+from .machine import Machine
+from .sshd import SshGuest, generate_key
+from .winrm import WinRmGuest
+
+__all__ = ["Machine", "SshGuest", "WinRmGuest", "generate_key"]

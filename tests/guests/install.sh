@@ -1,0 +1,33 @@
+#!/bin/sh
+# Gets what the test guests run on: OpenSSH, nss_wrapper and PowerShell. `install.sh bench` adds winrmcp.
+# What cannot be had is only reported: its tests then skip, or fail where CI=true.
+set -u
+tools=$(cd "$(dirname "$0")/../.." && pwd)/.tools
+unpacked=$tools/debian
+mkdir -p "$tools"
+
+# debian PACKAGE FILE: installs the package as root, and otherwise unpacks it under .tools.
+debian() {
+    for file in $2 "$unpacked"$2; do [ -e "$file" ] && return; done
+    if ! command -v apt-get >/dev/null; then
+        false
+    elif [ "$(id -u)" = 0 ]; then
+        apt_install "$1" || { apt-get update -qq && apt_install "$1"; }
+    else
+        mkdir -p "$unpacked" && (cd "$unpacked" && apt-get download -qq "$1" && dpkg -x "$1"_*.deb . && rm "$1"_*.deb)
+    fi || echo "Some guest tests need Debian's $1 or its equivalent; please install it." >&2
+}
+
+apt_install() {
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$1" >/dev/null
+}
+
+debian openssh-client /usr/bin/ssh-keygen
+debian openssh-server /usr/sbin/sshd
+debian libnss-wrapper '/usr/lib/*/libnss_wrapper.so'
+[ "${1-}" != bench ] || debian winrmcp /usr/bin/winrmcp
+
+if ! command -v pwsh >/dev/null && [ ! -x "$tools/powershell/bin/pwsh" ]; then
+    { command -v micromamba >/dev/null && micromamba create -qy -p "$tools/powershell" -c conda-forge powershell; } ||
+        echo "The WinRM tests need PowerShell: install pwsh, or micromamba so that it can be fetched." >&2
+fi
