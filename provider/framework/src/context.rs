@@ -121,6 +121,16 @@ impl Operation {
         locked(&self.concealed).add(path, &value.into());
     }
 
+    /// Whether a top-level property is secret, or has a secret in it.
+    pub fn is_secret(&self, property: &str) -> bool {
+        self.secrets().touches(&Path::parse(property))
+    }
+
+    /// Whether one of this operation's secrets appears in a text.
+    pub fn reveals_secret(&self, text: &str) -> bool {
+        self.secrets().mask(text) != text
+    }
+
     pub(crate) fn concealed(&self) -> Secrets {
         locked(&self.concealed).clone()
     }

@@ -31,6 +31,7 @@ pub(crate) struct Description {
     pub token: &'static str,
     pub bridged_schema_version: Option<u32>,
     pub replacement_warning: Option<&'static str>,
+    pub deletes_first: bool,
     pub upgrade_inputs: fn(&mut Value),
     pub upgrade_outputs: fn(&mut Value, &Value),
 }
@@ -94,6 +95,7 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
             token: R::TOKEN,
             bridged_schema_version: R::BRIDGED_SCHEMA_VERSION,
             replacement_warning: R::REPLACEMENT_WARNING,
+            deletes_first: R::DELETES_FIRST,
             upgrade_inputs: R::upgrade_inputs,
             upgrade_outputs: R::upgrade_outputs,
         }

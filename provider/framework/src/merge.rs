@@ -234,13 +234,24 @@ impl<'a> Merger<'a> {
             from: sides.observed.cloned(),
             to: to.clone(),
             entry: self.entry.cloned(),
-            impact: shape.impact(),
+            impact: if sides.declared.is_some_and(is_unknown) && holds_replacing(shape, sides.observed) {
+                Impact::Replace
+            } else {
+                shape.impact()
+            },
             secret: shape.holds_secret(),
             write_only: shape.rules.write_only,
             is_edit: sides.last.map_or(sides.observed.is_none(), |last| shape.is_met(last, sides.observed)),
         });
         to
     }
+}
+
+/// Whether a block has a value whose change replaces, which it may well do if the whole block is unknown.
+fn holds_replacing(block: &Shape, observed: Option<&Value>) -> bool {
+    block
+        .fields()
+        .any(|(name, member)| matches!(member.impact(), Impact::Replace) && field(observed, name).is_some())
 }
 
 /// Such a block is only a namespace: it is not there or absent, but has entries or none.

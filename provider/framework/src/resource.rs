@@ -45,6 +45,9 @@ pub trait Resource: Properties {
     /// What a replacement costs, if a preview should spell that out.
     const REPLACEMENT_WARNING: Option<&'static str> = None;
 
+    /// Whether every replacement deletes first, and not only one that reuses a `unique` value.
+    const DELETES_FIRST: bool = false;
+
     /// Makes the object and returns its id as soon as it has one. `self` has its defaults filled in.
     ///
     /// Write-only values must be applied here. Whatever else is left undone, `update` is then asked to do.

@@ -49,6 +49,8 @@ const MASK: &str = "[secret]";
 
 /// Masking anything shorter would garble messages, and betray the secret by where the gaps fall.
 const SHORTEST_MASKED: usize = 4;
+/// Shorter lines of a secret, such as `users:`, are mostly structure.
+const SHORTEST_MASKED_LINE: usize = 16;
 
 /// Where the secrets of one request are, and what they say.
 #[derive(Clone, Default)]
@@ -65,7 +67,12 @@ impl Secrets {
 
     pub fn add_text(&mut self, value: &Value) {
         match value {
-            Value::String(text) if text.len() >= SHORTEST_MASKED => self.texts.push(text.clone()),
+            Value::String(text) if text.len() >= SHORTEST_MASKED => {
+                self.texts.push(text.clone());
+                // A key that a script prints reaches the log line by line.
+                let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_MASKED_LINE);
+                self.texts.extend(lines.filter(|line| line != text).map(str::to_owned));
+            }
             Value::Array(items) => items.iter().for_each(|item| self.add_text(item)),
             Value::Object(fields) => fields.values().for_each(|field| self.add_text(field)),
             _ => {}

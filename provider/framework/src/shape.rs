@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::pairing::Pairing;
 use crate::rules::{Impact, Rules, apply_marks};
-use crate::value::{entries, is_hidden, is_zero, members};
+use crate::value::{entries, is_hidden, is_same, is_zero, members};
 
 pub struct Shape {
     pub kind: Kind,
@@ -96,6 +96,7 @@ impl Shape {
                 .filter(|(key, _)| !is_hidden(key))
                 .all(|(key, a)| self.member(key).is_none_or(|shape| shape.is_met(a, b.get(key)))),
             (Kind::Number, a, b, _) => a.as_f64() == b.as_f64(),
+            (Kind::Any, a, b, _) => is_same(a, b),
             (_, a, b, _) => a == b,
         }
     }

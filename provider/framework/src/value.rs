@@ -7,6 +7,9 @@ use crate::path::{Path, Step};
 /// Pulumi's sentinel for an unknown string, which it accepts in place of any type.
 const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
+/// The key that marks an object as a secret, an asset or another of Pulumi's own values.
+pub(crate) const SIGNATURE: &str = "4dabf18193072939515e22adb298388d";
+
 /// In each block of inputs, the keys that a provider filled in. A program never writes it.
 pub(crate) const DEFAULTS: &str = "__defaults";
 
@@ -35,6 +38,22 @@ pub(crate) fn is_zero(value: &Value) -> bool {
         Value::String(text) => text.is_empty(),
         Value::Array(items) => items.is_empty(),
         Value::Object(fields) => fields.keys().all(|key| is_hidden(key)),
+    }
+}
+
+/// Equality, in which assets and archives count by their hash: the engine often leaves out the rest.
+pub(crate) fn is_same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) if a.contains_key(SIGNATURE) && a.contains_key("hash") => {
+            [SIGNATURE, "hash"].iter().all(|key| a.get(*key) == b.get(*key))
+        }
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| is_same(a, b)))
+        }
+        _ => a == b,
     }
 }
 

@@ -7,9 +7,8 @@ use serde_json::Value;
 use crate::path::Path;
 use crate::secrets::Secrets;
 use crate::shape::Shape;
-use crate::value::{is_unknown, unknown};
+use crate::value::{SIGNATURE, is_unknown, unknown};
 
-const SIGNATURE: &str = "4dabf18193072939515e22adb298388d";
 const SECRET: &str = "1b47061264138c4ac30d75fd1eb44270";
 
 /// Sentinels for unknown booleans, numbers, arrays, objects, assets and archives.

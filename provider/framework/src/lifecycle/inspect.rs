@@ -100,6 +100,9 @@ impl<P> Lifecycle<'_, P> {
 
     /// Whether a replacement would collide with the object that it replaces.
     pub fn must_delete_first(&self, program: &Program, stored: &Stored) -> bool {
+        if self.resource.describe().deletes_first {
+            return true;
+        }
         let (mut wanted, mut held) = (Vec::new(), Vec::new());
         unique_values(self.shape, &program.declared, &mut wanted);
         unique_values(self.shape, &stored.recorded, &mut held);
