@@ -43,6 +43,7 @@ type options struct {
 	freeLicence         bool
 	latency             time.Duration
 	noCustomizationInfo bool
+	guestOperations     bool
 	extraVMs            int
 	extraTags           int
 }

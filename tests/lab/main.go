@@ -19,6 +19,7 @@ func main() {
 	flag.BoolVar(&o.freeLicence, "free-licence", false, "play an ESXi host with the free licence")
 	flag.DurationVar(&o.latency, "latency", 0, "delay added to each request")
 	flag.BoolVar(&o.noCustomizationInfo, "no-customization-info", false, "never report guest.customizationInfo")
+	flag.BoolVar(&o.guestOperations, "guest-operations", false, "let guests run programs, on this machine")
 	flag.IntVar(&o.extraVMs, "extra-vms", 0, "number of unrelated VMs to add")
 	flag.IntVar(&o.extraTags, "extra-tags", 0, "number of unrelated tags to add")
 	certFile := flag.String("cert-file", "", "write the server's certificate to this file, as PEM")
