@@ -47,6 +47,7 @@ PULUMI := $(if $(INSTALLED),,$(BIN)/pulumi)
 YAML_HOST := $(if $(INSTALLED_YAML),,$(BIN)/pulumi-language-yaml)
 
 tools: $(PULUMI) $(YAML_HOST) $(PYTHON_TOOLS) $(NODE_TOOLS) $(STOCK_SDK) $(LAB) ## Get what the tests need
+	@tests/guests/install.sh
 
 # A tool depends on a copy of its sources that is rewritten only when they differ, so that a
 # checkout that merely touches them costs no rebuild.
@@ -141,7 +142,7 @@ demo: build $(LAB) $(PULUMI) $(PYTHON_TOOLS) $(NODE_SDK) ## Take the TypeScript 
 GO_MODULES := sdk-gen tests/lab
 # Each example is a `__main__`, so mypy takes them one at a time.
 PYTHON_EXAMPLES = $(wildcard examples/*/__main__.py)
-PYTHON_SOURCES = tests/harness tests/demo.py $(shell find $(wildcard provider scripts) -name '*.py' ! -path '*/tests/*')
+PYTHON_SOURCES = tests/harness tests/guests tests/demo.py $(shell find $(wildcard provider scripts) -name '*.py' ! -path '*/tests/*')
 
 lint: $(PYTHON_TOOLS) $(NODE_SDK) $(PYTHON_SDK) ## Run every formatter check, linter and type checker
 	cargo fmt --all --check

@@ -2,6 +2,7 @@
 
 from .machine import Machine
 from .sshd import SshGuest, generate_key
+from .tools import ToolsGuest
 from .winrm import WinRmGuest
 
-__all__ = ["Machine", "SshGuest", "WinRmGuest", "generate_key"]
+__all__ = ["Machine", "SshGuest", "ToolsGuest", "WinRmGuest", "generate_key"]

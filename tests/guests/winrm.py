@@ -207,7 +207,11 @@ class _Connection(BaseHTTPRequestHandler):
             self.rfile.read()
 
     def _reply(
-        self, status: int, body: bytes = b"", content_type: str = "", offers: list[str] | None = None
+        self,
+        status: int,
+        body: bytes = b"",
+        content_type: str = "",
+        offers: list[str] | None = None,
     ) -> None:
         self.send_response(status)
         for offer in offers or []:

@@ -2,6 +2,7 @@
 
 mod config;
 mod connection;
+mod guest;
 mod ids;
 mod inventory;
 mod labels;

@@ -52,6 +52,10 @@ $_addChecks = {
         $after = "; if (`$global:LASTEXITCODE -and $isProgram) { " +
             "if (`$global:LASTEXITCODE -in $_successCodes) { `$global:PulumiExitCode = `$global:LASTEXITCODE } " +
             "else { throw [Runtime.InteropServices.ExternalException]::new($failure, `$global:LASTEXITCODE) } }"
+        if ($_source.Contains('$?')) {
+            # The check would leave $? true. An ignored error is the one way to make it false again.
+            $after = '; $PulumiSucceeded = $?' + $after + '; if (!$PulumiSucceeded) { Write-Error no -ErrorAction Ignore }'
+        }
         if ($pipeline.Parent.GetType().Name -notmatch '^(Statement|Named)BlockAst$') {
             $before = '$(' + $before
             $after += ')'

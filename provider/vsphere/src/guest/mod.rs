@@ -1,0 +1,27 @@
+//! Work inside a guest. These resources have no object to read: their state is the record of what was done.
+
+mod command;
+mod connection;
+mod copy;
+mod ready;
+mod run;
+mod source;
+mod tools;
+
+use std::hash::{BuildHasher, RandomState};
+
+use crate::prelude::*;
+
+pub fn register(package: &mut Package) {
+    package.resource::<command::Command>().resource::<copy::Copy>().resource::<ready::Ready>();
+}
+
+fn new_id() -> String {
+    format!("{:016x}", RandomState::new().hash_one(()))
+}
+
+/// Stands in for reading.
+fn recorded<R: Clone>(query: Query<'_, R>) -> Result<Option<R>> {
+    let advice = "it only records what was done in a guest, so declare it and let it run";
+    Ok(Some(query.known.with_context(|| format!("this resource cannot be imported: {advice}"))?.clone()))
+}

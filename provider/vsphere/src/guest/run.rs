@@ -1,0 +1,112 @@
+//! Ties an operation in a guest to the engine: its log, Ctrl-C and `customTimeouts`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use guest::{ErrorKind, Observer, Operation, Stream};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::connection::{Connection, Pins};
+use crate::prelude::*;
+
+/// How long the log may take to catch up once the work has ended.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
+const FLUSH_TIMEOUT_WHEN_CANCELLED: Duration = Duration::from_millis(300);
+
+enum Message {
+    Status(String),
+    Output(String),
+    Warning(String),
+}
+
+/// The guest crate limits the rate of output, so the queue needs no bound of its own.
+struct Queue(mpsc::UnboundedSender<Option<Message>>);
+
+impl Queue {
+    /// `None` ends the log.
+    fn push(&self, message: Option<Message>) {
+        // The receiver is gone only when the operation is.
+        let _ = self.0.send(message);
+    }
+}
+
+impl Observer for Queue {
+    fn status(&self, text: &str) {
+        self.push(Some(Message::Status(text.to_owned())));
+    }
+
+    fn output(&self, _: Stream, lines: &str) {
+        self.push(Some(Message::Output(lines.to_owned())));
+    }
+
+    fn warning(&self, text: &str) {
+        self.push(Some(Message::Warning(text.to_owned())));
+    }
+}
+
+async fn forward(cx: &Cx, mut queue: mpsc::UnboundedReceiver<Option<Message>>) {
+    let mut next = None;
+    loop {
+        let message = match next.take() {
+            Some(message) => message,
+            None => queue.recv().await.flatten(),
+        };
+        match message {
+            None => return,
+            Some(Message::Status(text)) => cx.status(text).await,
+            Some(Message::Warning(text)) => cx.warn(text).await,
+            Some(Message::Output(mut lines)) => {
+                // Lines that piled up behind the last message go as one.
+                while next.is_none() {
+                    match queue.try_recv() {
+                        Ok(Some(Message::Output(more))) => lines.extend(["\n", &more]),
+                        Ok(other) => next = Some(other),
+                        Err(_) => break,
+                    }
+                }
+                cx.info(lines).await;
+            }
+        }
+    }
+}
+
+/// Runs `work` in the guest within `timeout` seconds, and notes the host keys that it met in `pins`.
+pub async fn in_guest<T>(
+    cx: &Cx,
+    connection: &Connection,
+    pins: &mut Pins,
+    timeout: Option<u32>,
+    work: impl AsyncFnOnce(&mut Operation) -> guest::Result<T>,
+) -> Result<T> {
+    cx.proceed()?;
+    let route = connection.route(cx, pins)?;
+    let (sender, receiver) = mpsc::unbounded_channel();
+    let (queue, cancel) = (Arc::new(Queue(sender)), CancellationToken::new());
+    let limit = Duration::from_secs(timeout.unwrap_or_default().into());
+    let mut operation = Operation::new(route.transport.clone(), queue.clone(), limit, cancel.clone());
+
+    let mut interruption = None;
+    let relay_interruption = async {
+        interruption = Some(cx.interrupted().await);
+        cancel.cancel();
+        std::future::pending().await
+    };
+    let mut log = std::pin::pin!(forward(cx, receiver));
+    let outcome = tokio::select! {
+        outcome = work(&mut operation) => outcome,
+        never = async { log.as_mut().await; std::future::pending().await } => never,
+        never = relay_interruption => never,
+    };
+    queue.push(None);
+    let patience = if cancel.is_cancelled() { FLUSH_TIMEOUT_WHEN_CANCELLED } else { FLUSH_TIMEOUT };
+    // A slow log must not hold up the result.
+    let _ = tokio::time::timeout(patience, log).await;
+
+    route.pin(pins);
+    outcome.map_err(|error| match interruption.filter(|_| error.kind == ErrorKind::Cancelled) {
+        // The guest crate knows only that it was told to stop; the reason may be `customTimeouts`.
+        Some(reason) if reason.to_string() != "cancelled" => anyhow::Error::new(error).context(reason),
+        _ => error.into(),
+    })
+}

@@ -1,0 +1,88 @@
+"""Logging in over WinRM, and the test listener itself."""
+
+import pytest
+import winrm as pywinrm
+from winrm.exceptions import InvalidCredentialsError, WinRMError, WinRMTransportError
+
+from guests import WinRmGuest
+from harness import Failed, wait_until
+
+
+@pytest.fixture
+def log_in(engine):
+    """Logs in and starts a program that is cheaper than PowerShell."""
+
+    def attempt(guest, timeout=60, **changes):
+        guest.install("powershell.exe", "cat >/dev/null")
+        engine.create("Ready", {"connection": guest.connection(**changes), "timeout": timeout})
+
+    return attempt
+
+
+@pytest.mark.parametrize("https", [False, True])
+def test_pywinrm_can_use_the_listener_and_meets_its_limits(start_guest, https, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    guest = start_guest(WinRmGuest, https=https)
+
+    def session(password=None, **options):
+        url = f"{'https' if https else 'http'}://127.0.0.1:{guest.port}/wsman"
+        login = ("CORP\\alice", password or guest.connection()["password"])
+        trust = guest.root / "ca.pem"
+        trust.write_text(guest.ca_cert if https else "")
+        return pywinrm.Session(url, login, transport="ntlm", ca_trust_path=str(trust), **options)
+
+    result = session().run_cmd("sh -c 'echo out; echo err >&2; exit 3'")
+    assert (result.std_out, result.std_err, result.status_code) == (b"out\n", b"err\n", 3)
+    with pytest.raises(InvalidCredentialsError):
+        session("wrong").run_cmd("true")
+    with pytest.raises(WinRMError, match="too long"):
+        session().run_cmd("true " + "x" * 9000)
+    with pytest.raises(WinRMError, match="MaxEnvelopeSize"):
+        session().run_cmd("true " + "x" * 160_000)
+    if not https:
+        with pytest.raises(WinRMTransportError, match="400"):
+            session(message_encryption="never").run_cmd("true")
+
+
+@pytest.mark.parametrize("user", [None, ".\\Administrator", "CORP\\alice", "alice@corp.example"])
+def test_case_40_local_and_domain_accounts_with_sealed_messages(winrm, log_in, user):
+    log_in(winrm, user=user)
+    assert winrm.requests == ["login", "login", "Create", "Command", "Send", "Receive", "Delete"]
+
+
+def test_case_40_the_error_names_the_schemes_offered(winrm, log_in):
+    winrm.schemes = ["Kerberos", "CredSSP"]
+    with pytest.raises(Failed, match="it offers: Kerberos, CredSSP"):
+        log_in(winrm)
+
+
+def test_https_with_only_cbc_suites_and_a_channel_binding(start_guest, log_in):
+    guest, other = (start_guest(WinRmGuest, https=True) for _ in range(2))
+    log_in(guest)
+    log_in(guest, caCert=None, insecure=True)
+    guest.requests.clear()
+    for untrusted in ({"caCert": None}, {"caCert": other.ca_cert}, {"host": "localhost"}):
+        with pytest.raises(Failed, match=r"TLS handshake.*connection\.caCert"):
+            log_in(guest, timeout=2, **untrusted)
+    assert guest.requests == []
+    # As when something in between ends the TLS connection.
+    guest.binding = other.binding
+    with pytest.raises(Failed, match="rejected the password"):
+        log_in(guest, timeout=2)
+
+
+def test_a_wrong_password_is_not_tried_in_quick_succession(winrm, log_in):
+    with pytest.raises(Failed, match=r'rejected the password of "Administrator" \(try 1 of 4\)'):
+        log_in(winrm, timeout=4, password="wrong")
+    assert winrm.rejected_logins == 1
+
+
+def test_case_21_a_command_waits_out_the_first_boot(winrm, run, engine):
+    winrm.up = winrm.accepts_logins = False
+    running = engine.start(run, winrm, "'ran' >>runs")
+    wait_until(lambda: winrm.turned_away > 1)
+    winrm.up = True
+    engine.wait_for_status("waiting to log in: the guest rejected the password")
+    winrm.accepts_logins = True
+    running.result()
+    assert (winrm.home / "runs").read_text() == "ran\n"
