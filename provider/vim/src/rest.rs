@@ -7,6 +7,7 @@ use futures_util::future::BoxFuture;
 use reqwest::{Method, Url, header::ACCEPT};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value as Json;
+use std::time::Duration;
 
 const SESSION_HEADER: &str = "vmware-api-session-id";
 /// vCenter 7.0 and govmomi's simulator have only the first, which is deprecated. A session serves both APIs.
@@ -25,6 +26,7 @@ pub struct RestPath {
     segments: Vec<String>,
     query: Vec<(String, String)>,
     read_only: bool,
+    held: Option<Duration>,
 }
 
 impl RestPath {
@@ -36,6 +38,7 @@ impl RestPath {
             segments: path.split('/').filter(|segment| !segment.is_empty()).map(str::to_owned).collect(),
             query: pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
             read_only: false,
+            held: None,
         }
     }
 
@@ -53,6 +56,11 @@ impl RestPath {
     /// Marks a POST that changes nothing, so that it is sent again after a lost reply.
     pub fn read_only(self) -> Self {
         Self { read_only: true, ..self }
+    }
+
+    /// Marks a request that is answered only when its work, such as copying disks, is done.
+    pub fn slow(self) -> Self {
+        Self { held: Some(Duration::from_secs(24 * 3600)), ..self }
     }
 
     fn url(&self, base: &Url) -> Result<Url> {
@@ -152,8 +160,11 @@ impl<'a> Rest<'a> {
                     http.client.request(method.clone(), url.clone()).header(ACCEPT, "application/json");
                 let request = request.header(SESSION_HEADER, session.token());
                 let request = if body.is_null() { request } else { request.json(&body) };
-                match http.send("Rest", request).await.and_then(|response| self.decode(url.path(), &response))
-                {
+                let response = match path.held {
+                    Some(held) => http.send_held("Rest", request, held).await,
+                    None => http.send("Rest", request).await,
+                };
+                match response.and_then(|response| self.decode(url.path(), &response)) {
                     Err(error) if !path.read_only && error.hides_outcome() => {
                         return Err(error.into_unknown_outcome(format!("{method} {}", url.path())));
                     }
