@@ -70,6 +70,9 @@ pub trait Connected {
 
     /// Fails on a standalone ESXi host, saying that `feature` needs vCenter.
     fn require_vcenter(&self, feature: &str) -> impl Future<Output = Result<()>> + Send;
+
+    /// Fails on a host with a free licence. Its first write would too, but only after the work before it.
+    fn require_write_licence(&self) -> impl Future<Output = Result<()>> + Send;
 }
 
 const STATUS_INTERVAL: Duration = Duration::from_secs(5);
@@ -107,6 +110,23 @@ impl Connected for Cx {
             never = status => never,
             outcome = work => outcome,
         }
+    }
+
+    async fn require_write_licence(&self) -> Result<()> {
+        if self.vim().is_vcenter().await? {
+            return Ok(());
+        }
+        let manager = self.vim().manager(api::ServiceContent::license_manager).await?;
+        // Not every user may read licences.
+        let Ok(manager) = self.vim().read::<api::LicenseManager>(manager, &["licenses"]).await else {
+            return Ok(());
+        };
+        let is_free = |edition: &str| edition == "esxBasic" || edition.starts_with("esx.hypervisor");
+        let editions: Vec<&str> = manager.licenses().filter_map(|licence| licence.edition_key()).collect();
+        if !editions.is_empty() && editions.into_iter().all(is_free) {
+            return Err(vim::Error::from(vim::Fault::new(api::RestrictedVersion::new(), "")).into());
+        }
+        Ok(())
     }
 
     async fn require_vcenter(&self, feature: &str) -> Result<()> {

@@ -4,8 +4,10 @@ mod config;
 mod connection;
 mod guest;
 mod ids;
+mod images;
 mod inventory;
 mod labels;
+mod library;
 mod package;
 mod prelude;
 

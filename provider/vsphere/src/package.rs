@@ -7,7 +7,9 @@ use crate::prelude::*;
 pub fn package() -> Package {
     let mut package = Package::new("vsphere", crate::VERSION, metadata);
     crate::guest::register(&mut package);
+    crate::images::register(&mut package);
     crate::inventory::register(&mut package);
+    crate::library::register(&mut package);
     package
 }
 

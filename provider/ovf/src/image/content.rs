@@ -116,6 +116,16 @@ impl Content {
         self.size
     }
 
+    pub async fn starts_with(&self, signature: &'static [u8]) -> Result<bool> {
+        let content = self.clone();
+        Job::run(&Meter::default(), move |job| {
+            let mut head = Vec::new();
+            let read = content.reader(job).take(signature.len() as u64).read_to_end(&mut head);
+            read.map(|_| head == signature).map_err(|error| content.unreadable(error))
+        })
+        .await
+    }
+
     /// Streams the file through `request`, which should send exactly [`Self::size`] bytes and finish
     /// with the server's answer. It is dropped if the file turns out corrupt, in which case the server
     /// never gets the last byte, or if the server stops taking bytes.

@@ -1,0 +1,189 @@
+//! From a program's wishes and an image's descriptor to the VM that the server would import.
+
+use ovf::{Image, Location, Properties};
+
+use super::transfer;
+use crate::prelude::*;
+
+const PROVISIONING: &[&str] = &[
+    "thin",
+    "thick",
+    "flat",
+    "eagerZeroedThick",
+    "seSparse",
+    "sparse",
+    "monolithicSparse",
+    "monolithicFlat",
+    "twoGbMaxExtentSparse",
+    "twoGbMaxExtentFlat",
+];
+const IP_POLICIES: &[&str] = &["dhcpPolicy", "transientPolicy", "fixedPolicy", "fixedAllocatedPolicy"];
+const IP_PROTOCOLS: &[&str] = &["IPv4", "IPv6"];
+
+/// An OVF or OVA image, and the choices that its descriptor leaves open.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OvfSource {
+    /// The path of an OVA archive or OVF descriptor on the machine that runs Pulumi.
+    pub local_ovf_path: Option<String>,
+    /// The HTTP or HTTPS URL of an OVA archive or OVF descriptor. The provider downloads it, once per run.
+    pub remote_ovf_url: Option<String>,
+    /// Whether to accept any certificate from the image's server. The default is the environment variable
+    /// `VSPHERE_ALLOW_UNVERIFIED_SSL`, or false.
+    #[schemars(transform = local())]
+    pub allow_unverified_ssl_cert: Option<bool>,
+    /// The id of one of the image's deployment options. The default is the image's own.
+    pub deployment_option: Option<String>,
+    /// How the disks take up space: `thin`, `thick` or `eagerZeroedThick`.
+    pub disk_provisioning: Option<String>,
+    /// Whether properties that the image does not offer to users may be set too.
+    pub enable_hidden_properties: Option<bool>,
+    /// Who assigns the guest's addresses: `dhcpPolicy`, `fixedPolicy`, `transientPolicy` or
+    /// `fixedAllocatedPolicy`.
+    pub ip_allocation_policy: Option<String>,
+    /// `IPv4` or `IPv6`.
+    pub ip_protocol: Option<String>,
+    /// The id of the network to use for each network that the image names.
+    #[schemars(transform = valid(ids::network))]
+    pub ovf_network_map: Option<BTreeMap<String, String>>,
+}
+
+/// An image whose descriptor allows what the program asks of it.
+pub struct CheckedImage<'a> {
+    source: &'a OvfSource,
+    pub image: Image,
+    pub option: Option<String>,
+    pub properties: Properties,
+}
+
+/// Where a VM is to be imported.
+pub struct Destination<'a> {
+    pub name: &'a str,
+    pub pool: &'a MoRef,
+    pub host: Option<&'a MoRef>,
+    pub datastore: &'a MoRef,
+}
+
+fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().filter(|value| !value.is_empty())
+}
+
+/// The API's spelling of a choice. The bridged provider's docs also offered `DHCP`, `STATIC_MANUAL` and so on.
+fn spelt(value: &Option<String>, choices: &[&'static str]) -> Option<&'static str> {
+    let value = match given(value)?.to_ascii_lowercase().as_str() {
+        "dhcp" => "dhcpPolicy".to_owned(),
+        "static_manual" => "fixedPolicy".to_owned(),
+        "static_ippool" => "fixedAllocatedPolicy".to_owned(),
+        "transient_ippool" => "transientPolicy".to_owned(),
+        other => other.to_owned(),
+    };
+    choices.iter().copied().find(|choice| choice.eq_ignore_ascii_case(&value))
+}
+
+impl OvfSource {
+    /// `prefix` is the path of the block, with its dot.
+    pub fn validate(&self, prefix: &str, report: &mut Report) {
+        match (given(&self.local_ovf_path), given(&self.remote_ovf_url)) {
+            (Some(_), Some(_)) => {
+                report.refuse(format!("{prefix}localOvfPath"), "cannot be set with remoteOvfUrl; remove one")
+            }
+            (None, None) => report.refuse(format!("{prefix}localOvfPath"), "or remoteOvfUrl is required"),
+            _ => {}
+        }
+        for (name, value, choices) in [
+            ("diskProvisioning", &self.disk_provisioning, PROVISIONING),
+            ("ipAllocationPolicy", &self.ip_allocation_policy, IP_POLICIES),
+            ("ipProtocol", &self.ip_protocol, IP_PROTOCOLS),
+        ] {
+            if given(value).is_some() && spelt(value, choices).is_none() {
+                report
+                    .refuse(format!("{prefix}{name}"), format_args!("must be one of {}", choices.join(", ")));
+            }
+        }
+    }
+
+    pub fn location(&self) -> Result<Location> {
+        match given(&self.remote_ovf_url) {
+            Some(url) => Location::url(url).context("remoteOvfUrl"),
+            None => Location::path(given(&self.local_ovf_path).unwrap_or_default()).context("localOvfPath"),
+        }
+    }
+
+    pub fn allows_unverified(&self) -> bool {
+        let from_environment =
+            || std::env::var("VSPHERE_ALLOW_UNVERIFIED_SSL").unwrap_or_default().to_ascii_lowercase();
+        self.allow_unverified_ssl_cert
+            .unwrap_or_else(|| matches!(from_environment().as_str(), "true" | "t" | "1"))
+    }
+
+    pub fn allows_hidden(&self) -> bool {
+        self.enable_hidden_properties == Some(true)
+    }
+
+    pub fn provisioning(&self) -> Option<&'static str> {
+        spelt(&self.disk_provisioning, PROVISIONING)
+    }
+
+    pub async fn check(&self, cx: &Cx) -> Result<CheckedImage<'_>> {
+        let image = transfer::open(cx, &self.location()?, self.allows_unverified()).await?;
+        let descriptor = image.descriptor();
+        let option =
+            descriptor.deployment_option(given(&self.deployment_option)).context("deploymentOption")?;
+        let properties = descriptor.properties(option)?;
+        for name in self.ovf_network_map.iter().flat_map(BTreeMap::keys) {
+            descriptor.check_network(name).context("ovfNetworkMap")?;
+        }
+        Ok(CheckedImage { source: self, option: option.map(str::to_owned), properties, image })
+    }
+}
+
+impl CheckedImage<'_> {
+    /// Asks the server what it would make. `networks` holds ids for networks that the source does not map.
+    pub async fn import_spec(
+        &self,
+        cx: &Cx,
+        to: &Destination<'_>,
+        mut networks: BTreeMap<String, String>,
+        values: &BTreeMap<String, String>,
+    ) -> Result<(api::VirtualMachineConfigSpec, Vec<api::OvfFileItem>)> {
+        let source = self.source;
+        let mut parameters = api::OvfCreateImportSpecParams::new()
+            .with_locale("")
+            .with_deployment_option(self.option.as_deref().unwrap_or_default())
+            .with_entity_name(vim::escape_name(to.name))
+            .with_host_system(to.host)
+            .with_disk_provisioning(source.provisioning())
+            .with_ip_allocation_policy(spelt(&source.ip_allocation_policy, IP_POLICIES))
+            .with_ip_protocol(spelt(&source.ip_protocol, IP_PROTOCOLS));
+        networks.extend(source.ovf_network_map.clone().unwrap_or_default());
+        for (name, id) in networks {
+            let network = network(cx, &id).await.with_context(|| format!("the network for {name:?}"))?;
+            parameters
+                .push_network_mapping(api::OvfNetworkMapping::new().with_name(name).with_network(network));
+        }
+        for (property, value) in self.properties.assigned(values) {
+            parameters.push_property_mapping(api::KeyValue::new().with_key(&property.key).with_value(value));
+        }
+        let request = api::CreateImportSpec::new(cx.vim().manager(api::ServiceContent::ovf_manager).await?)
+            .with_ovf_descriptor(self.image.descriptor().xml())
+            .with_resource_pool(to.pool)
+            .with_datastore(to.datastore)
+            .with_cisp(parameters);
+        let result = cx.vim().call(request).await.context("vSphere cannot deploy the image")?;
+        let errors: Vec<_> = result.error().map(|fault| vim::Error::from(fault).to_string()).collect();
+        ensure!(errors.is_empty(), "vSphere cannot deploy the image: {}", errors.join("; "));
+        for warning in result.warning() {
+            cx.warn(format!("the image: {}", vim::Error::from(warning))).await;
+        }
+        let spec = result
+            .import_spec()
+            .and_then(|spec| spec.downcast::<api::VirtualMachineImportSpec>()?.config_spec());
+        let spec = spec.context("vSphere does not see one virtual machine in the image")?;
+        Ok((spec.clone(), result.file_item().cloned().collect()))
+    }
+}
+
+async fn network(cx: &Cx, id: &str) -> Result<MoRef> {
+    let _ = cx;
+    Ok(MoRef::new(if id.starts_with("dvportgroup-") { "DistributedVirtualPortgroup" } else { "Network" }, id))
+}

@@ -1,0 +1,135 @@
+use serde_json::{Value, json};
+use vim::RestPath;
+
+use super::upload::Payload;
+use super::{ITEMS, OVF_ITEMS, library_id, member};
+use crate::prelude::*;
+
+/// An image or a file in a content library. It exists only once vCenter has accepted all of its content.
+///
+/// Import: by id.
+///
+/// Evidence: the stock simulator.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ContentLibraryItem {
+    /// The item's name.
+    #[schemars(transform = auto_named())]
+    name: String,
+    /// What it is for.
+    #[schemars(transform = default(""))]
+    description: Option<String>,
+    /// The library that holds it.
+    #[schemars(transform = replace().valid(library_id))]
+    library_id: String,
+    /// `ovf` for an OVF or OVA image; `iso` or `file` for a file that is stored as it is.
+    #[schemars(transform = replace().default("ovf").ignore_case().advisory())]
+    r#type: Option<String>,
+    /// A local path or an HTTP(S) URL to take the content from. The provider downloads and uploads it.
+    #[schemars(transform = replace().write_only().conflicts_with(&["sourceUuid"]))]
+    file_url: Option<String>,
+    /// A virtual machine or template to capture as an OVF image.
+    #[schemars(transform = replace().write_only().valid(ids::vm))]
+    source_uuid: Option<String>,
+}
+
+/// An item as vCenter describes it.
+#[derive(Deserialize)]
+pub struct Described {
+    pub name: String,
+    description: Option<String>,
+    library_id: String,
+    pub r#type: Option<String>,
+}
+
+pub async fn describe(cx: &Cx, id: &str) -> Result<Option<Described>> {
+    Ok(cx.vim().rest().try_get(member(ITEMS, id)).await?)
+}
+
+impl ContentLibraryItem {
+    fn is_image(&self) -> bool {
+        self.r#type.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case("ovf"))
+    }
+
+    async fn capture(&self, cx: &Cx, uuid: &str) -> Result<String> {
+        let vm = cx.vim().find_by_uuid(uuid).await?;
+        let vm = vm.with_context(|| {
+            format!("sourceUuid: there is no virtual machine {uuid}; use getVirtualMachine")
+        })?;
+        let request = json!({
+            "source": {"type": "VirtualMachine", "id": vm.id},
+            "target": {"library_id": self.library_id},
+            "create_spec": {"name": self.name, "description": self.description},
+        });
+        let capture = async {
+            // An item found after a lost reply may be half made, so that error is not passed on as such.
+            let sent = cx.vim().rest().post(RestPath::new(OVF_ITEMS).slow(), &request).await;
+            let result: Value =
+                sent.map_err(|error| anyhow!("capturing the virtual machine failed: {error}"))?;
+            let id = result["ovf_library_item_id"].as_str().filter(|_| result["succeeded"] == true);
+            let failed =
+                || format!("capturing the virtual machine failed: {}", super::messages(&result["error"]));
+            id.map(str::to_owned).with_context(failed)
+        };
+        super::create_named(cx, Some(&self.library_id), &self.name, cx.showing("capturing", capture)).await
+    }
+}
+
+impl Resource for ContentLibraryItem {
+    type Provider = Vsphere;
+    const TOKEN: &str = "vsphere:index/contentLibraryItem:ContentLibraryItem";
+    const BRIDGED_SCHEMA_VERSION: Option<u32> = Some(1);
+
+    fn validate(&self, report: &mut Report) {
+        if self.source_uuid.is_some() && !self.is_image() {
+            report.refuse("type", "must be ovf for an item that is captured from sourceUuid");
+        }
+    }
+
+    fn lock_key(&self) -> Option<String> {
+        Some(format!("library item {} {}", self.library_id, self.name.to_lowercase()))
+    }
+
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        let has_source =
+            [&self.file_url, &self.source_uuid].into_iter().flatten().any(|source| !source.is_empty());
+        ensure!(has_source, "fileUrl or sourceUuid is required for a new item");
+        cx.require_vcenter("a ContentLibraryItem").await
+    }
+
+    async fn create(&mut self, cx: &Cx) -> Result<String> {
+        self.preview_create(cx).await?;
+        if let Some(uuid) = self.source_uuid.as_ref().filter(|uuid| !uuid.is_empty()) {
+            return self.capture(cx, uuid).await;
+        }
+        let source = self.file_url.as_deref().unwrap_or_default();
+        let payload = Payload::open(cx, source, self.is_image()).await.context("fileUrl")?;
+        let kind = self.r#type.as_deref().map(str::to_lowercase);
+        let spec = json!({"name": self.name, "description": self.description, "library_id": self.library_id, "type": kind});
+        let create = async { Ok(cx.vim().rest().post(ITEMS, &json!({"create_spec": spec})).await?) };
+        let _shield = cx.shield();
+        let id = super::create_named(cx, Some(&self.library_id), &self.name, create).await?;
+        // An item without its content would pass for a finished one.
+        let Err(error) = payload.upload(cx, &id).await else { return Ok(id) };
+        match super::delete(cx, member(ITEMS, &id)).await {
+            Ok(()) => Err(error),
+            Err(stuck) => {
+                bail!("{error:#}; the empty item {id} could not be removed ({stuck}), so delete it")
+            }
+        }
+    }
+
+    async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
+        Ok(describe(cx, query.id).await?.map(|Described { name, description, library_id, r#type }| {
+            ContentLibraryItem { name, description, library_id, r#type, file_url: None, source_uuid: None }
+        }))
+    }
+
+    async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        super::patch(cx, member(ITEMS, &update.id), &update.target.name, &update.target.description).await
+    }
+
+    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+        super::delete(cx, member(ITEMS, id)).await
+    }
+}

@@ -1,0 +1,104 @@
+"""Content libraries and their items."""
+
+import gzip
+
+import pytest
+
+from harness import Failed, Secret, plain
+from harness.images import descriptor, disk, ova, pack
+
+
+@pytest.fixture
+def library(lab, engine):
+    program = {"name": "images", "storageBackings": [lab.datastore_id]}
+    return engine.create("ContentLibrary", program, "library")
+
+
+def stored(lab):
+    return sorted(name.rpartition("/")[2] for name in lab.files() if "contentlib-" in name)
+
+
+def test_library(lab, lifecycle):
+    lifecycle(
+        "ContentLibrary",
+        {"name": "images", "description": "golden", "storageBackings": [lab.datastore_id]},
+        update={"name": "renamed", "description": "silver"},
+    )
+
+
+def test_publishing_and_subscribing(lab, engine, lifecycle):
+    login = {"authenticationMethod": "BASIC", "username": "vcsp", "password": "open sesame"}
+    storage = {"storageBackings": [lab.datastore_id]}
+    publisher = engine.create(
+        "ContentLibrary", storage | {"publication": login | {"published": True}}
+    )
+    assert publisher.inputs["publication"]["password"] == Secret("open sesame")
+    assert publisher.refresh().op == publisher.preview().op == "same"
+    url = plain(publisher.outputs)["publication"]["publishUrl"]
+    lab.mark()
+    subscription = login | {"subscriptionUrl": url}
+    lifecycle("ContentLibrary", storage | {"name": "mirror", "subscription": subscription})
+    assert any("ssl_thumbprint" in request.body for request in lab.requests())
+
+
+def test_item(lab, lifecycle, library, save):
+    def verify(_):
+        assert {"cloud.ovf", "disk 0.vmdk"} <= set(stored(lab))
+
+    lifecycle(
+        "ContentLibraryItem",
+        {"name": "cloud", "libraryId": library.id, "fileUrl": save("cloud.ova", ova())},
+        update={"name": "renamed", "description": "a cloud image"},
+        verify=verify,
+    )
+
+
+def test_items_from_urls_and_machines_and_their_lookups(lab, engine, library, web):
+    packed = gzip.compress(disk())
+    text = descriptor({"d.vmdk": len(packed)}, 'ovf:compression="gzip"').encode()
+    sources = {
+        "iso": {"type": "iso", "fileUrl": web.add("setup.iso", b"setup")},
+        "packed": {"fileUrl": web.add("a.ova", pack({"d.vmdk": packed, "x.ovf": text}))},
+        "captured": {"sourceUuid": lab.template_uuid},
+    }
+    assert engine.invoke("getContentLibrary", {"name": "images"})["id"] == library.id
+    for name, source in sources.items():
+        place = {"name": name, "libraryId": library.id}
+        item = engine.create("ContentLibraryItem", place | source, name)
+        found = engine.invoke("getContentLibraryItem", place | {"type": "ovf"})
+        assert (found["id"], found["type"]) == (item.id, source.get("type", "ovf"))
+    assert {"setup.iso", "a.ovf", "d.vmdk"} <= set(stored(lab))
+    with pytest.raises(Failed, match="no content library is named"):
+        engine.invoke("getContentLibrary", {"name": "other"})
+    with pytest.raises(Failed, match="name conflict"):
+        engine.create("ContentLibraryItem", place | source, "twin")
+    with pytest.raises(Failed, match="holds 3 item"):
+        library.destroy()
+
+
+@pytest.mark.parametrize(
+    ("disturb", "reason"),
+    [
+        (lambda lab: lab.control("POST", "/library", sessionState="ERROR"), "datastore is full"),
+        (lambda lab: lab.control("POST", "/library", sessionState="ACTIVE"), "no progress"),
+        (lambda lab: lab.fault("silence", method="PUT", path=".vmdk"), "no progress"),
+        (lambda lab: lab.fault("503", method="PUT"), "503"),
+    ],
+    ids=["session fails", "session stalls", "upload stalls", "upload fails"],
+)
+def test_case_23_an_item_exists_only_with_its_content(
+    lab, new_engine, library, save, disturb, reason
+):
+    engine = new_engine(lab, env={"VSPHERE_TRANSFER_STALL_TIMEOUT": "2"})
+    item = engine.resource("ContentLibraryItem")
+    disturb(lab)
+    with pytest.raises(Failed, match=reason):
+        item.up({"libraryId": library.id, "fileUrl": save("a.ova", ova())}, preview=False)
+    assert item.state is None
+    library.destroy()
+
+
+@pytest.mark.lab("-esxi")
+def test_a_library_needs_vcenter(lab, engine):
+    with pytest.raises(Failed, match="needs vCenter"):
+        engine.resource("ContentLibrary").preview({"storageBackings": [lab.datastore_id]})
