@@ -27,6 +27,12 @@ HERE = Path(__file__).parent
 OLDEST_SUPPORTED = (7, 0, 0, 0)
 FLAGS = {"F_LINK": 1, "F_LINKABLE": 2, "F_OPTIONAL": 4, "F_SECRET": 8}
 SERVICES = {"core": "vim", "query": "vim", "vim": "vim", "pbm": "pbm", "vsanhealth": "vsan"}
+# vSAN numbers its versions apart: the first vSphere release that is sure to have each.
+VSAN_RELEASES = {
+    **dict.fromkeys(range(13, 16), "7.0.1.0"),
+    **{16: "7.0.2.0", 17: "7.0.3.0", 18: "7.0.3.0", 19: "8.0.0.1", 20: "8.0.0.1"},
+    **{21: "8.0.1.0", 22: "8.0.2.0", 23: "8.0.3.0"},
+}
 PRIMITIVES = {
     **{
         name: name
@@ -112,7 +118,7 @@ class Api:
         self.types: dict[str, Type] = {}
         self.methods: dict[str, Type] = {}
         self.wire_names: dict[str, str] = {}
-        self.versions: dict[str, str] = {}
+        self.versions = {f"vsan.version.version{n}": release for n, release in VSAN_RELEASES.items()}
         for service, function, arguments in declarations():
             self.declare(service, function, arguments)
         self.subtypes: dict[str, list[Type]] = defaultdict(list)
@@ -166,7 +172,7 @@ class Api:
         """The first API version, or nothing if every supported server has it."""
         number = self.versions.get(version, "")
         if not re.fullmatch(r"\d+(\.\d+)+", number):
-            named = re.fullmatch(r"vim\.version\.v(\d+_\d+_\d+_\d+)", version)
+            named = re.fullmatch(r"(?:vim|vsan)\.version\.v(\d+_\d+_\d+_\d+)", version)
             number = named[1].replace("_", ".") if named else "0"
         return number if tuple(map(int, number.split("."))) > OLDEST_SUPPORTED else ""
 
@@ -292,6 +298,8 @@ class Selection:
         for name, effect in self.effects.items():
             method = self.api.methods[name]
             result, outcome = method.results
+            if method.service == "vsan" and outcome.type == "vim.Task":
+                outcome = Field("", "void", "", 0)
             starts_task = result.type == "vim.Task" and (
                 outcome.type != "vim.Task" or name.endswith("Task")
             )

@@ -185,7 +185,7 @@ impl Vim {
         let header = Header { session_cookie, operation_id: delivery.operation_id };
         let mut request = (http.client.post(http.url(signature.service.path())))
             .header(CONTENT_TYPE, "text/xml; charset=utf-8")
-            .header("SOAPAction", format!("\"{}/{version_id}\"", signature.service.namespace()))
+            .header("SOAPAction", signature.service.action(version, version_id))
             .body(encode_request(call, signature, version.max(ApiVersion::OLDEST), &header)?);
         if let Some(token) = token {
             request = request.header(COOKIE, format!("{SESSION_COOKIE}={token}"));

@@ -51,7 +51,6 @@ pub(crate) struct Signature {
 pub(crate) enum Service {
     Vim,
     Pbm,
-    #[allow(dead_code, reason = "constructed only while roots.txt lists a vSAN method")]
     Vsan,
 }
 

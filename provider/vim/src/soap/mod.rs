@@ -8,7 +8,7 @@ pub(crate) use decode::decode_reply;
 pub(crate) use encode::{Header, encode_request, write_element};
 pub(crate) use xml::parse_document;
 
-use crate::model::{Kind, Service};
+use crate::model::{ApiVersion, Kind, Service};
 
 const XSD: &str = "http://www.w3.org/2001/XMLSchema";
 const XSI: &str = "http://www.w3.org/2001/XMLSchema-instance";
@@ -30,7 +30,27 @@ const PRIMITIVES: [(Kind, &str, &str); 12] = [
     (Kind::Any, "xsd:anyType", "AnyType"),
 ];
 
+/// vSAN names its API versions apart: the one that each vSphere release brought, newest first.
+const VSAN_VERSIONS: [(ApiVersion, &str); 10] = [
+    (ApiVersion::new(9, 1, 0, 0), "9.1.0.0"),
+    (ApiVersion::new(9, 0, 0, 0), "9.0.0.0"),
+    (ApiVersion::new(8, 0, 3, 0), "8.0.0.4"),
+    (ApiVersion::new(8, 0, 2, 0), "8.0.0.3"),
+    (ApiVersion::new(8, 0, 1, 0), "8.0.0.2"),
+    (ApiVersion::new(8, 0, 0, 1), "8.0.0.1"),
+    (ApiVersion::new(7, 0, 3, 0), "vSAN 7.0U3"),
+    (ApiVersion::new(7, 0, 2, 0), "vSAN 7.0U2"),
+    (ApiVersion::new(7, 0, 1, 0), "vSAN 7.0U1"),
+    (ApiVersion::OLDEST, "7.0"),
+];
+
 impl Service {
+    /// The `SOAPAction` for a server whose vim version is `version`, spelt `version_id`.
+    pub fn action(self, version: ApiVersion, version_id: &str) -> String {
+        let own = VSAN_VERSIONS.iter().find(|(since, _)| self == Self::Vsan && *since <= version);
+        format!("\"{}/{}\"", self.namespace(), own.map_or(version_id, |(_, id)| id))
+    }
+
     pub fn namespace(self) -> &'static str {
         match self {
             Self::Vim => "urn:vim25",
