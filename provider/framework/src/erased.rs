@@ -42,7 +42,7 @@ pub(crate) trait AnyResource<P>: Send + Sync {
     fn traits(&self, inputs: &Value) -> Traits;
     fn validate(&self, declared: &Value, report: &mut Report);
     fn review(&self, provider: &P, comparison: &Comparison<Value>, report: &mut Report) -> Result<()>;
-    fn trim_import(&self, observed: &Value) -> Result<Value>;
+    fn trim_import(&self, as_read: Box<dyn Any + Send + Sync>) -> Result<Value>;
     fn preview_create<'a>(&self, cx: &'a Context<P>, inputs: &'a Value) -> BoxFuture<'a, Result<()>>;
     fn create<'a>(&self, cx: &'a Context<P>, inputs: &'a mut Value) -> BoxFuture<'a, Result<String>>;
     fn resolve_import<'a>(&self, cx: &'a Context<P>, given: &'a str) -> BoxFuture<'a, Result<String>>;
@@ -127,8 +127,8 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         Ok(())
     }
 
-    fn trim_import(&self, observed: &Value) -> Result<Value> {
-        let mut resource: R = typed(observed)?;
+    fn trim_import(&self, as_read: Box<dyn Any + Send + Sync>) -> Result<Value> {
+        let mut resource = *as_read.downcast::<R>().ok().context("the reading is of another resource")?;
         resource.trim_import();
         untyped(&resource)
     }

@@ -116,7 +116,7 @@ impl<'a> Merger<'a> {
             return sides.observed.cloned();
         }
         let is_at_default = shape.default().is_some_and(|default| shape.is_met(default, sides.observed));
-        if is_at_default || sides.observed.is_some_and(|v| is_zero(v) && shape.default().is_none()) {
+        if is_at_default || sides.observed.is_some_and(|v| is_zero(v) && shape.rules.default.is_none()) {
             return sides.observed.cloned();
         }
         let is_plain_block = shape.is_block() && shape.rules.default.is_none() && !shape.rules.kept;

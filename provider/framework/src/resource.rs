@@ -110,7 +110,7 @@ pub trait Resource: Properties {
         None
     }
 
-    /// Removes from an imported object what its generated program should not say.
+    /// Removes from an imported object, exactly as `read` returned it, what its program should not say.
     fn trim_import(&mut self) {}
 
     /// Repairs stored inputs that the bridged provider wrote. Must be idempotent.
@@ -147,6 +147,8 @@ pub struct Query<'a, R> {
     pub known: Option<&'a R>,
     /// What its program declares; `None` at import.
     pub declared: Option<&'a R>,
+    /// At import, what the user gave, which may say more than the id does.
+    pub imported_as: Option<&'a str>,
     /// What the user gave to import, which can say more than the id does; `None` otherwise.
     pub given: Option<&'a str>,
     pub(crate) wanted: &'a Wanted,

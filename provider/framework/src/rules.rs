@@ -139,7 +139,7 @@ rules! {
     /// The value at creation when none is declared, and again when a declared one is removed. Give one to
     /// whatever can be reset, `""` and `false` included: without it, a removed value is just left alone.
     default(value: impl Into<Value> + Clone + 'static) |r| r.default = Some(value.clone().into());
-    /// Removing it from the program unsets it: the target has `None`.
+    /// Removing it from the program unsets it, even from `false` or 0: the target has `None`.
     cleared() |r| r.default = Some(Value::Null);
     /// A default that Check fills in, and that stands in when the server does not report the property.
     canonical(value: impl Into<Value> + Clone + 'static) |r| (r.default, r.canonical) = (Some(value.clone().into()), true);

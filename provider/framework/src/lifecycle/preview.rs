@@ -58,6 +58,8 @@ impl<P: Provider> Lifecycle<'_, P> {
             let mut changes = known.changes.iter().filter(|change| change.path.root() == name);
             // A new entry brings values that only the server can choose.
             let is_open = changes.any(|change| match member.kind {
+                // What is cleared and yet always reported gets its value from elsewhere.
+                _ if change.to.is_none() && member.rules.always && change.path.steps().len() == 1 => true,
                 Kind::List(_) | Kind::Block(_) => change.kind == ChangeKind::Add && !change.write_only,
                 _ => member.rules.normalizer.is_some(),
             });
