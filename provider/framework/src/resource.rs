@@ -147,8 +147,6 @@ pub struct Query<'a, R> {
     pub known: Option<&'a R>,
     /// What its program declares; `None` at import.
     pub declared: Option<&'a R>,
-    /// At import, what the user gave, which may say more than the id does.
-    pub imported_as: Option<&'a str>,
     /// What the user gave to import, which can say more than the id does; `None` otherwise.
     pub given: Option<&'a str>,
     pub(crate) wanted: &'a Wanted,

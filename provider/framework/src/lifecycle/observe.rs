@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Lifecycle, Outcome, Program, Stored};
 use crate::context::Context;
 use crate::erased::Reading;
-use crate::inputs::{Side, fill_in_canonical, for_resource, tidy};
+use crate::inputs::{fill_in_canonical, for_resource};
 use crate::merge::IMPORTED;
 use crate::reconcile::{import_inputs, refresh_inputs};
 use crate::resource::{Provider, Query, Wanted};
@@ -53,7 +53,7 @@ impl<P: Provider> Lifecycle<'_, P> {
         };
         let nothing = self.program(&empty());
         let live = self.complete(&reading.value, &nothing, &json!({IMPORTED: true}));
-        let trimmed = tidy(self.shape, &self.resource.trim_import(&live)?, Side::Outputs);
+        let trimmed = self.complete(&self.resource.trim_import(reading.typed)?, &nothing, &empty());
         let inputs = import_inputs(self.shape, &trimmed);
         Ok(Some(Outcome { outputs: self.outputs(&id, &live, &nothing), id, inputs, error: None }))
     }
