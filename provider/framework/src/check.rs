@@ -88,17 +88,15 @@ impl Checker<'_> {
                 self.report.refuse_at(&path.key(name), "is required; give it a value");
             }
             if old != Some(block) {
-                self.relations(member, path, name, &checked, field(old, name));
+                self.relations(shape, path, name, &checked, field(old, name));
             }
         }
         checked
     }
 
-    fn relations(&mut self, member: &Shape, parent: &Path, name: &str, block: &Value, old: Option<&Value>) {
+    fn relations(&mut self, shape: &Shape, parent: &Path, name: &str, block: &Value, old: Option<&Value>) {
         let is_set = |name: &str| block.get(name).is_some_and(|value| !is_zero(value) || value.is_object());
-        if !is_set(name) {
-            return;
-        }
+        let Some(member) = shape.member(name).filter(|_| is_set(name)) else { return };
         let path = parent.key(name);
         for other in member.rules.conflicts.iter().filter(|other| is_set(other)) {
             self.report
@@ -108,7 +106,8 @@ impl Checker<'_> {
             self.report.refuse_at(&path, format_args!("needs {other}; set that too, or remove {name}"));
         }
         if let Some((sibling, value)) = &member.rules.only_when
-            && block.get(sibling).is_none_or(|actual| actual != value && !is_unknown(actual))
+            && (block.get(sibling).or_else(|| shape.member(sibling)?.default()))
+                .is_none_or(|actual| actual != value && !is_unknown(actual))
             && block.get(name) != old
         {
             self.report.warn(format!("{path} has no effect unless {sibling} is {value}"));

@@ -41,6 +41,7 @@ pub(crate) trait AnyResource<P>: Send + Sync {
     fn shape(&self) -> &Shape;
     fn traits(&self, inputs: &Value) -> Traits;
     fn validate(&self, declared: &Value, report: &mut Report);
+    fn review_create(&self, inputs: &Value, report: &mut Report);
     fn review(&self, provider: &P, comparison: &Comparison<Value>, report: &mut Report) -> Result<()>;
     fn trim_import(&self, as_read: Box<dyn Any + Send + Sync>) -> Result<Value>;
     fn preview_create<'a>(&self, cx: &'a Context<P>, inputs: &'a Value) -> BoxFuture<'a, Result<()>>;
@@ -114,6 +115,12 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         // It cannot be decoded while a required value is unknown; `up` checks again.
         if let Ok(resource) = typed::<R>(declared) {
             resource.validate(report);
+        }
+    }
+
+    fn review_create(&self, inputs: &Value, report: &mut Report) {
+        if let Ok(resource) = typed::<R>(inputs) {
+            resource.review_create(report);
         }
     }
 

@@ -55,3 +55,4 @@ pub use resource::{Comparison, Function, Properties, Provider, Query, Resource, 
 pub use secrets::Secret;
 pub use server::serve;
 pub use shape::{Kind, Shape};
+pub use value::is_placeholder;

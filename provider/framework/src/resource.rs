@@ -86,6 +86,10 @@ pub trait Resource: Properties {
     /// refusals that could stem from an unknown are dropped.
     fn validate(&self, _report: &mut Report) {}
 
+    /// Refuses or warns about a creation, offline and even if some inputs are unknown. `self` has its
+    /// defaults filled in.
+    fn review_create(&self, _report: &mut Report) {}
+
     /// Looks ahead at a creation during preview, when all inputs are known.
     fn preview_create(&self, _cx: &Context<Self::Provider>) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }

@@ -17,6 +17,11 @@ pub fn unknown() -> Value {
     UNKNOWN.into()
 }
 
+/// Whether a text that `validate` or `review` was given stands for one that the preview does not know.
+pub fn is_placeholder(text: &str) -> bool {
+    text == UNKNOWN
+}
+
 pub fn is_unknown(value: &Value) -> bool {
     value.as_str() == Some(UNKNOWN)
 }

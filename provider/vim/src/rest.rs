@@ -130,6 +130,11 @@ impl<'a> Rest<'a> {
         self.request::<Json>(Method::DELETE, path.into(), &()).await.map(drop)
     }
 
+    /// A deletion that answers with something, such as the id of its task.
+    pub async fn delete_for<T: DeserializeOwned>(self, path: impl Into<RestPath>) -> Result<T> {
+        self.request(Method::DELETE, path.into(), &()).await
+    }
+
     /// The name and value of the header that authenticates a content library upload.
     pub async fn session_header(self) -> Result<(&'static str, Secret)> {
         Ok((SESSION_HEADER, self.session().await?.token().into()))

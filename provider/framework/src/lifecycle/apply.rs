@@ -55,6 +55,7 @@ impl<P: Provider> Lifecycle<'_, P> {
     pub async fn create(&self, cx: &Context<P>, program: &Program) -> Result<Outcome> {
         cx.proceed()?;
         let mut seen = self.creation_inputs(program);
+        self.review_create(cx, &seen).await?;
         let (id, error) = match cx.with_grace(self.resource.create(cx, &mut seen)).await {
             Ok(id) => (id, None),
             Err(error) => match cx.created_id() {

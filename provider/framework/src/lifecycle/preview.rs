@@ -16,6 +16,7 @@ use crate::value::{empty, has_unknown, is_hidden, put, unknown};
 impl<P: Provider> Lifecycle<'_, P> {
     pub async fn preview_create(&self, cx: &Context<P>, program: &Program) -> Result<Value> {
         let inputs = self.creation_inputs(program);
+        self.review_create(cx, &inputs).await?;
         if !has_unknown(&inputs) {
             cx.until_interrupted(self.resource.preview_create(cx, &inputs)).await?;
         }
@@ -26,6 +27,17 @@ impl<P: Provider> Lifecycle<'_, P> {
             put(&mut outputs, name, value.or_else(|| (!member.rules.write_only).then(unknown)));
         }
         Ok(outputs)
+    }
+
+    pub(super) async fn review_create(&self, cx: &Context<P>, inputs: &Value) -> Result<()> {
+        let (inputs, mut report) = (Partial::of(self.shape, inputs), Report::default());
+        self.resource.review_create(&inputs.value, &mut report);
+        report.failures.retain(|(path, _)| !inputs.is_doubtful(path));
+        report.verdict()?;
+        for warning in &report.warnings {
+            cx.warn(warning).await;
+        }
+        Ok(())
     }
 
     pub async fn preview_update(
