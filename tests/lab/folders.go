@@ -76,6 +76,13 @@ func (l *lab) move(entity mo.Entity, folder *mo.Folder) {
 func moveIntoFolder(c *call, folder *mo.Folder, r *types.MoveIntoFolder_Task) (any, fault) {
 	for _, member := range r.List {
 		entity, f := need[mo.Entity](c.lab, member)
+		if vApp := find[*mo.VirtualApp](c.lab, member); vApp != nil && vApp.ParentFolder != nil {
+			if f := c.checkName(vApp.Name, folder, member); f != nil {
+				return nil, f
+			}
+			c.showVAppIn(vApp, folder)
+			continue
+		}
 		if f == nil {
 			f = c.checkMove(entity, folder)
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/xml"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -66,6 +67,13 @@ func wireFields(t reflect.Type) map[string]wireField {
 	}
 	fields := map[string]wireField{}
 	for _, field := range reflect.VisibleFields(t) {
+		// In a VirtualApp, the embedded ResourcePool hides its own field of that name.
+		if field.Anonymous && field.Type.Kind() == reflect.Struct {
+			if hidden, ok := field.Type.FieldByName(field.Name); ok {
+				hidden.Index = append(slices.Clone(field.Index), hidden.Index...)
+				field = hidden
+			}
+		}
 		tag := field.Tag.Get("xml")
 		if tag == "" {
 			tag = field.Tag.Get("json")

@@ -80,6 +80,15 @@ pub fn pool(id: &str) -> Result<(), String> {
     require(id, fits, "a resource pool", source)
 }
 
+pub fn vapp(id: &str) -> Result<(), String> {
+    require(id, id.starts_with("resgroup-v"), "a vApp", "the id from getVappContainer, or of a VappContainer")
+}
+
+pub fn vapp_member(id: &str) -> Result<(), String> {
+    let fits = has_prefix(id, "vm-") || vapp(id).is_ok();
+    require(id, fits, "a vApp's member", "a VirtualMachine's moid, or a VappContainer's id")
+}
+
 /// A `HostPortGroup`'s own id is accepted too.
 pub fn network(id: &str) -> Result<(), String> {
     let fits = ["network-", "dvportgroup-", "onetwork-"].iter().any(|prefix| has_prefix(id, prefix))
@@ -99,6 +108,11 @@ pub fn vm(id: &str) -> Result<(), String> {
 
 pub fn tag(id: &str) -> Result<(), String> {
     require(id, id.starts_with("urn:vmomi:InventoryServiceTag:"), "a tag", "the id from getTag, or of a Tag")
+}
+
+pub fn tag_category(id: &str) -> Result<(), String> {
+    let fits = id.starts_with("urn:vmomi:InventoryServiceCategory:");
+    require(id, fits, "a tag category", "the id from getTagCategory, or of a TagCategory")
 }
 
 pub fn storage_policy(id: &str) -> Result<(), String> {

@@ -3,6 +3,7 @@
 use serde_json::json;
 use vim::RestPath;
 
+use crate::connection::send_checked;
 use crate::prelude::*;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,7 +17,7 @@ pub struct Labels {
     pub custom_attributes: Option<BTreeMap<String, String>>,
 }
 
-const ASSOCIATIONS: &str = "/rest/com/vmware/cis/tagging/tag-association";
+pub const ASSOCIATIONS: &str = "/rest/com/vmware/cis/tagging/tag-association";
 
 impl Labels {
     /// `entity` must have been read with `customValue`. Pass `query.wants("tags")`: tags need another login.
@@ -26,17 +27,12 @@ impl Labels {
         entity: &api::ManagedEntity,
         wants_tags: bool,
     ) -> Result<Labels> {
-        let values =
-            entity.custom_value().filter_map(|field| field.downcast::<api::CustomFieldStringValue>());
-        let attributes =
-            values.filter_map(|field| Some((field.key()?.to_string(), field.value()?.to_owned())));
-        let custom_attributes = Some(attributes.filter(|(_, value)| !value.is_empty()).collect());
         let tags = if wants_tags && cx.vim().is_vcenter().await? {
             Some(attached_tags(cx, object).await?)
         } else {
             None
         };
-        Ok(Labels { tags, custom_attributes })
+        Ok(Labels { tags, custom_attributes: Some(attributes(entity)) })
     }
 
     /// Call it before creating the object, so that nothing is left half made on ESXi.
@@ -89,17 +85,29 @@ impl Labels {
         for (key, value) in
             cleared.chain(changed.map(|(key, value)| (key, value.as_str()))).collect::<Vec<_>>()
         {
-            let failed = || {
+            set_attribute(cx, object, key, value).await.with_context(|| {
                 format!("customAttributes: cannot set attribute {key}; check its id with getCustomAttribute")
-            };
-            let manager = cx.vim().manager(api::ServiceContent::custom_fields_manager).await?;
-            let field = api::SetField::new(manager)
-                .with_entity(object)
-                .with_key(key.parse::<i32>().with_context(failed)?);
-            cx.vim().call(field.with_value(value)).await.with_context(failed)?;
+            })?;
         }
         Ok(())
     }
+}
+
+async fn set_attribute(cx: &Cx, object: &MoRef, key: &str, value: &str) -> Result<()> {
+    let manager = cx.vim().manager(api::ServiceContent::custom_fields_manager).await?;
+    let set = api::SetField::new(manager).with_entity(object).with_key(key.parse::<i32>()?).with_value(value);
+    let look = async {
+        let now = attributes(&cx.vim().read(object, &["customValue"]).await?);
+        Ok((now.get(key).map_or("", String::as_str) == value).then_some(()))
+    };
+    send_checked(cx, || cx.vim().call(set.clone()), look).await
+}
+
+/// An empty value is how vSphere shows one that was cleared.
+fn attributes(entity: &api::ManagedEntity) -> BTreeMap<String, String> {
+    let values = entity.custom_value().filter_map(|field| field.downcast::<api::CustomFieldStringValue>());
+    let attributes = values.filter_map(|field| Some((field.key()?.to_string(), field.value()?.to_owned())));
+    attributes.filter(|(_, value)| !value.is_empty()).collect()
 }
 
 async fn attached_tags(cx: &Cx, object: &MoRef) -> Result<Vec<String>> {

@@ -3,6 +3,9 @@
 mod config;
 mod connection;
 mod guest;
+mod disks;
+mod pools;
+mod tagging;
 mod ids;
 mod images;
 mod inventory;

@@ -10,6 +10,9 @@ pub fn package() -> Package {
     crate::images::register(&mut package);
     crate::inventory::register(&mut package);
     crate::library::register(&mut package);
+    crate::disks::register(&mut package);
+    crate::pools::register(&mut package);
+    crate::tagging::register(&mut package);
     package
 }
 

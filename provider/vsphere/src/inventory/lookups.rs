@@ -190,8 +190,8 @@ impl GetResourcePool {
     }
 
     async fn child_of(cx: &Cx, parent: &str, name: &str) -> Result<MoRef> {
-        let child = cx.vim().find_child(&super::pool_ref(parent), &vim::unescape_name(name)).await;
-        child.context("parentResourcePoolId")?.filter(MoRef::is::<api::ResourcePool>).with_context(|| {
+        let child = super::child_pool(cx, &super::pool_ref(parent), &vim::unescape_name(name)).await;
+        child.context("parentResourcePoolId")?.with_context(|| {
             format!("there is no resource pool named {name:?} directly in {parent}; give a child's name, not a path")
         })
     }

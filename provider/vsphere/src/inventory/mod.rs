@@ -1,5 +1,6 @@
 //! The inventory tree: folders, and finding things in it.
 
+mod datacenter;
 pub mod entities;
 mod folder;
 pub mod lookups;
@@ -11,6 +12,7 @@ mod walk;
 use crate::prelude::*;
 
 pub fn register(package: &mut Package) {
+    package.resource::<datacenter::Datacenter>();
     package.resource::<folder::Folder>();
     package.function::<lookups::GetComputeCluster>();
     package.function::<lookups::GetDatacenter>();
@@ -28,4 +30,18 @@ pub fn pool_ref(id: &str) -> MoRef {
     } else {
         MoRef::of::<api::ResourcePool>(id)
     }
+}
+
+/// The pool or vApp of this name directly in `parent`. `FindChild` could give a VM of that name instead.
+pub async fn child_pool(cx: &Cx, parent: &MoRef, name: &str) -> Result<Option<MoRef>> {
+    let pool: api::ResourcePool = cx.vim().read(parent, &["resourcePool"]).await?;
+    let children: Vec<MoRef> = pool.resource_pool().cloned().collect();
+    let reads = cx.vim().read_many::<api::ManagedEntity>(&children, &["name"]).await;
+    for (child, read) in children.into_iter().zip(reads) {
+        let is_gone = read.as_ref().is_err_and(|error| error.is_gone(&child));
+        if !is_gone && read?.name().is_some_and(|stored| vim::unescape_name(stored) == name) {
+            return Ok(Some(child));
+        }
+    }
+    Ok(None)
 }

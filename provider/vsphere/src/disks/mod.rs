@@ -1,0 +1,12 @@
+//! Disks that outlive virtual machines, and snapshots.
+
+mod snapshot;
+mod virtual_disk;
+mod vmdk;
+
+use crate::prelude::*;
+
+pub fn register(package: &mut Package) {
+    package.resource::<snapshot::VirtualMachineSnapshot>();
+    package.resource::<virtual_disk::VirtualDisk>();
+}

@@ -1,0 +1,109 @@
+use crate::prelude::*;
+
+/// A snapshot of a virtual machine. Changing its name or description takes a new snapshot; renaming it in
+/// vSphere does not.
+///
+/// Import: by managed object id, such as `snapshot-96`.
+///
+/// Evidence: only the lab's own additions.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct VirtualMachineSnapshot {
+    /// The id of the virtual machine.
+    #[schemars(transform = replace().ignore_case().valid(ids::vm))]
+    virtual_machine_uuid: String,
+    // These four are compared with the last input: replacing a snapshot that drifted would lose what it saved.
+    /// Its name.
+    #[schemars(transform = replace().write_only().length(1, 80))]
+    snapshot_name: String,
+    /// What it is for.
+    #[schemars(transform = replace().write_only())]
+    description: String,
+    /// Whether to save a running VM's memory too.
+    #[schemars(transform = replace().write_only())]
+    memory: bool,
+    /// Whether VMware Tools first brings a running guest's file systems to rest.
+    #[schemars(transform = replace().write_only())]
+    quiesce: bool,
+    /// Whether deleting it also deletes the snapshots that were taken after it, whoever took them.
+    #[schemars(transform = local().default(false))]
+    remove_children: Option<bool>,
+    /// Whether deleting it merges its deltas into their disks.
+    #[schemars(transform = local().default(true))]
+    consolidate: Option<bool>,
+}
+
+fn node<'a>(
+    mut nodes: Vec<&'a api::VirtualMachineSnapshotTree>,
+    id: &str,
+) -> Option<&'a api::VirtualMachineSnapshotTree> {
+    while let Some(node) = nodes.pop() {
+        if node.snapshot().is_some_and(|snapshot| snapshot.id == id) {
+            return Some(node);
+        }
+        nodes.extend(node.child_snapshot_list());
+    }
+    None
+}
+
+impl Resource for VirtualMachineSnapshot {
+    type Provider = Vsphere;
+    const TOKEN: &str = "vsphere:index/virtualMachineSnapshot:VirtualMachineSnapshot";
+    const REPLACEMENT_WARNING: Option<&str> = Some("the state that the old snapshot saved is lost");
+
+    fn lock_key(&self) -> Option<String> {
+        Some(self.virtual_machine_uuid.to_lowercase())
+    }
+
+    async fn create(&mut self, cx: &Cx) -> Result<String> {
+        let uuid = &self.virtual_machine_uuid;
+        let vm = cx.vim().find_by_uuid(uuid).await?.with_context(|| {
+            format!(
+                "virtualMachineUuid: there is no virtual machine {uuid}; use the id from getVirtualMachine"
+            )
+        })?;
+        let create = api::CreateSnapshotTask::new(&vm)
+            .with_name(&self.snapshot_name)
+            .with_description(&self.description)
+            .with_memory(self.memory)
+            .with_quiesce(self.quiesce);
+        Ok(cx.run("taking the snapshot", create).await?.id)
+    }
+
+    async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
+        let snapshot = MoRef::of::<api::VirtualMachineSnapshot>(query.id);
+        let Some(snapshot) = cx.vim().try_read::<api::VirtualMachineSnapshot>(&snapshot, &["vm"]).await?
+        else {
+            return Ok(None);
+        };
+        let owner = snapshot.vm().context("the server gave no virtual machine for the snapshot")?;
+        let Some(vm) = cx.vim().try_read::<api::VirtualMachine>(owner, &["config.uuid", "snapshot"]).await?
+        else {
+            return Ok(None);
+        };
+        let unreadable =
+            || format!("{owner} does not describe the snapshot; check that its host is connected");
+        let roots = vm.snapshot().into_iter().flat_map(|info| info.root_snapshot_list()).collect();
+        let node = node(roots, query.id).with_context(unreadable)?;
+        Ok(Some(Self {
+            virtual_machine_uuid: vm
+                .config()
+                .and_then(|config| config.uuid())
+                .with_context(unreadable)?
+                .to_owned(),
+            snapshot_name: vim::unescape_name(node.name().with_context(unreadable)?),
+            description: node.description().unwrap_or("").to_owned(),
+            memory: node.state() == Some("poweredOn"),
+            quiesce: node.quiesced() == Some(true),
+            remove_children: None,
+            consolidate: None,
+        }))
+    }
+
+    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+        let remove = api::RemoveSnapshotTask::new(&MoRef::of::<api::VirtualMachineSnapshot>(id))
+            .with_remove_children(self.remove_children == Some(true))
+            .with_consolidate(self.consolidate);
+        cx.run("deleting the snapshot", remove).await
+    }
+}

@@ -1,0 +1,110 @@
+use super::paths::{self, FolderKind};
+use super::walk::{Found, walk};
+use super::{lookups, search};
+use crate::labels::Labels;
+use crate::prelude::*;
+
+/// vCenter makes these folders by itself, and leaves them behind when the last host goes.
+const LEFT_BY_VCENTER: [&str; 2] = ["/vm/Discovered virtual machine", "/vm/vCLS"];
+
+/// A datacenter. Its `id` is its name; other resources want its `moid`. One that is not empty is never
+/// deleted. Needs vCenter.
+///
+/// Import: by inventory path, such as `/europe/frankfurt`, by name, or by managed object id.
+///
+/// Evidence: the stock simulator.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Datacenter {
+    /// Its name.
+    #[schemars(transform = replace().auto_named().length(1, 80))]
+    name: String,
+    /// The path of the folder that it lies in, which must exist.
+    #[schemars(transform = default("").normalized(paths::normalize))]
+    folder: Option<String>,
+    /// Its managed object id.
+    #[schemars(transform = output())]
+    moid: Option<String>,
+    #[serde(flatten)]
+    labels: Labels,
+}
+
+impl Datacenter {
+    async fn parent(&self, cx: &Cx) -> Result<MoRef> {
+        let folder = self.folder.as_deref().unwrap_or("");
+        paths::find_folder(cx, "folder", "", FolderKind::Datacenter, folder).await
+    }
+
+    fn moref(&self) -> Result<MoRef> {
+        let moid = self.moid.as_deref().context("its state has no moid; import it again")?;
+        Ok(MoRef::of::<api::Datacenter>(moid))
+    }
+}
+
+impl Resource for Datacenter {
+    type Provider = Vsphere;
+    const TOKEN: &str = "vsphere:index/datacenter:Datacenter";
+
+    fn validate(&self, report: &mut Report) {
+        self.labels.validate(report);
+    }
+
+    async fn create(&mut self, cx: &Cx) -> Result<String> {
+        cx.require_vcenter("a Datacenter").await?;
+        let parent = self.parent(cx).await?;
+        let create = api::CreateDatacenter::new(&parent).with_name(vim::escape_name(&self.name));
+        self.moid = Some(cx.create_child(&parent, &self.name, create).await?.id);
+        Ok(self.name.clone())
+    }
+
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+        cx.require_vcenter("a Datacenter").await?;
+        Ok(cx.vim().locate(&lookups::datacenter(cx, Some(given)).await?).await?.name)
+    }
+
+    async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
+        let datacenter = match query.known {
+            Some(known) => known.moref()?,
+            None => lookups::datacenter(cx, query.given).await?,
+        };
+        let Some(at) = cx.vim().try_read_located::<api::Datacenter>(&datacenter, &["customValue"]).await?
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Datacenter {
+            folder: Some(paths::normalize(&at.folder_path())).filter(|path| !path.is_empty()),
+            labels: Labels::read(cx, &datacenter, &at.object, query.wants("tags")).await?,
+            name: at.name,
+            moid: Some(datacenter.id),
+        }))
+    }
+
+    async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        let datacenter = update.live.moref()?;
+        if update.changed(|d| &d.folder).is_some() {
+            let parent = update.target.parent(cx).await?;
+            cx.run("moving the datacenter", api::MoveIntoFolderTask::new(&parent).with_list([&datacenter]))
+                .await?;
+        }
+        update.target.labels.apply(cx, &datacenter, &update.live.labels).await
+    }
+
+    async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
+        let root = Found { moref: self.moref()?, path: String::new() };
+        let trees =
+            ["vmFolder", "hostFolder", "datastoreFolder", "networkFolder"].map(|tree| ("Datacenter", tree));
+        let steps = [&trees[..], &[("Folder", "childEntity")]].concat();
+        let mut contents = walk(cx, &root, &steps, &["ManagedEntity"]).await?;
+        // A standard network is only a view of hosts' port groups.
+        contents.retain(|found| {
+            let is_left = found.moref.is::<api::Folder>() && LEFT_BY_VCENTER.contains(&found.path.as_str());
+            !(found.parent_path().is_empty() || is_left || found.moref.kind == "Network")
+        });
+        ensure!(
+            contents.is_empty(),
+            "it is not empty, so it was not deleted; first move or delete {}",
+            search::listed(&contents)
+        );
+        cx.destroy(&root.moref).await
+    }
+}

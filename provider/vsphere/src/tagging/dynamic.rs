@@ -1,0 +1,83 @@
+use std::collections::BTreeSet;
+
+use serde_json::json;
+use vim::RestPath;
+
+use crate::inventory::search::{self, Found};
+use crate::labels::ASSOCIATIONS;
+use crate::prelude::*;
+
+/// Finds the one object that has all of the given tags. Needs vCenter.
+///
+/// Evidence: the stock simulator.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GetDynamic {
+    /// The ids of the tags that it must have.
+    #[schemars(transform = valid(ids::tag))]
+    filters: Vec<String>,
+    /// A regular expression that must match somewhere in its name.
+    name_regex: Option<String>,
+    /// The managed object type that it must have, such as `Datacenter`.
+    r#type: Option<String>,
+    /// Its managed object id.
+    #[schemars(transform = output())]
+    id: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Attachments {
+    tag_id: String,
+    object_ids: Option<Vec<Attached>>,
+}
+
+#[derive(Deserialize)]
+struct Attached {
+    id: String,
+    r#type: String,
+}
+
+impl GetDynamic {
+    async fn tagged(&self, cx: &Cx) -> Result<Vec<MoRef>> {
+        let path = RestPath::new(ASSOCIATIONS).query("~action", "list-attached-objects-on-tags").read_only();
+        let lists: Vec<Attachments> = cx.vim().rest().post(path, &json!({"tag_ids": self.filters})).await?;
+        let holders = self.filters.iter().map(|tag| {
+            let lists = lists.iter().filter(|list| list.tag_id == *tag);
+            let objects = lists.flat_map(|list| list.object_ids.iter().flatten());
+            objects.map(|object| MoRef::new(&object.r#type, &object.id)).collect::<BTreeSet<_>>()
+        });
+        let common = holders.reduce(|common, more| &common & &more).into_iter().flatten();
+        let kind = self.r#type.as_deref().filter(|kind| !kind.is_empty());
+        Ok(common.filter(|object| kind.is_none_or(|kind| kind == object.kind)).collect())
+    }
+}
+
+impl Function for GetDynamic {
+    type Provider = Vsphere;
+    const TOKEN: &str = "vsphere:index/getDynamic:getDynamic";
+
+    async fn invoke(self, cx: &Cx) -> Result<Self> {
+        ensure!(!self.filters.is_empty(), "filters must name at least one tag; use the id from getTag");
+        let pattern = regex_lite::Regex::new(self.name_regex.as_deref().unwrap_or_default())
+            .context("nameRegex is not a regular expression")?;
+        let mut objects = self.tagged(cx).await?;
+        // Library items have tags too, but are not in the inventory.
+        objects.retain(MoRef::is::<api::ManagedEntity>);
+        let reads = cx.vim().read_many::<api::ManagedEntity>(&objects, &["name"]).await;
+        let mut found = Vec::new();
+        for (moref, read) in objects.into_iter().zip(reads) {
+            match read {
+                // vCenter forgets a deleted object's tags only later.
+                Err(error) if error.is_gone(&moref) => {}
+                read => {
+                    let name = read?.name().map(vim::unescape_name).filter(|name| pattern.is_match(name));
+                    found.extend(name.map(|path| Found { moref, path }));
+                }
+            }
+        }
+        ensure!(!found.is_empty(), "no object has all of those tags; check filters, nameRegex and type");
+        let remedy = "narrow it with filters, nameRegex or type";
+        let id = search::only(found, "", "object with those tags", remedy)?.moref.id;
+        Ok(Self { id: Some(id), ..self })
+    }
+}

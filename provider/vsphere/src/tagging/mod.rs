@@ -1,0 +1,19 @@
+//! Tags, their categories, and custom attributes. `labels.rs` puts them on objects.
+
+mod attribute;
+mod catalog;
+mod category;
+mod dynamic;
+mod tag;
+
+use crate::prelude::*;
+
+pub fn register(package: &mut Package) {
+    package.resource::<attribute::CustomAttribute>();
+    package.resource::<category::TagCategory>();
+    package.resource::<tag::Tag>();
+    package.function::<attribute::GetCustomAttribute>();
+    package.function::<category::GetTagCategory>();
+    package.function::<dynamic::GetDynamic>();
+    package.function::<tag::GetTag>();
+}
