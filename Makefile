@@ -142,7 +142,7 @@ demo: build $(LAB) $(PULUMI) $(PYTHON_TOOLS) $(NODE_SDK) ## Take the TypeScript 
 GO_MODULES := sdk-gen tests/lab
 # Each example is a `__main__`, so mypy takes them one at a time.
 PYTHON_EXAMPLES = $(wildcard examples/*/__main__.py)
-PYTHON_SOURCES = tests/harness tests/guests tests/demo.py $(shell find $(wildcard provider scripts) -name '*.py' ! -path '*/tests/*')
+PYTHON_SOURCES = tests/harness tests/guests tests/guest/benchmark.py tests/demo.py $(shell find $(wildcard provider scripts) -name '*.py' ! -path '*/tests/*')
 
 lint: $(PYTHON_TOOLS) $(NODE_SDK) $(PYTHON_SDK) ## Run every formatter check, linter and type checker
 	cargo fmt --all --check
@@ -170,6 +170,11 @@ test: check-schema tools sdk ## Run all tests (PYTEST_FLAGS=... narrows the end-
 
 test-vcenter: build $(PYTHON_TOOLS) ## Run the lifecycle tests on a real server: see docs/testing.md
 	$(VENV)/pytest --vcenter $(PYTEST_FLAGS)
+
+.PHONY: bench-guest
+bench-guest: compile $(PYTHON_TOOLS) ## Compare guest copies with winrmcp and scp (BENCH_FLAGS=--help)
+	@tests/guests/install.sh bench
+	PROVIDER_DIR=$(PROFILE_DIR) PYTHONPATH=tests $(VENV)/python tests/guest/benchmark.py $(BENCH_FLAGS)
 
 # ---- Packages
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import threading
 import uuid
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -53,6 +54,11 @@ def _find(parent: Element, path: str) -> Element:
 
 def _text(parent: Element, path: str) -> str:
     return _find(parent, path).text or ""
+
+
+def _seconds(duration: str) -> float:
+    units = {"H": 3600, "M": 60, "S": 1}
+    return sum(float(count) * units[unit] for count, unit in re.findall(r"([\d.]+)(\w)", duration))
 
 
 def action_of(envelope: bytes) -> str:
@@ -144,6 +150,8 @@ class Shells:
         self.open: dict[str, Shell] = {}
         self.longest_wait = 60.0
         """Shortens the client's OperationTimeout."""
+        self.translate: Callable[[str], str] = lambda line: line
+        """Turns a line for cmd.exe into one for sh."""
 
     def close_all(self) -> None:
         while self.open:
@@ -198,8 +206,7 @@ class Shells:
         process = shell.processes.get(command_id)
         if process is None:
             raise SoapFault("InvalidSelectors", 2150858843, "The command was not found.")
-        seconds = re.sub("[PTS]", "", _text(request, "s:Header/w:OperationTimeout"))
-        timeout = min(float(seconds), self.longest_wait)
+        timeout = min(_seconds(_text(request, "s:Header/w:OperationTimeout")), self.longest_wait)
         if action == "Send":
             end = target.get("End", "").lower() == "true"
             process.send(base64.b64decode(target.text or ""), end, timeout)
@@ -229,7 +236,7 @@ class Shells:
         if len(shell.processes) >= MAX_COMMANDS_PER_SHELL:
             raise SoapFault("QuotaLimit", 0x803381A6, "This user has too many operations.")
         command_id = str(uuid.uuid4()).upper()
-        shell.processes[command_id] = Process(line, self._machine)
+        shell.processes[command_id] = Process(self.translate(line), self._machine)
         return (
             f"<rsp:CommandResponse><rsp:CommandId>{command_id}</rsp:CommandId>"
             "</rsp:CommandResponse>"

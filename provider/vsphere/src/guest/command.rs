@@ -119,13 +119,13 @@ impl Command {
             if let Some(earlier) = pending {
                 guest.reboot(&earlier.boot_id).await?;
             }
-            if let Some(script) = &script {
-                if let Some(boot_id) = result.insert(guest.command(script).await?).reboot_from.clone() {
-                    *pending = Some(PendingReboot { boot_id: boot_id.clone(), ran });
-                    guest.reboot(&boot_id).await?;
-                }
-            }
             *pending = None;
+            let Some(script) = &script else { return Ok(()) };
+            if let Some(boot_id) = &result.insert(guest.command(script).await?).reboot_from {
+                *pending = Some(PendingReboot { boot_id: boot_id.clone(), ran });
+                guest.reboot(boot_id).await?;
+                *pending = None;
+            }
             Ok(())
         })
         .await;
