@@ -104,7 +104,10 @@ def timed(case: Case, copy: Callable[[Path], None]) -> float:
 
 def measure(case: Case, runs: int) -> bool:
     kind = Archive if case.source.is_dir() else Asset
-    inputs = {"connection": case.guest.connection(), "source": kind(path=str(case.source), hash="-")}
+    inputs = {
+        "connection": case.guest.connection(),
+        "source": kind(path=str(case.source), hash="-"),
+    }
     peaks = []
     with Engine({}) as engine, engine.shared(), engine.provider() as plugin:
 
@@ -138,7 +141,10 @@ def main() -> None:
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
-        groups = winrm_case(root, options.winrm_files), ssh_cases(root, options.ssh_files, options.mib)
+        groups = (
+            winrm_case(root, options.winrm_files),
+            ssh_cases(root, options.ssh_files, options.mib),
+        )
         met = [measure(case, options.runs) for group in groups for case in group]
     if not all(met):
         raise SystemExit(f"a goal was missed: the speed above, or {MEMORY_LIMIT_MIB} MiB of memory")

@@ -3,7 +3,7 @@
 import pytest
 
 from guests import SshGuest, ToolsGuest, WinRmGuest
-from harness import UNKNOWN, Failed, Secret, Unknown, plain, wait_until
+from harness import UNKNOWN, Asset, Failed, Secret, Unknown, plain, wait_until
 
 AWKWARD = 'it\'s "$HOME" `x` \\n \u2019 %PATH% !\nこんにちは'
 VM, OTHER_VM = "420f0000-0000-0000-0000-000000000001", "420f0000-0000-0000-0000-000000000002"
@@ -84,6 +84,7 @@ def test_the_checks_for_failing_programs_change_nothing_else(winrm, run):
         $one = Write-Output -NoEnumerate @(1); $one.Count  # a comment
         (1..3 | ForEach-Object { Write-Output ($_ * 2) }) -join ','
         class Box { [string] Get() { return Write-Output boxed } }; [Box]::new().Get()
+        $count = 1; function Add-One { $script:count++ }; Add-One; "count $count"
         Write-Output @'
 here
 '@
@@ -92,7 +93,7 @@ here
     outputs = run(winrm, script, successExitCodes=[0, 5]).outputs
     assert outputs["stdout"].splitlines() == [
         *("caught", "still false", "handled elsewhere", "Name -eq 'x'", 'a "b" c d e', "1"),
-        *("2,4,6", "boxed", "here", "goes on after a success code"),
+        *("2,4,6", "boxed", "count 2", "here", "goes on after a success code"),
     ]
     assert outputs["exitCode"] == 5
 
@@ -137,6 +138,13 @@ def test_scripts_run_when_their_inputs_change(ssh, engine):
     assert command.up(program | {"triggers": [2]}).op == "replace"
     command.destroy()
     assert ran() == ["delete", "create", "delete"]
+
+
+def test_an_asset_triggers_by_its_content(ssh, run):
+    command = run(ssh, "echo ran >>log", triggers=[Asset(text="one")])
+    assert command.up(command.program | {"timeout": 5}).op == "update"
+    assert command.up(command.program | {"triggers": [Asset(text="two")]}).op == "replace"
+    assert (ssh.home / "log").read_text() == "ran\nran\n"
 
 
 def test_a_failed_update_runs_again_only_while_it_is_still_wanted(ssh, run):

@@ -1,6 +1,7 @@
 """What reaches a guest, and what is removed again."""
 
 import random
+import shutil
 import stat
 
 import pytest
@@ -104,7 +105,7 @@ def test_case_25_it_diffs_on_content(ssh, engine, tmp_path):
 
 
 def test_assets_and_archives_under_the_real_engine(ssh, new_stack, tmp_path):
-    write(tmp_path, {"tree/a": b"one", "tree/empty": None})
+    write(tmp_path, {"tree/a": b"one", "tree/empty": None, "tree/.pulumi/state": b"not sent"})
     members = {
         "from/folder": {"fn::fileArchive": str(tmp_path / "tree")},
         "text": {"fn::stringAsset": "two"},
@@ -124,6 +125,16 @@ def test_assets_and_archives_under_the_real_engine(ssh, new_stack, tmp_path):
     # The old name is deleted after the new one has been created, and must not take its files.
     assert stack.use(program("renamed")).up().changes == {"renamed": "create", "copy": "delete"}
     assert read(ssh.home / "app") == expected
+
+
+@pytest.mark.parametrize("kind", ["tar", "gztar", "zip"])
+def test_a_packed_archive_is_a_tree(ssh, engine, tmp_path, kind):
+    tree = write(tmp_path / "tree", AWKWARD)
+    (tree / "-rf").chmod(0o750)
+    packed = shutil.make_archive(tmp_path / "packed", kind, tree)
+    engine.create("Copy", copying(ssh, Archive(path=packed), "app"))
+    assert read(ssh.home / "app") == AWKWARD
+    assert stat.S_IMODE((ssh.home / "app/-rf").stat().st_mode) == 0o750
 
 
 def test_a_successor_keeps_the_files_that_it_wrote(ssh, engine, tmp_path):
@@ -190,11 +201,13 @@ def test_damaged_data_never_reaches_the_destination(guest, engine):
 
 
 def test_sources_that_cannot_be_copied_faithfully_are_refused(ssh, engine, tmp_path):
-    write(tmp_path, {"tree/real/file": b"x", "packed.zip": b"PK"})
+    write(tmp_path, {"tree/real/file": b"x", "packed.zip": b"PK", "other.7z": b""})
     (tmp_path / "tree/link").symlink_to("real")
     for source, message in [
         (Archive(path=tmp_path / "tree"), "link is a link to a folder"),
-        (Archive(path=tmp_path / "packed.zip"), "Use a FileAsset"),
+        (Archive(path=shutil.make_archive(tmp_path / "t", "tar", tmp_path / "tree")), "is a link"),
+        (Archive(path=tmp_path / "packed.zip"), "packed.zip cannot be read"),
+        (Archive(path=tmp_path / "other.7z"), "use a FileAsset"),
         (Asset(path=str(tmp_path / "missing"), hash="x"), "missing cannot be read"),
         (Archive(assets={"../up": Asset(text="x")}), "not a name inside the archive"),
     ]:

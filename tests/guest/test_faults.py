@@ -44,9 +44,10 @@ def test_cancel_stops_the_script_and_records_nothing(guest, run, engine):
     assert not isinstance(guest, WinRmGuest) or not guest.shells.open
 
 
-def test_steady_output_does_not_extend_the_deadline(ssh, run):
+@pytest.mark.parametrize("endless", ["while :; do echo tick; sleep 0.1; done", "yes tick >&2"])
+def test_output_does_not_extend_the_deadline(ssh, run, endless):
     with pytest.raises(Failed, match=r"(?s)timed out after 3 s.*tick"):
-        run(ssh, "while :; do echo tick; sleep 0.1; done", timeout=3)
+        run(ssh, endless, timeout=3)
     wait_until(lambda: not ssh.processes(), "the script to end", 10)
 
 
@@ -140,6 +141,11 @@ def test_case_39_a_declared_restart_waits_for_the_new_boot(guest, run):
     command = run(guest, "echo x >>runs; exit 3010", reboot="ifRequired")
     assert (runs(guest), guest.boots, guest.up) == (1, 1, True)
     assert command.outputs["exitCode"] == (3010 if isinstance(guest, WinRmGuest) else 194)
+
+
+def test_a_script_that_sets_windows_clock_still_gets_its_restart(winrm, run):
+    run(winrm, "Set-Content $env:TEST_GUEST/boot 77", reboot="always")
+    assert winrm.boots == 1
 
 
 def test_a_restart_happens_only_as_declared(ssh, run):

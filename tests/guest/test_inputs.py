@@ -34,6 +34,7 @@ FILE = {"connection": SSH, "remotePath": "/file"}
         ("Copy", FILE | {"source": Asset(uri="https://example.com", hash="h")}, "remote asset"),
         ("Copy", FILE | {"source": Asset(text="a"), "content": "b"}, "together with source"),
         ("Copy", FILE | {"content": "", "mode": "rw"}, "octal digits"),
+        ("Copy", FILE | {"content": "", "mode": 0o644}, "octal digits in quotes"),
         ("Copy", FILE | {"content": "", "mode": "0600", "connection": WINRM}, "no meaning"),
     ],
 )

@@ -85,5 +85,10 @@ def test_many_resources_try_a_wrong_password_once_between_them(ssh, run, engine)
 
 def test_a_server_that_runs_something_else_is_no_success(ssh, run):
     ssh.settings["ForceCommand"] = "echo Please login as ubuntu"
-    with pytest.raises(Failed, match=r"(?s)ran something else.*Please login as ubuntu"):
-        run(ssh, "true")
+    with pytest.raises(Failed, match=r"`sh` did not start.*Please login as ubuntu"):
+        run(ssh, "true", timeout=3)
+
+
+def test_what_a_login_prints_is_no_part_of_the_output(ssh, run):
+    ssh.settings["ForceCommand"] = 'printf "welcome\\nback"; sh -c "$SSH_ORIGINAL_COMMAND"'
+    assert run(ssh, "echo hello").outputs["stdout"] == "hello"

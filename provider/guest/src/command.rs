@@ -31,11 +31,14 @@ pub struct Finished {
     pub reboot_from: Option<BootId>,
 }
 
+/// How an installer says that it has asked Windows to restart.
+const RESTART_BEGUN: i64 = 1641;
+
 /// The codes for "done, once restarted". 194 is what `exit 3010` gives in eight bits.
 fn reboot_codes(platform: Platform) -> &'static [i64] {
     match platform {
         Platform::Posix => &[194],
-        Platform::Windows => &[3010, 1641],
+        Platform::Windows => &[3010, RESTART_BEGUN],
     }
 }
 
@@ -73,6 +76,8 @@ async fn run(link: &mut Link, command: &Command) -> Result<Finished> {
         return Err(link.error(ErrorKind::Failed, &format!("the script exited with code {exit_code}{hint}")));
     }
     let reboot_from = boot.filter(|_| asks_for_reboot || command.reboot == Reboot::Always);
+    // Windows works out its boot time from its clock, which a script may set, as by joining a domain.
+    link.boot_is_current = platform == Platform::Windows && exit_code != RESTART_BEGUN;
     Ok(Finished { exit_code, stdout, stderr, reboot_from })
 }
 

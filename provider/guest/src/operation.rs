@@ -43,6 +43,7 @@ impl Operation {
             stage: Stage::default(),
             last_attempt: None,
             tail: Tail::default(),
+            boot_is_current: false,
         };
         let limit = limit.min(Duration::from_secs(u32::MAX.into()));
         Self { link, limit, deadline: Instant::now() + limit, cancel }
@@ -50,6 +51,7 @@ impl Operation {
 
     /// Runs `work` until it ends, the deadline passes or the operation is cancelled, then leaves the guest.
     pub(crate) async fn bounded<T>(&mut self, work: impl AsyncFnOnce(&mut Link) -> Result<T>) -> Result<T> {
+        self.link.last_attempt = None;
         let ended = tokio::select! {
             biased;
             () = self.cancel.cancelled() => Err(ErrorKind::Cancelled),
@@ -66,9 +68,11 @@ impl Operation {
             _ => format!("timed out after {} s (`timeout`)", self.limit.as_secs()),
         };
         let link = &self.link;
+        let output = link.tail.report();
         let seen = match &link.last_attempt {
-            Some(attempt) => format!("\nLast attempt: {attempt}"),
-            None => link.tail.report(),
+            Some(attempt) if attempt.ends_with(&output) => format!("\nLast attempt: {attempt}"),
+            Some(attempt) => format!("\nLast attempt: {attempt}{output}"),
+            None => output,
         };
         Error::new(kind, format!("{}: {how} while {}{seen}", link.transport.address(), link.stage.get()))
     }
@@ -96,11 +100,12 @@ pub(crate) struct Link {
     pub observer: Arc<dyn Observer>,
     pub stage: Stage,
     pub tail: Tail,
+    /// Whether the boot in which the last script ran goes on, whatever the guest now calls it.
+    pub boot_is_current: bool,
 }
 
 impl Link {
     pub fn enter(&mut self, stage: &str) {
-        self.last_attempt = None;
         self.tail = Tail::default();
         self.stage.set(stage.to_owned());
         self.observer.status(stage);
@@ -134,10 +139,15 @@ impl Link {
         if self.session.is_none() {
             self.enter("waiting to log in");
         }
+        // Why the work is being tried again matters afterwards; why logging in took a while does not.
+        let earlier = self.last_attempt.clone();
         let mut pause = Backoff::default();
         loop {
             match self.try_login().await {
-                Ok(platform) => return Ok(platform),
+                Ok(platform) => {
+                    self.last_attempt = earlier;
+                    return Ok(platform);
+                }
                 Err(error) => self.tolerate(error)?,
             }
             pause.wait().await;

@@ -35,10 +35,11 @@ impl Operation {
     pub async fn reboot(&mut self, from: &str) -> Result<()> {
         self.bounded(async |link| {
             link.enter("waiting for the guest to restart");
-            let mut asked = false;
+            let from = (!std::mem::take(&mut link.boot_is_current)).then(|| from.to_owned());
+            let mut restart = Restart { from, request: Request::Unsent };
             let mut pause = Backoff::default();
             loop {
-                let look = tokio::time::timeout(PROBE_TIMEOUT, advance(link, from, &mut asked)).await;
+                let look = tokio::time::timeout(PROBE_TIMEOUT, restart.advance(link)).await;
                 match look.unwrap_or_else(|_| Err(Error::unreachable("the guest does not answer"))) {
                     Ok(()) => return Ok(()),
                     Err(error) => link.tolerate(error)?,
@@ -51,33 +52,50 @@ impl Operation {
     }
 }
 
-/// Succeeds once the guest is in a later boot; until then asks it, once, to restart.
-async fn advance(link: &mut Link, from: &str, asked: &mut bool) -> Result<()> {
-    let platform = link.try_login().await?;
-    // A guest that is going down kills what runs in it.
-    let probed = link.run(boot_id_script(platform), Capture::Report).await.map_err(Error::unreachable)?;
-    match boot_id_in(&probed) {
-        Some(id) if id != from => return Ok(()),
-        Some(_) => {}
-        None => return Err(Error::unreachable(format!("cannot read the boot time{}", link.tail.report()))),
-    }
-    if !*asked {
-        *asked = true;
-        match link.run(platform.either(POSIX_RESTART, WINDOWS_RESTART), Capture::Check).await {
-            // Above 128, sh reports the signal with which the shutdown ended it.
-            Ok(Captured { exit_code, .. })
-                if exit_code != 0 && (platform == Platform::Windows || exit_code <= 128) =>
-            {
-                return Err(Error::failed(format!(
-                    "the guest refused to restart (exit code {exit_code}); `reboot` needs root, sudo without a \
-                     password, or a Windows administrator"
-                )));
-            }
-            Err(error) if error.kind == ErrorKind::Unreachable => *asked = false,
-            _ => {}
+struct Restart {
+    /// The boot to end; `None` for whichever is seen first.
+    from: Option<BootId>,
+    request: Request,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Request {
+    Unsent,
+    /// Contact ended before the answer, as it may when the restart is quick.
+    Unanswered,
+    Accepted,
+}
+
+impl Restart {
+    /// Succeeds once the guest is in a later boot; until then sees to it that it has been asked to restart.
+    async fn advance(&mut self, link: &mut Link) -> Result<()> {
+        let platform = link.try_login().await?;
+        // A guest that is going down kills what runs in it.
+        let probed = link.run(boot_id_script(platform), Capture::Report).await.map_err(Error::unreachable)?;
+        let Some(id) = boot_id_in(&probed) else {
+            return Err(Error::unreachable(format!("cannot read the boot time{}", link.tail.report())));
+        };
+        if *self.from.get_or_insert_with(|| id.clone()) != id {
+            return Ok(());
         }
+        if self.request != Request::Accepted {
+            let is_first = std::mem::replace(&mut self.request, Request::Unanswered) == Request::Unsent;
+            let asked = link.run(platform.either(POSIX_RESTART, WINDOWS_RESTART), Capture::Check).await;
+            match asked.map_err(Error::unreachable)?.exit_code {
+                0 => self.request = Request::Accepted,
+                // This is how sh reports the signal with which the shutdown ended it.
+                129.. if platform == Platform::Posix => {}
+                code if is_first => {
+                    return Err(Error::failed(format!(
+                        "the guest refused to restart (exit code {code}); `reboot` needs root, sudo without a \
+                         password, or a Windows administrator"
+                    )));
+                }
+                _ => {}
+            }
+        }
+        Err(Error::unreachable("the guest has not gone down yet"))
     }
-    Err(Error::unreachable("the guest has not gone down yet"))
 }
 
 impl Link {

@@ -77,6 +77,7 @@ impl Pipe {
         match content {
             Content::Text(text) => text.chunks(CHUNK).try_for_each(|piece| pass(self, piece))?,
             Content::File(path) => {
+                let path = (**path).as_ref();
                 let mut file = File::open(path).map_err(|error| unreadable(path, error))?;
                 let mut piece = vec![0; size.saturating_add(1).min(CHUNK as u64) as usize];
                 let mut left = size;

@@ -1,6 +1,7 @@
 //! Copies a file or a tree as one archive, and removes it again.
 
 mod archive;
+mod packed;
 mod paths;
 mod record;
 mod source;

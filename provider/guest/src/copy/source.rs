@@ -6,22 +6,25 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
+use super::packed::unpack;
 use crate::{Error, Result};
 
-const DEFAULT_MODE: u32 = 0o644;
+pub(super) const DEFAULT_MODE: u32 = 0o644;
 
 #[derive(Clone)]
 pub enum Source {
     Text(Bytes),
     File(PathBuf),
-    Folder(PathBuf),
+    /// A folder, or a tar or zip file.
+    Tree(PathBuf),
     /// A tree from its members. A name may have several parts, and `.` is the tree itself.
     Members(BTreeMap<String, Source>),
 }
 
 pub(super) enum Content {
     Text(Bytes),
-    File(PathBuf),
+    /// A path, which may own a temporary file.
+    File(Box<dyn AsRef<Path> + Send + Sync>),
 }
 
 pub(super) enum Entry {
@@ -44,41 +47,42 @@ fn add(listing: &mut Listing, name: &str, source: &Source) -> Result<()> {
             let content = Content::Text(text.clone());
             insert(listing, name, Entry::File { content, size: text.len() as u64, mode: DEFAULT_MODE })
         }
-        Source::File(path) | Source::Folder(path) => {
-            let is_folder = fs::metadata(path).map_err(|error| unreadable(path, error))?.is_dir();
-            match (source, is_folder) {
-                (Source::File(_), true) => Err(invalid(path, "is a folder; use a FileArchive for it")),
-                (Source::Folder(_), false) => Err(invalid(
-                    path,
-                    "is a file. Use a FileAsset to copy it as it is, or unpack it and name the folder",
-                )),
-                _ => add_path(listing, name, path),
-            }
+        Source::File(path) if path.is_dir() => Err(invalid(path, "is a folder; use a FileArchive for it")),
+        Source::Tree(path) if path.is_file() => {
+            insert(listing, name, Entry::Folder)?;
+            unpack(path)?.into_iter().try_for_each(|(member, entry)| {
+                let full = make_way(listing, name, &member)?;
+                insert(listing, &full, entry)
+            })
         }
+        Source::File(path) | Source::Tree(path) => add_path(listing, name, path),
         Source::Members(members) => {
             insert(listing, name, Entry::Folder)?;
-            for (member, source) in members {
-                let mut full = name.to_owned();
-                for part in member.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")) {
-                    if part == ".." || part.contains('\0') {
-                        return Err(Error::failed(format!(
-                            "source: {member:?} is not a name inside the archive"
-                        )));
-                    }
-                    insert(listing, &full, Entry::Folder)?;
-                    full = join(&full, part);
-                }
-                add(listing, &full, source)?;
-            }
-            Ok(())
+            members.iter().try_for_each(|(member, source)| {
+                let full = make_way(listing, name, member)?;
+                add(listing, &full, source)
+            })
         }
     }
+}
+
+/// Lists the folders that lead to a member of the tree `name`, and returns the member's full name.
+fn make_way(listing: &mut Listing, name: &str, member: &str) -> Result<String> {
+    let mut full = name.to_owned();
+    for part in member.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")) {
+        if part == ".." || part.contains('\0') {
+            return Err(Error::failed(format!("source: {member:?} is not a name inside the archive")));
+        }
+        insert(listing, &full, Entry::Folder)?;
+        full = join(&full, part);
+    }
+    Ok(full)
 }
 
 fn add_path(listing: &mut Listing, name: &str, path: &Path) -> Result<()> {
     let metadata = fs::metadata(path).map_err(|error| unreadable(path, error))?;
     if metadata.is_file() {
-        let content = Content::File(path.to_owned());
+        let content = Content::File(Box::new(path.to_owned()));
         return insert(
             listing,
             name,
@@ -92,6 +96,10 @@ fn add_path(listing: &mut Listing, name: &str, path: &Path) -> Result<()> {
     for child in fs::read_dir(path).map_err(|error| unreadable(path, error))? {
         let child = child.map_err(|error| unreadable(path, error))?;
         let path = child.path();
+        // It may hold a stack's state, and is no part of an archive to Pulumi either.
+        if child.file_name() == ".pulumi" {
+            continue;
+        }
         // Pulumi's hash leaves out what is behind such a link, so changes there would go unnoticed.
         if child.file_type().is_ok_and(|kind| kind.is_symlink()) && path.is_dir() {
             return Err(invalid(&path, "is a link to a folder; name its target in an AssetArchive instead"));

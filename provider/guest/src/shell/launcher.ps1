@@ -31,7 +31,7 @@ end {
             throw 'The data arrived incomplete or damaged: its SHA-256 does not match.'
         }
         $_data.Position = 0
-        & ([ScriptBlock]::Create($_script)) $_data
+        . ([ScriptBlock]::Create($_script)) $_data
     } catch {
         [Console]::Error.WriteLine($_.Exception.Message)
         exit 1

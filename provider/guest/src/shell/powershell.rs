@@ -36,7 +36,7 @@ pub(super) fn wrap(script: &str, environment: &BTreeMap<String, String>, success
         .collect();
     let codes: Vec<_> = success.iter().map(|code| (*code as i32).to_string()).collect();
     let (runner, script) = (include_str!("run.ps1"), quote(script.trim_start_matches('\u{FEFF}')));
-    format!("{variables}& {{\n{runner}}} {script} '{}' $args[0]", codes.join(","))
+    format!("{variables}. {{\n{runner}}} {script} '{}' $args[0]", codes.join(","))
 }
 
 /// Writes the launcher's input: base64 lines, the first of them the script, and then their hash.

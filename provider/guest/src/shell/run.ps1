@@ -1,4 +1,5 @@
-# Runs a user's script so that it stops at its first failure.
+# Runs a user's script so that it stops at its first failure. It is dot-sourced all the way from the
+# launcher, so that `$script:x` in a function means the script's own `$x`, as it does in a file.
 param([string]$_source, [string]$_successCodes, [IO.Stream]$_stdin)
 
 # Windows PowerShell ignores a failing program. This returns the script with a check after each pipeline,
@@ -79,9 +80,9 @@ $_text = [IO.StreamReader]::new($_stdin).ReadToEnd()
 $global:LASTEXITCODE = $global:PulumiExitCode = 0
 try {
     if ($_text) {
-        $_text -replace '\r?\n\z' -split '\r?\n' | & $_block | Out-Default
+        $_text -replace '\r?\n\z' -split '\r?\n' | . $_block | Out-Default
     } else {
-        & $_block | Out-Default
+        . $_block | Out-Default
     }
 } catch {
     if ($_.Exception.GetType() -eq [Runtime.InteropServices.ExternalException]) {

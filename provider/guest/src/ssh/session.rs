@@ -12,9 +12,9 @@ use super::Greeter;
 use crate::transport::promptly;
 use crate::{Error, Input, Output, Platform, Result, Session, Stream};
 
-/// Precedes the shell's process id on the first line of our output. Whatever came earlier is the login's.
+/// Precedes the shell's process id on the first line of its output.
 const STARTED: &str = "pulumi-started ";
-const LONGEST_PREAMBLE: usize = 64 << 10;
+const LONGEST_PREAMBLE: usize = 1000;
 /// A daemon that a script starts may hold its output open for ever. Once the script has exited, we read
 /// only until there is this much silence, and no longer than `DRAIN_LIMIT`.
 const DRAIN_SILENCE: Duration = Duration::from_secs(2);
@@ -45,11 +45,15 @@ impl SshSession {
 
     async fn launch(&mut self, mut input: Input<'_>, output: &mut dyn Output) -> Result<i64> {
         let launcher = self.platform.launcher();
-        let (command, preamble) = match self.platform {
-            Platform::Posix => (format!("exec sh -c 'echo {STARTED}$$; {launcher}'"), Some(Vec::new())),
-            Platform::Windows => (launcher, None),
+        let command = match self.platform {
+            Platform::Posix => format!("exec sh -c 'echo {STARTED}$$; {launcher}'"),
+            Platform::Windows => launcher,
         };
         let (mut reader, writer) = self.start(command).await?;
+        // No input goes before this, so whatever runs can also be stopped.
+        if self.platform == Platform::Posix {
+            self.pid = announced_pid(&mut reader).await?;
+        }
         let feed = async {
             while let Some(chunk) = input.next().await {
                 if writer.data_bytes(chunk?).await.is_err() {
@@ -61,7 +65,7 @@ impl SshSession {
             std::future::pending().await
         };
         let result = tokio::select! {
-            result = relay(&mut reader, preamble, &mut self.pid, output) => result,
+            result = relay(&mut reader, output) => result,
             failed = feed => failed,
         };
         if result.is_ok() {
@@ -82,12 +86,34 @@ impl SshSession {
     }
 }
 
-async fn relay(
-    reader: &mut ChannelReadHalf,
-    mut preamble: Option<Vec<u8>>,
-    pid: &mut Option<u32>,
-    output: &mut dyn Output,
-) -> Result<i64> {
+/// Waits for `sh` to name its process. What a login prints before that is dropped, unless `sh` never starts.
+async fn announced_pid(reader: &mut ChannelReadHalf) -> Result<Option<u32>> {
+    let (mut stdout, mut stderr) = (String::new(), String::new());
+    loop {
+        let (seen, data) = match reader.wait().await {
+            Some(ChannelMsg::Data { data }) => (&mut stdout, data),
+            Some(ChannelMsg::ExtendedData { data, .. }) => (&mut stderr, data),
+            Some(ChannelMsg::Failure) => return Err(refused_to_run()),
+            Some(ChannelMsg::Close) | None => break,
+            Some(_) => continue,
+        };
+        seen.drain(..seen.floor_char_boundary(seen.len().saturating_sub(LONGEST_PREAMBLE)));
+        seen.push_str(&String::from_utf8_lossy(&data));
+        if let Some((pid, _)) = stdout.split_once(STARTED).and_then(|(_, rest)| rest.split_once('\n')) {
+            // Signalling -1 would reach every process.
+            return Ok(pid.trim().parse().ok().filter(|pid| *pid > 1));
+        }
+    }
+    // An expired password or a guest that is still booting, both of which may pass.
+    let said = stdout + &stderr;
+    Err(Error::unreachable(format!("the login worked, but `sh` did not start: {:?}", said.trim())))
+}
+
+fn refused_to_run() -> Error {
+    Error::failed("the SSH server refuses to run commands")
+}
+
+async fn relay(reader: &mut ChannelReadHalf, output: &mut dyn Output) -> Result<i64> {
     let mut exit: Option<(Result<i64>, Instant)> = None;
     let mut output_ended = false;
     while !(output_ended && exit.is_some()) {
@@ -97,18 +123,7 @@ async fn relay(
             Some(_) => timeout_at(Instant::now() + DRAIN_SILENCE, reader.wait()).await.unwrap_or(None),
         };
         match message {
-            Some(ChannelMsg::Data { data }) => match &mut preamble {
-                None => output.write(Stream::Stdout, &data),
-                Some(seen) => {
-                    seen.drain(..seen.len().saturating_sub(LONGEST_PREAMBLE));
-                    seen.extend_from_slice(&data);
-                    if let Some((announced, rest)) = after_announcement(seen) {
-                        *pid = announced;
-                        output.write(Stream::Stdout, rest);
-                        preamble = None;
-                    }
-                }
-            },
+            Some(ChannelMsg::Data { data }) => output.write(Stream::Stdout, &data),
             Some(ChannelMsg::ExtendedData { data, .. }) => output.write(Stream::Stderr, &data),
             Some(ChannelMsg::ExitStatus { exit_status }) => {
                 exit = Some((Ok(i64::from(exit_status as i32)), Instant::now()));
@@ -119,30 +134,13 @@ async fn relay(
                     Instant::now(),
                 ));
             }
-            Some(ChannelMsg::Failure) => return Err(Error::failed("the SSH server refuses to run commands")),
+            Some(ChannelMsg::Failure) => return Err(refused_to_run()),
             Some(ChannelMsg::Eof) => output_ended = true,
             Some(ChannelMsg::Close) | None => break,
             Some(_) => {}
         }
     }
-    match (exit, preamble) {
-        (None, _) => Err(Error::lost("the SSH connection ended")),
-        (Some((result, _)), None) => result,
-        // A forced command or an expired password. Its exit code says nothing of our script.
-        (Some(_), Some(seen)) => {
-            output.write(Stream::Stderr, &seen);
-            Err(Error::failed("the login worked, but the server ran something else in place of `sh`"))
-        }
-    }
-}
-
-/// The process id that the shell announced, and the output after it.
-fn after_announcement(seen: &[u8]) -> Option<(Option<u32>, &[u8])> {
-    let start = seen.windows(STARTED.len()).position(|window| window == STARTED.as_bytes())? + STARTED.len();
-    let end = start + seen[start..].iter().position(|byte| *byte == b'\n')?;
-    // Signalling -1 would reach every process.
-    let pid = String::from_utf8_lossy(&seen[start..end]).trim().parse().ok().filter(|pid| *pid > 1);
-    Some((pid, &seen[end + 1..]))
+    exit.map_or_else(|| Err(Error::lost("the SSH connection ended")), |(result, _)| result)
 }
 
 impl Session for SshSession {

@@ -135,13 +135,15 @@ impl WinRmSession {
     }
 }
 
-/// Quotas free up and a starting guest gets over its faults, but a user without the right stays so.
+/// Any of these may pass: quotas free up, and a first boot grants rights after WinRM has started.
 fn refusal(what: &str, fault: Option<Fault>) -> Error {
     match fault {
-        Some(fault) if fault.subcode == "AccessDenied" || fault.code == Some(5) => Error::failed(format!(
-            "cannot {what}: {fault} connection.user must be an administrator; a local one other than the built-in \
+        Some(fault) if fault.subcode == "AccessDenied" || fault.code == Some(5) => {
+            Error::unreachable(format!(
+                "cannot {what}: {fault} connection.user must be an administrator; a local one other than the built-in \
              Administrator also needs LocalAccountTokenFilterPolicy"
-        )),
+            ))
+        }
         Some(fault) => Error::unreachable(format!("cannot {what}: {fault}")),
         None => Error::unreachable(format!("cannot {what}: the reply holds no id")),
     }

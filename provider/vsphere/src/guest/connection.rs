@@ -181,6 +181,9 @@ impl Connection {
 
     /// An address is no identity, so a new one runs nothing. Whoever meant another machine should hear that.
     pub fn review(&self, old: &Connection, report: &mut Report) {
+        if self.login.host_key.is_some() {
+            report.unsettle("hostKey");
+        }
         if self.virtual_machine_id.is_none() && self.login.host != old.login.host {
             report.warn(
                 "a change of connection.host runs nothing again. If this is another machine, set \

@@ -11,7 +11,7 @@ use crate::prelude::*;
 #[serde(rename_all = "camelCase")]
 pub struct Copy {
     connection: Connection,
-    /// An asset for a file, or an archive (a folder, or a map of assets) for a tree.
+    /// An asset for a file, or an archive for a tree: a folder, a tar or zip file, or a map of assets.
     #[schemars(transform = write_only().cleared().external_type("pulumi.json#/Asset"))]
     source: Option<serde_json::Value>,
     /// The text of a file, in place of `source`.
@@ -89,6 +89,9 @@ impl Copy {
         for guest in self.connection.identities() {
             writers().extend(files.iter().map(|file| ((guest.clone(), file.clone()), id.to_owned())));
         }
+        if cx.is_secret("remotePath") {
+            cx.conceal(framework::Path::parse("__placed"), "");
+        }
         self.placed = Some(Placed { path, files, folders });
         Ok(())
     }
@@ -113,6 +116,13 @@ impl Resource for Copy {
         }
         if self.mode.is_some() && self.connection.kind() == Kind::Winrm {
             report.refuse("mode", "has no meaning in a Windows guest; remove it");
+        }
+    }
+
+    /// YAML reads an unquoted `0644` as the number 420, which must not pass for the octal digits `420`.
+    fn upgrade_inputs(inputs: &mut serde_json::Value) {
+        if let Some(mode) = inputs.get_mut("mode").filter(|mode| mode.is_number()) {
+            *mode = format!("the number {mode}").into();
         }
     }
 

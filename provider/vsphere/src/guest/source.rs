@@ -17,7 +17,7 @@ pub fn source_of(value: &Value) -> Result<Source, &'static str> {
     }
     match (value[SIGNATURE].as_str(), text("path")) {
         (Some(ASSET), Some(path)) => Ok(Source::File(path.into())),
-        (Some(ARCHIVE), Some(path)) => Ok(Source::Folder(path.into())),
+        (Some(ARCHIVE), Some(path)) => Ok(Source::Tree(path.into())),
         (Some(ASSET), None) => match text("text") {
             Some(text) => Ok(Source::Text(text.to_owned().into())),
             // An empty text and a content that the engine has left out look alike, but for the hash.
