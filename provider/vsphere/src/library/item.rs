@@ -86,6 +86,13 @@ impl Resource for ContentLibraryItem {
         }
     }
 
+    /// The bridged provider did not mark what it imported, but only such an item has no source.
+    fn upgrade_outputs(outputs: &mut Value, _: &Value) {
+        if outputs.is_object() && outputs["fileUrl"].is_null() && outputs["sourceUuid"].is_null() {
+            outputs[framework::IMPORTED] = true.into();
+        }
+    }
+
     fn lock_key(&self) -> Option<String> {
         Some(format!("library item {} {}", self.library_id, self.name.to_lowercase()))
     }
