@@ -1,5 +1,8 @@
 //! Disks that outlive virtual machines, and snapshots.
 
+mod attachment;
+mod machine;
+mod slots;
 mod snapshot;
 mod virtual_disk;
 mod vmdk;
@@ -7,6 +10,7 @@ mod vmdk;
 use crate::prelude::*;
 
 pub fn register(package: &mut Package) {
+    package.resource::<attachment::VirtualDiskAttachment>();
     package.resource::<snapshot::VirtualMachineSnapshot>();
     package.resource::<virtual_disk::VirtualDisk>();
 }

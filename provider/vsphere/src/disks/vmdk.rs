@@ -127,7 +127,7 @@ impl Vmdk {
 }
 
 /// vSphere names the deltas of `disk.vmdk` from `disk-000001.vmdk` on.
-pub fn is_delta_of(stem: &str, file: &str) -> bool {
+fn is_delta_of(stem: &str, file: &str) -> bool {
     let number = file.strip_prefix(stem).and_then(|rest| rest.strip_prefix('-')?.strip_suffix(".vmdk"));
     number.is_some_and(|number| number.len() == 6 && number.bytes().all(|byte| byte.is_ascii_digit()))
 }

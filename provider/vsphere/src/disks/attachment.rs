@@ -1,0 +1,183 @@
+use super::machine::{Backing, Machine, chain, despite_conflicts, location};
+use super::slots::Bus;
+use super::vmdk::{self, Vmdk};
+use crate::prelude::*;
+
+const MODES: &[&str] = &["persistent", "independent_persistent", "independent_nonpersistent"];
+
+/// Attaches an existing disk, such as a `VirtualDisk`, to a virtual machine. The VM's own resource leaves the
+/// disk alone, so it outlives the VM. Deleting this only detaches the disk; unmount it in the guest first.
+/// It never restarts the VM: what a running VM cannot do is refused.
+///
+/// Import: by `<VM id>:[<datastore name>] <path>`.
+///
+/// Evidence: only the lab's own additions.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct VirtualDiskAttachment {
+    /// The id of the virtual machine.
+    #[schemars(transform = replace().ignore_case().valid(ids::vm))]
+    virtual_machine_id: String,
+    /// The datastore that holds the disk. A disk that vSphere has since moved stays attached.
+    #[schemars(transform = replace().advisory().valid(ids::datastore))]
+    datastore_id: String,
+    /// The disk's path on that datastore, such as a `VirtualDisk`'s `vmdkPath`.
+    #[schemars(transform = replace().advisory().valid(vmdk::valid_path).normalized(vmdk::normalize))]
+    path: String,
+    /// The type of controller, which the VM must have. It changes only while the VM is off.
+    #[schemars(transform = always().default("scsi").kept())]
+    controller_type: Option<Bus>,
+    /// Its place, numbered as in a VM's `disks`. By default the last free one on the first controller with
+    /// room, clear of the VM's own disks. It changes only while the VM is off.
+    #[schemars(transform = always().between(0, 255))]
+    unit_number: Option<i32>,
+    /// The independent modes keep the disk out of the VM's snapshots. It changes only while the VM is off.
+    #[schemars(transform = always().default("persistent").kept().one_of(MODES))]
+    disk_mode: Option<String>,
+    /// Whether several VMs may write to it at once. It changes only while the VM is off.
+    #[schemars(transform = default("sharingNone").kept().one_of(&["sharingNone", "sharingMultiWriter"]))]
+    disk_sharing: Option<String>,
+    /// The disk's UUID, which a guest sees as its serial number if the VM has `enableDiskUuid`.
+    #[schemars(transform = optional_output())]
+    uuid: Option<String>,
+    /// Its controller type, bus and unit, such as `scsi:0:15`.
+    #[schemars(transform = optional_output())]
+    device_address: Option<String>,
+    #[serde(rename = "__vmIsOff")]
+    #[schemars(transform = optional_output())]
+    vm_is_off: Option<bool>,
+}
+
+impl VirtualDiskAttachment {
+    fn is_at(&self, link: &Backing) -> bool {
+        location(link) == Some((&self.datastore_id, vmdk::normalize(&self.path)))
+    }
+
+    /// By its file, since copies of a disk share a UUID, and else by its UUID, which survives a move.
+    fn disk_in<'a>(&self, vm: &'a Machine) -> Option<&'a api::VirtualDisk> {
+        let has_uuid = |link: &Backing| self.uuid.is_some() && link.uuid() == self.uuid.as_deref();
+        vm.disk(|link| self.is_at(link)).or_else(|| vm.disk(has_uuid))
+    }
+
+    async fn machine(&self, cx: &Cx) -> Result<Machine> {
+        let uuid = &self.virtual_machine_id;
+        Machine::read(cx, uuid).await?.with_context(|| {
+            format!("virtualMachineId: there is no virtual machine {uuid}; use the id from getVirtualMachine")
+        })
+    }
+
+    fn configured(&self, disk: api::VirtualDisk, backing: Backing) -> api::VirtualDisk {
+        disk.with_backing(
+            backing.with_disk_mode(self.disk_mode.as_deref()).with_sharing(self.disk_sharing.as_deref()),
+        )
+    }
+
+    async fn attach(&self, cx: &Cx, file: &Vmdk, id: &str) -> Result<()> {
+        let vm = self.machine(cx).await?;
+        if self.disk_in(&vm).is_some() {
+            return Err(cx.name_conflict(&format!("an attachment of {file}"), id));
+        }
+        let found = file.describe(cx).await?;
+        let found =
+            found.with_context(|| format!("path: there is no disk {file}; create it with a VirtualDisk"))?;
+        ensure!(
+            !found.has_deltas || self.disk_mode.as_deref() == Some("independent_nonpersistent"),
+            "a snapshot builds on {file}, and writing to it would corrupt that; first delete the snapshot"
+        );
+        vm.require_hot_plug(self.controller_type)?;
+        let slot = vm.free_slot(self.controller_type.unwrap_or(Bus::Scsi), self.unit_number)?;
+        let disk = api::VirtualDisk::new().with_key(-1).with_capacity_in_kb(found.capacity_kb);
+        let disk = disk.with_controller_key(slot.controller_key).with_unit_number(slot.unit);
+        let backing = Backing::new().with_file_name(file.to_string()).with_datastore(&file.datastore);
+        vm.change(cx, "attaching the disk", "add", self.configured(disk, backing)).await
+    }
+
+    async fn detach(&self, cx: &Cx) -> Result<()> {
+        let Some(vm) = Machine::read(cx, &self.virtual_machine_id).await? else { return Ok(()) };
+        let Some(disk) = self.disk_in(&vm) else { return Ok(()) };
+        ensure!(
+            chain(disk).next().is_some_and(|link| self.is_at(link)),
+            "the disk's newest data is in a snapshot's delta, so it stays attached; first delete the VM's snapshots"
+        );
+        vm.require_hot_plug(self.controller_type)?;
+        vm.change(cx, "detaching the disk", "remove", disk.clone()).await
+    }
+}
+
+impl Resource for VirtualDiskAttachment {
+    type Provider = Vsphere;
+    const TOKEN: &str = "vsphere:index/virtualDiskAttachment:VirtualDiskAttachment";
+    const REPLACEMENT_WARNING: Option<&str> = Some("the old disk is detached first, and keeps its data");
+    /// The new attachment may need the old one's disk or its place.
+    const DELETES_FIRST: bool = true;
+
+    fn lock_key(&self) -> Option<String> {
+        Some(self.virtual_machine_id.to_lowercase())
+    }
+
+    fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
+        for change in comparison.changes.iter().filter(|_| comparison.live.vm_is_off == Some(false)) {
+            report.refuse(
+                change.path.to_string(),
+                "changes only while the VM is off; stop it, then run `pulumi refresh`",
+            );
+        }
+        if comparison.changed(|a| &a.controller_type).is_some() {
+            report.unsettle("unitNumber");
+        }
+        report.unsettle("deviceAddress");
+    }
+
+    async fn create(&mut self, cx: &Cx) -> Result<String> {
+        let file = Vmdk::at(cx, MoRef::of::<api::Datastore>(&self.datastore_id), &self.path).await?;
+        let file = file.context("datastoreId: there is no such datastore; use the id from getDatastore")?;
+        let id = format!("{}:{file}", self.virtual_machine_id);
+        despite_conflicts(|| self.attach(cx, &file, &id)).await?;
+        Ok(id)
+    }
+
+    async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
+        let (vm_id, file) =
+            query.id.split_once(':').context("give it as <VM id>:[<datastore name>] <path>")?;
+        let Some(vm) = Machine::read(cx, vm_id).await? else { return Ok(None) };
+        let is_named = |link: &Backing| link.file_name().and_then(vmdk::split) == vmdk::split(file);
+        let Some(disk) = query.known.map_or_else(|| vm.disk(is_named), |known| known.disk_in(&vm)) else {
+            return Ok(None);
+        };
+        let is_ours = |link: &&_| query.known.map_or_else(|| is_named(link), |known| known.is_at(link));
+        let (head, base) = (chain(disk).next(), chain(disk).find(is_ours).or(chain(disk).last()));
+        let (datastore, path) =
+            base.and_then(location).context("the server does not say where the disk is")?;
+        let slot = vm.slot_of(disk);
+        Ok(Some(Self {
+            virtual_machine_id: vm_id.to_owned(),
+            datastore_id: datastore.to_owned(),
+            path,
+            controller_type: slot.as_ref().map(|slot| slot.bus),
+            unit_number: slot.as_ref().map(|slot| slot.number),
+            disk_mode: head.and_then(|link| link.disk_mode()).map(str::to_owned),
+            disk_sharing: head.and_then(|link| link.sharing()).map(str::to_owned),
+            uuid: head.and_then(|link| link.uuid()).map(str::to_owned),
+            device_address: slot.map(|slot| format!("{}:{}:{}", slot.bus.name(), slot.bus_number, slot.unit)),
+            vm_is_off: Some(vm.is_off),
+        }))
+    }
+
+    async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        let (live, target) = (&update.live, &update.target);
+        let vm = live.machine(cx).await?;
+        let disk = live.disk_in(&vm).context("the disk was detached meanwhile; run `pulumi refresh`")?;
+        let backing = chain(disk).next().context("the server does not say where the disk is")?;
+        let mut disk = target.configured(disk.clone(), backing.clone());
+        if (target.controller_type, target.unit_number) != (live.controller_type, live.unit_number) {
+            let slot =
+                vm.free_slot(target.controller_type.unwrap_or(Bus::Scsi), update.declared.unit_number)?;
+            disk = disk.with_controller_key(slot.controller_key).with_unit_number(slot.unit);
+        }
+        vm.change(cx, "reconfiguring the disk", "edit", disk).await
+    }
+
+    async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
+        despite_conflicts(|| self.detach(cx)).await
+    }
+}
