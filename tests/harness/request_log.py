@@ -10,7 +10,7 @@ SOAP_PROTOCOLS = ("soap", "pbm", "vsan")
 
 # What is not known to be harmless counts as a change.
 _READING_SOAP = re.compile(
-    r"(Pbm|Vsan|VsanCluster)?(Retrieve|ContinueRetrieve|CancelRetrieve|Query|Find|Fetch|Get|List|"
+    r"(Pbm|Vsan|VsanCluster|VSANVc)?(Retrieve|ContinueRetrieve|CancelRetrieve|Query|Find|Fetch|Get|List|"
     r"Read|Check|Has|Does|Search|Validate|Recommend|Parse|WaitForUpdates|CancelWaitForUpdates).*"
     r"|Login.*|Logout|SessionIsActive|CurrentTime|CreateImportSpec|AcquireGenericServiceTicket"
     r"|(Create|Destroy|Modify|Reset|Rewind).*(View|Filter|Collector)(ForEvents|ForTasks)?"

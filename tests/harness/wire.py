@@ -61,6 +61,9 @@ def _round_trip(body: str, soap_action: str) -> None:
     )
     declarations = " ".join(f'xmlns:{prefix}="{uri}"' for uri, prefix in _PREFIXES.items())
     again = f'<{name} xmlns="{namespace}" {declarations}>{written}</{name}>'
+    if namespace == "urn:vsan":
+        # vSAN takes vim25's elements in its own namespace too: govmomi always sends them so.
+        again = again.replace('"urn:vim25"', '"urn:vsan"')
     _compare(sent, ElementTree.fromstring(again), name, version)
 
 
@@ -86,7 +89,9 @@ def _local(tag: str) -> str:
 
 
 def _xsi_type(element: Element) -> str:
-    return element.get(f"{{{_XSI}}}type", "").rpartition(":")[2]
+    name = element.get(f"{{{_XSI}}}type", "").rpartition(":")[2]
+    # pyvmomi writes its own name for the type that the WSDL and servers call this.
+    return "ManagedObjectReference" if name == "ManagedObject" else name
 
 
 class _Arguments(_soap.ExpatDeserializerNSHandlers):  # type: ignore[misc]

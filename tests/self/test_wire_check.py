@@ -118,3 +118,16 @@ def test_storage_policy_requests_are_checked_too():
         check_request(
             envelope("PbmRetrieveContent", f"{manager}<profileIds/>", "pbm"), "urn:pbm/2.0"
         )
+
+
+def test_vsan_requests_are_checked_too():
+    def check(spec):
+        system = '<_this type="VsanVcClusterConfigSystem">vsan-cluster-config-system</_this>'
+        cluster = '<cluster type="ClusterComputeResource">domain-c7</cluster>'
+        body = f"{system}{cluster}<vsanReconfigSpec>{spec}</vsanReconfigSpec>"
+        check_request(envelope("VsanClusterReconfig", body, "vsan"), "urn:vsan/8.0.0.4")
+
+    modify, unmap = "<modify>true</modify>", "<unmapConfig><enable>true</enable></unmapConfig>"
+    check(modify + unmap)
+    with pytest.raises(WireError, match="comes back with"):
+        check(unmap + modify)
