@@ -1,0 +1,130 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+)
+
+// Source for this file: REST reference, ESX Settings Clusters Configuration, its Drafts, and
+// Enablement Configuration Transition.
+
+type configurationProfile struct {
+	status, current string
+	// draft is the document of the open draft or transition, if there is one.
+	draft string
+}
+
+func init() {
+	const transition, configuration = clusterSettings + "enablement/configuration/transition", clusterSettings + "configuration"
+	onSettings("GET "+transition, func(m *lifecycleManager, r *http.Request) (any, *refusal) {
+		if !m.of(r).hasImage {
+			return document{"status": "SOFTWARE_SPECIFICATION_NOT_SET"}, nil
+		}
+		return document{"status": cmp.Or(m.of(r).profile.status, "NOT_STARTED")}, nil
+	})
+	onSettings("POST "+transition, advanceTransition)
+
+	onProfile := func(pattern string, f func(*lifecycleManager, *http.Request, *configurationProfile) (any, *refusal)) {
+		onSettings(pattern, func(m *lifecycleManager, r *http.Request) (any, *refusal) {
+			switch profile := &m.of(r).profile; {
+			case profile.status != "ENABLED":
+				return nil, &refusal{"not_allowed_in_current_state", "The cluster has no configuration profile."}
+			case r.PathValue("draft") != "" && profile.draft == "":
+				return nil, &refusal{"not_found", "There is no such draft."}
+			default:
+				return f(m, r, profile)
+			}
+		})
+	}
+	onProfile("GET "+configuration, func(_ *lifecycleManager, _ *http.Request, p *configurationProfile) (any, *refusal) {
+		// The server lays the document out anew, and adds metadata.
+		var parsed document
+		_ = json.Unmarshal([]byte(p.current), &parsed)
+		parsed["metadata"] = document{"reference_host": document{"build": "24022510"}}
+		text, _ := json.MarshalIndent(parsed, "", " ")
+		return document{"config": string(text)}, nil
+	})
+	onProfile("GET "+configuration+"/schema", func(*lifecycleManager, *http.Request, *configurationProfile) (any, *refusal) {
+		return document{"source": "HOST", "schema": `{"type":"object"}`}, nil
+	})
+	onProfile("POST "+configuration+"/drafts", func(_ *lifecycleManager, r *http.Request, p *configurationProfile) (any, *refusal) {
+		if p.draft != "" {
+			return nil, &refusal{"already_exists", "The cluster has a draft already."}
+		}
+		p.draft = cmp.Or(bodyOf[map[string]string](r)["config"], p.current)
+		return "draft-1", nil
+	})
+	onProfile("DELETE "+configuration+"/drafts/{draft}", func(_ *lifecycleManager, _ *http.Request, p *configurationProfile) (any, *refusal) {
+		p.draft = ""
+		return nil, nil
+	})
+	onProfile("POST "+configuration+"/drafts/{draft}", func(m *lifecycleManager, r *http.Request, p *configurationProfile) (any, *refusal) {
+		switch r.URL.Query().Get("action") {
+		case "importFromHost":
+			return m.task(r, func() (any, string) { return p.copyHost(bodyOf[map[string]string](r)["host"]) })
+		case "precheck":
+			return m.task(r, p.check)
+		case "apply":
+			if !p.isValid() {
+				return nil, &refusal{"not_allowed_in_current_state", "The draft is not valid."}
+			}
+			p.current, p.draft = p.draft, ""
+			return document{"commit": "commit-1", "apply_task": m.record(nil, "")}, nil
+		}
+		return nil, &refusal{"not_found", "There is no such operation."}
+	})
+}
+
+func (p *configurationProfile) copyHost(host string) (any, string) {
+	if host == "" {
+		return nil, "No host was named."
+	}
+	p.draft = fmt.Sprintf(`{"profile":{"esx":{"copied_from":%q}}}`, host)
+	return document{"status": "OK"}, ""
+}
+
+func (p *configurationProfile) isValid() bool {
+	var parsed document
+	return json.Unmarshal([]byte(p.draft), &parsed) == nil && parsed["profile"] != nil
+}
+
+// check succeeds as a task whatever it finds.
+func (p *configurationProfile) check() (any, string) {
+	if !p.isValid() {
+		return document{"status": "ERROR", "summary": document{"default_message": "The document has no profile section."}}, ""
+	}
+	return document{"status": "OK"}, ""
+}
+
+func advanceTransition(m *lifecycleManager, r *http.Request) (any, *refusal) {
+	p, action := &m.of(r).profile, r.URL.Query().Get("action")
+	if !m.of(r).hasImage || p.status == "ENABLED" || p.status == "" && action != "checkEligibility" {
+		return nil, &refusal{"not_allowed_in_current_state", "The transition cannot do that now."}
+	}
+	switch action {
+	case "checkEligibility":
+		p.status = "STARTED"
+		return m.task(r, func() (any, string) { return document{"status": "ELIGIBLE"}, "" })
+	case "importFromHost":
+		return m.task(r, func() (any, string) { return p.copyHost(bodyOf[string](r)) })
+	case "importFromFile":
+		p.draft = bodyOf[map[string]string](r)["config"]
+		return document{"status": "OK"}, nil
+	case "validateConfig", "precheck":
+		return m.task(r, p.check)
+	case "cancel":
+		*p = configurationProfile{}
+		return nil, nil
+	case "enable":
+		return m.task(r, func() (any, string) {
+			if !p.isValid() {
+				return nil, "The configuration is not valid."
+			}
+			*p = configurationProfile{status: "ENABLED", current: p.draft}
+			return nil, ""
+		})
+	}
+	return nil, &refusal{"not_found", "There is no such operation."}
+}
