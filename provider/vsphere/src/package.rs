@@ -6,6 +6,7 @@ use crate::prelude::*;
 
 pub fn package() -> Package {
     let mut package = Package::new("vsphere", crate::VERSION, metadata);
+    crate::cluster::register(&mut package);
     crate::guest::register(&mut package);
     crate::images::register(&mut package);
     crate::inventory::register(&mut package);

@@ -1,0 +1,153 @@
+//! Moving hosts into and out of a cluster.
+
+use tokio::sync::Mutex;
+
+use crate::cluster::configuration::missing_from;
+use crate::cluster::vsan::evacuation;
+use crate::inventory::paths::{self, FolderKind};
+use crate::prelude::*;
+
+const EXIT_TIMEOUT: i32 = 3600;
+
+/// One host moves at a time: two clusters may be handing the same host over, or draining into each other.
+static MOVING: Mutex<()> = Mutex::const_new(());
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Hosts {
+    /// The hosts to move into the cluster. One that is taken off the list is drained and becomes standalone;
+    /// dropping the whole property leaves them all. Hosts that others add are left alone.
+    #[schemars(transform = set().kept().length(0, 96).valid(ids::host))]
+    host_system_ids: Option<Vec<String>>,
+    /// Says that `Host` resources put the hosts in the cluster, so that it never moves one itself.
+    #[schemars(transform = local().default(false).conflicts_with(&["hostSystemIds"]))]
+    host_managed: Option<bool>,
+    /// Seconds that a host may take to enter or leave maintenance mode when it moves; 0 is no limit.
+    #[schemars(transform = local().default(EXIT_TIMEOUT).between(0, 604_800))]
+    host_cluster_exit_timeout: Option<i32>,
+    /// Whether deleting the cluster first turns HA off and makes all its hosts standalone. Their machines
+    /// must be stopped, and go with them.
+    #[schemars(transform = local().default(false))]
+    force_evacuate_on_destroy: Option<bool>,
+}
+
+impl Hosts {
+    pub fn of(ids: Vec<String>) -> Hosts {
+        Hosts {
+            host_system_ids: Some(ids),
+            host_managed: None,
+            host_cluster_exit_timeout: None,
+            force_evacuate_on_destroy: None,
+        }
+    }
+
+    pub fn leave_on_destroy(&self) -> bool {
+        self.force_evacuate_on_destroy == Some(true) && self.host_managed != Some(true)
+    }
+
+    pub fn review(&self, live: &Hosts, report: &mut Report) {
+        for host in missing_from(&self.host_system_ids, &live.host_system_ids) {
+            report.warn(format!(
+                "hostSystemIds: {host} will enter maintenance mode, which moves its machines away, and leave the cluster"
+            ));
+        }
+    }
+
+    /// Moves in the hosts that `live` lacks.
+    pub async fn admit(&self, cx: &Cx, cluster: &MoRef, live: &Hosts) -> Result<()> {
+        for id in missing_from(&live.host_system_ids, &self.host_system_ids) {
+            let _turn = cx.until_interrupted(async { Ok(MOVING.lock().await) }).await?;
+            let host = self.host(cx, id).await?;
+            let host = host.with_context(|| format!("hostSystemIds: there is no host {id}; use getHost"))?;
+            if host.facts.parent() != Some(cluster) {
+                let join = api::MoveIntoTask::new(cluster).with_host([&host.moref]);
+                host.relocate(cx, cx.run(&format!("moving {} into the cluster", host.name()), join)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves out the hosts that only `live` has.
+    pub async fn release(&self, cx: &Cx, cluster: &MoRef, live: &Hosts) -> Result<()> {
+        for id in missing_from(&self.host_system_ids, &live.host_system_ids) {
+            self.evict(cx, cluster, id).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn release_all(&self, cx: &Cx, cluster: &MoRef) -> Result<()> {
+        for id in self.host_system_ids.iter().flatten() {
+            self.evict(cx, cluster, id).await?;
+        }
+        Ok(())
+    }
+
+    async fn evict(&self, cx: &Cx, cluster: &MoRef, id: &str) -> Result<()> {
+        let _turn = cx.until_interrupted(async { Ok(MOVING.lock().await) }).await?;
+        let Some(host) = self.host(cx, id).await?.filter(|host| host.facts.parent() == Some(cluster)) else {
+            return Ok(());
+        };
+        let datacenter = cx.vim().locate(cluster).await?.datacenter_path();
+        let datacenter = datacenter.context("the cluster lies in no datacenter")?;
+        let folder = paths::find_folder(cx, "hostSystemIds", &datacenter, FolderKind::Host, "").await?;
+        let leave = api::MoveIntoFolderTask::new(&folder).with_list([&host.moref]);
+        host.relocate(cx, cx.run(&format!("moving {} out of the cluster", host.name()), leave)).await
+    }
+
+    async fn host(&self, cx: &Cx, id: &str) -> Result<Option<Host>> {
+        let moref = MoRef::of::<api::HostSystem>(id);
+        let properties = [
+            "name",
+            "parent",
+            "runtime.inMaintenanceMode",
+            "runtime.connectionState",
+            "config.vsanHostConfig",
+        ];
+        let facts = cx.vim().try_read(&moref, &properties).await?;
+        let timeout = self.host_cluster_exit_timeout.unwrap_or(EXIT_TIMEOUT);
+        Ok(facts.map(|facts| Host { moref, facts, timeout }))
+    }
+}
+
+struct Host {
+    moref: MoRef,
+    facts: api::HostSystem,
+    timeout: i32,
+}
+
+impl Host {
+    fn name(&self) -> &str {
+        self.facts.name().unwrap_or(&self.moref.id)
+    }
+
+    /// A connected host leaves a cluster only in maintenance mode.
+    fn needs_draining(&self) -> bool {
+        let is_working = self.facts.runtime().is_some_and(|runtime| {
+            runtime.connection_state() == Some("connected") && runtime.in_maintenance_mode() != Some(true)
+        });
+        is_working && self.facts.parent().is_some_and(MoRef::is::<api::ClusterComputeResource>)
+    }
+
+    /// Carries out a move, and leaves the host in the mode that it was found in.
+    async fn relocate(&self, cx: &Cx, step: impl Future<Output = Result<()>>) -> Result<()> {
+        if !self.needs_draining() {
+            return step.await;
+        }
+        let vsan = self.facts.config().and_then(|config| config.vsan_host_config()?.enabled());
+        let enter = api::EnterMaintenanceModeTask::new(&self.moref)
+            .with_timeout(self.timeout)
+            .with_evacuate_powered_off_vms(true)
+            .with_maintenance_spec((vsan == Some(true)).then(evacuation));
+        cx.run(&format!("putting {} in maintenance mode", self.name()), enter).await.context(
+            "hostSystemIds: a host moves only without running machines; move or stop them, or raise \
+             hostClusterExitTimeout",
+        )?;
+        let moved = step.await;
+        // Also after a failure or Ctrl-C, because nothing would bring the host back into service later.
+        let _shield = cx.shield();
+        let exit = api::ExitMaintenanceModeTask::new(&self.moref).with_timeout(self.timeout);
+        let doing = format!("taking {} out of maintenance mode", self.name());
+        let restored = cx.showing(&doing, cx.vim().run(exit)).await;
+        moved.and(restored.with_context(|| format!("{doing} failed; do so in vCenter")))
+    }
+}

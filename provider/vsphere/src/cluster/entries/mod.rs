@@ -1,0 +1,170 @@
+//! Groups, rules and overrides: each is one entry of a list in its cluster's configuration.
+//!
+//! An entry's id is the cluster's id, a colon and the entry's key.
+
+pub mod groups;
+mod lists;
+mod machines;
+pub mod overrides;
+pub mod rules;
+
+use self::lists::{Key, Listed};
+use super::configuration;
+use crate::inventory::paths;
+use crate::prelude::*;
+
+const CLUSTER_PROPERTY: &str = "computeClusterId";
+const CLUSTER_PATH: &str = "compute_cluster_path";
+
+/// What tells one kind of entry from the others.
+pub trait Entry: framework::Properties {
+    const TOKEN: &'static str;
+
+    type Info: Listed;
+
+    fn cluster_id(&self) -> &str;
+
+    /// The name, or the id of the machine or host that the entry is about.
+    fn label(&self) -> &str;
+
+    /// `None` if `info` is another kind of entry.
+    fn describe(
+        cx: &Cx,
+        cluster_id: &str,
+        info: &Self::Info,
+    ) -> impl Future<Output = Result<Option<Self>>> + Send;
+
+    /// The entry as vSphere takes it, in place of `current` if there is one.
+    fn info(&self, cx: &Cx, current: Option<&Self::Info>) -> impl Future<Output = Result<Self::Info>> + Send;
+
+    fn validate(&self, _report: &mut Report) {}
+
+    /// Looks at what an update is to make of the entry.
+    fn review(&self, _report: &mut Report) {}
+}
+
+// The resource that manages one entry. A doc comment here would replace the entry's description.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct InCluster<E>(E);
+
+fn split(id: &str) -> Result<(&str, &str)> {
+    id.split_once(':').with_context(|| format!("{id} is not a cluster's id, a colon and a key"))
+}
+
+/// `None` if the entry, its cluster or the machine that it is about is gone.
+async fn find<L: Listed>(cx: &Cx, id: &str) -> Result<Option<L>> {
+    let (cluster_id, key) = split(id)?;
+    let Some(configuration) = configuration::try_read(cx, cluster_id).await? else { return Ok(None) };
+    let Some(handle) = L::KEY.handle(cx, key).await? else { return Ok(None) };
+    Ok(L::all(&configuration).find(|info| info.handle().as_ref() == Some(&handle)).cloned())
+}
+
+/// The key of the rule or group with this name.
+fn key_named<L: Listed>(configuration: &api::ClusterConfigInfoEx, name: &str) -> Option<String> {
+    let handle = L::all(configuration).find(|info| info.label() == Some(name))?.handle()?;
+    handle.get::<i32>().map(|number| number.to_string()).or_else(|| handle.as_str().map(str::to_owned))
+}
+
+impl<E: Entry> Resource for InCluster<E> {
+    type Provider = Vsphere;
+    const TOKEN: &'static str = E::TOKEN;
+
+    fn validate(&self, report: &mut Report) {
+        self.0.validate(report);
+    }
+
+    fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
+        comparison.target.0.review(report);
+    }
+
+    fn lock_key(&self) -> Option<String> {
+        Some(self.0.cluster_id().to_owned())
+    }
+
+    async fn create(&mut self, cx: &Cx) -> Result<String> {
+        let (cluster_id, label, noun) = (self.0.cluster_id(), self.0.label(), E::Info::NOUN);
+        let before = configuration::read(cx, CLUSTER_PROPERTY, cluster_id).await?;
+        let info = self.0.info(cx, None).await?;
+        // Adding an override would silently overwrite one that is there.
+        let holder = match E::Info::KEY {
+            Key::Name | Key::Number => key_named::<E::Info>(&before, label),
+            Key::Machine | Key::Host => {
+                E::Info::all(&before).any(|other| other.handle() == info.handle()).then(|| label.to_owned())
+            }
+        };
+        if let Some(key) = holder {
+            return Err(cx.name_conflict(&format!("the {noun} {label}"), &format!("{cluster_id}:{key}")));
+        }
+
+        let spec = E::Info::spec("add", Some(info), None);
+        configuration::edit(cx, &format!("adding the {noun} {label}"), cluster_id, spec).await?;
+        let key = match E::Info::KEY {
+            Key::Number => {
+                let after = configuration::read(cx, CLUSTER_PROPERTY, cluster_id).await?;
+                key_named::<E::Info>(&after, label)
+                    .with_context(|| format!("vCenter accepted the {noun} {label}, but does not list it"))?
+            }
+            Key::Name => label.to_owned(),
+            Key::Machine | Key::Host => label.to_lowercase(),
+        };
+        Ok(format!("{cluster_id}:{key}"))
+    }
+
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+        let field = E::Info::KEY.import_field();
+        let form =
+            || format!(r#"give the id, or {{"{CLUSTER_PATH}": "/dc/host/cluster", "{field}": "..."}}"#);
+        if !given.trim_start().starts_with('{') {
+            return split(given).map(|_| given.to_owned()).with_context(form);
+        }
+        let fields: BTreeMap<String, String> = serde_json::from_str(given).with_context(form)?;
+        let (path, value) = fields.get(CLUSTER_PATH).zip(fields.get(field)).with_context(form)?;
+        let cluster_id = paths::import_id::<api::ClusterComputeResource>(cx, path).await?;
+        let key = match E::Info::KEY {
+            Key::Name | Key::Number => {
+                let configuration = configuration::read(cx, CLUSTER_PATH, &cluster_id).await?;
+                key_named::<E::Info>(&configuration, value)
+                    .with_context(|| format!("{path} has no {} named {value}", E::Info::NOUN))?
+            }
+            Key::Host => paths::import_id::<api::HostSystem>(cx, value).await?,
+            Key::Machine => {
+                let id = paths::import_id::<api::VirtualMachine>(cx, value).await?;
+                machines::uuid(cx, &MoRef::of::<api::VirtualMachine>(id)).await?
+            }
+        };
+        Ok(format!("{cluster_id}:{key}"))
+    }
+
+    async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
+        let Some(info) = find::<E::Info>(cx, query.id).await? else { return Ok(None) };
+        let entry = E::describe(cx, split(query.id)?.0, &info).await?;
+        let noun = E::Info::NOUN;
+        ensure!(
+            entry.is_some() || query.known.is_some(),
+            "{} is another kind of {noun}; import it as that kind of resource",
+            query.id
+        );
+        Ok(entry.map(InCluster))
+    }
+
+    async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        let (target, noun) = (&update.target.0, E::Info::NOUN);
+        let current = find::<E::Info>(cx, &update.id).await?;
+        let current = current.context("it was deleted while it was being changed; run `pulumi refresh`")?;
+        let spec = E::Info::spec("edit", Some(target.info(cx, Some(&current)).await?), None);
+        configuration::edit(cx, &format!("changing the {noun} {}", target.label()), target.cluster_id(), spec)
+            .await
+    }
+
+    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+        let (cluster_id, key) = split(id)?;
+        let Some(handle) = E::Info::KEY.handle(cx, key).await? else { return Ok(()) };
+        let doing = format!("removing the {} {}", E::Info::NOUN, self.0.label());
+        match configuration::edit(cx, &doing, cluster_id, E::Info::spec("remove", None, Some(handle))).await {
+            // Deleting a machine takes its rules and overrides with it, perhaps at this very moment.
+            Err(error) if !matches!(find::<E::Info>(cx, id).await, Ok(None)) => Err(error),
+            _ => Ok(()),
+        }
+    }
+}

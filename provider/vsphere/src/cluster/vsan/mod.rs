@@ -1,0 +1,134 @@
+//! A cluster's vSAN: its services, disk groups and fault domains.
+
+mod disks;
+mod domains;
+mod services;
+
+use self::disks::DiskGroup;
+use self::domains::Topology;
+use self::services::Services;
+use crate::prelude::*;
+
+#[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Vsan {
+    #[serde(flatten)]
+    services: Services,
+    /// The disk groups, one entry for each group on each host. Claiming a disk erases it, and has not yet run
+    /// against real vSphere. A group or disk that is taken off the list is emptied first; dropping the whole
+    /// property leaves them all.
+    #[schemars(transform = always().kept().keyed_by(&["cache"]))]
+    vsan_disk_groups: Option<Vec<DiskGroup>>,
+    #[serde(flatten)]
+    topology: Topology,
+}
+
+/// Moves all of vSAN's data off a host or disk, so that no object is left with fewer copies.
+pub fn evacuation() -> api::HostMaintenanceSpec {
+    let mode = api::VsanHostDecommissionMode::new().with_object_action("evacuateAllData");
+    api::HostMaintenanceSpec::new().with_vsan_mode(mode)
+}
+
+impl Vsan {
+    /// Whether a program asks for anything of vSAN, which is a service of its own.
+    pub fn is_wanted<R>(query: &Query<'_, R>) -> bool {
+        let is_named = |properties: serde_json::Value| {
+            properties.as_object().is_some_and(|all| all.keys().any(|name| query.wants(name)))
+        };
+        query.declared.is_some() && serde_json::to_value(Vsan::default()).is_ok_and(is_named)
+    }
+
+    pub async fn read(
+        cx: &Cx,
+        cluster: &MoRef,
+        configuration: &api::ClusterConfigInfoEx,
+        is_wanted: bool,
+    ) -> Result<Vsan> {
+        if !is_wanted && configuration.vsan_config_info().and_then(|vsan| vsan.enabled()) != Some(true) {
+            let topology = Topology::of(configuration, None);
+            return Ok(Vsan { services: Services::off(), vsan_disk_groups: Some(Vec::new()), topology });
+        }
+        let (services, groups, witness) = tokio::try_join!(
+            Services::read(cx, cluster),
+            disks::read(cx, cluster),
+            domains::witness(cx, cluster)
+        )
+        .context("cannot read the cluster's vSAN settings")?;
+        let topology = Topology::of(configuration, witness.as_ref());
+        Ok(Vsan { services, vsan_disk_groups: Some(groups), topology })
+    }
+
+    fn groups(&self) -> &[DiskGroup] {
+        self.vsan_disk_groups.as_deref().unwrap_or_default()
+    }
+
+    pub fn upgrade_inputs(inputs: &mut serde_json::Value) {
+        domains::join_blocks(inputs);
+    }
+
+    pub fn validate(&self, report: &mut Report) {
+        self.services.validate(report);
+        disks::validate(self.groups(), report);
+        self.topology.validate(report);
+    }
+
+    pub fn review_create(&self, report: &mut Report) {
+        self.services.validate(report);
+        disks::review(self.groups(), &[], report);
+    }
+
+    pub fn review(&self, live: &Vsan, report: &mut Report) {
+        self.services.review(&live.services, report);
+        disks::review(self.groups(), live.groups(), report);
+        self.topology.review(&live.topology, report);
+    }
+
+    /// Fails if going from `live` to `self` would take the datastore away from under machines.
+    pub async fn spare_machines(&self, cx: &Cx, cluster: &MoRef, live: &Vsan) -> Result<()> {
+        if live.services.is_on() && !self.services.is_on() {
+            live.require_unused(cx, cluster).await.context("vsanEnabled: vSAN was not turned off")?;
+        }
+        Ok(())
+    }
+
+    async fn require_unused(&self, cx: &Cx, cluster: &MoRef) -> Result<()> {
+        let stores =
+            cx.vim().read_related::<api::Datastore>(cluster, "datastore", &["summary", "vm"]).await?;
+        for (store, summary) in stores.iter().filter_map(|store| Some((store, store.summary()?))) {
+            let is_remote = summary.datastore().is_some_and(|it| self.services.mounts(&it.id));
+            ensure!(
+                summary.r#type() != Some("vsan") || is_remote || store.vm().next().is_none(),
+                "{} still holds {} virtual machines; move or delete them first",
+                summary.name().unwrap_or("the vSAN datastore"),
+                store.vm().count()
+            );
+        }
+        Ok(())
+    }
+
+    /// Takes the cluster from `live` to `self`.
+    pub async fn apply(&self, cx: &Cx, cluster: &MoRef, live: &Vsan, declared: &Vsan) -> Result<()> {
+        // The rest can be done only while vSAN is on.
+        if self.services.is_on() {
+            self.services.apply(cx, cluster, &live.services).await?;
+        }
+        if self.groups() != live.groups() {
+            disks::apply(cx, cluster, self.groups(), live.groups()).await.context("vsanDiskGroups")?;
+        }
+        self.topology.apply(cx, cluster, &live.topology, &declared.topology).await?;
+        if !self.services.is_on() {
+            self.services.apply(cx, cluster, &live.services).await?;
+        }
+        self.services.mount(cx, cluster, &live.services).await
+    }
+
+    /// Undoes what would keep hosts from leaving the cluster.
+    pub async fn let_hosts_go(&self, cx: &Cx, cluster: &MoRef) -> Result<()> {
+        if self.services.is_on() {
+            self.require_unused(cx, cluster).await.context("it was not deleted")?;
+        }
+        Services::off().mount(cx, cluster, &self.services).await?;
+        let none = Topology::default();
+        none.apply(cx, cluster, &self.topology, &none).await
+    }
+}

@@ -1,0 +1,126 @@
+"""Depots, cluster images and configuration profiles."""
+
+import json
+
+import pytest
+
+from harness import Failed
+
+# Only vCenter would fetch this, and the lab fetches nothing.
+BUNDLE = "https://depot.example.com/drivers.zip"
+IMAGE = {"esxVersion": "0.0.1"}
+
+
+def document(server):
+    return json.dumps({"profile": {"esx": {"ntp": [server], "a": 1}}})
+
+
+def driver(version):
+    return IMAGE | {"components": [{"key": "dummy-component", "version": version}]}
+
+
+@pytest.fixture
+def imaged(adopted):
+    adopted.change(hostImage=IMAGE)
+    return adopted.id
+
+
+def test_depot(lifecycle):
+    def verify(made):
+        assert made.outputs["components"] == [
+            {
+                "key": "dummy-component",
+                "displayName": "DummyComponent",
+                "versions": ["1.0.0", "1.1.0"],
+            }
+        ]
+
+    lifecycle(
+        "OfflineSoftwareDepot", {"location": BUNDLE}, import_id=lambda _: BUNDLE, verify=verify
+    )
+
+
+def test_depot_failures(lab, engine):
+    with pytest.raises(Failed, match="downloading the depot failed: The file is not an offline"):
+        engine.create("OfflineSoftwareDepot", {"location": BUNDLE + ".txt"}, "wrong")
+
+    lab.fault("lost-reply", method="POST", path="/depots/offline")
+    first = engine.resource("OfflineSoftwareDepot", "first")
+    with pytest.raises(Failed, match="unknown whether"):
+        first.up({"location": BUNDLE})
+    first.up({"location": BUNDLE})
+    with pytest.raises(Failed, match=f"name conflict.*'{first.id}'"):
+        engine.create("OfflineSoftwareDepot", {"location": BUNDLE}, "second")
+
+
+def test_base_images(engine):
+    assert engine.invoke("getHostBaseImages", {}) == {"id": "0.0.1", "versions": ["0.0.1"]}
+
+
+def test_cluster_image(lab, engine, lifecycle):
+    engine.create("OfflineSoftwareDepot", {"location": BUNDLE}, "depot")
+    lifecycle(
+        "ComputeCluster",
+        {"name": "a", "datacenterId": lab.datacenter_id, "hostImage": driver("1.0.0")},
+        update={"hostImage": driver("1.1.0")},
+    )
+
+
+def test_a_refused_image_leaves_no_draft_behind(engine, adopted, imaged):
+    with pytest.raises(Failed, match="hostImage: .*dummy-component is not in the depot"):
+        adopted.change(hostImage=driver("1.0.0"))
+    engine.create("OfflineSoftwareDepot", {"location": BUNDLE}, "depot")
+    adopted.change(hostImage=driver("1.0.0"))
+    adopted.change(hostImage=IMAGE)
+    assert adopted.outputs["hostImage"] == IMAGE | {"components": []}
+
+
+def test_profile(lifecycle, imaged):
+    def verify(made):
+        stored = json.loads(made.outputs["configuration"])
+        assert stored["profile"] == json.loads(made.program["configuration"])["profile"]
+        assert made.id == f"config_profile_{imaged}"
+
+    lifecycle(
+        "ConfigurationProfile",
+        {"clusterId": imaged, "configuration": document("a")},
+        update={"configuration": document("b")},
+        import_id=lambda _: "/DC0/host/DC0_C0",
+        remove=False,
+        verify=verify,
+    )
+
+
+def test_profile_from_a_host(lab, engine, cluster, imaged, hosts):
+    with pytest.raises(Failed, match="clusterId: the cluster has no profile"):
+        engine.invoke("getConfigurationProfile", {"clusterId": imaged})
+    made = engine.resource("ConfigurationProfile", "profile")
+    for host in hosts[:2]:
+        done = made.up({"clusterId": imaged, "referenceHostId": host})
+        assert "reboot" in done.preview.warnings[0]
+        assert host in made.outputs["configuration"]
+    assert made.refresh().op == made.preview().op == "same"
+    found = engine.invoke("getConfigurationProfile", {"clusterId": imaged})
+    assert found == {
+        name: made.outputs[name] for name in ("id", "clusterId", "configuration", "schema")
+    }
+
+    lab.wait(cluster.Destroy_Task())
+    assert made.refresh().op == "delete"
+
+
+def test_a_refused_profile_can_be_corrected(engine, imaged):
+    made = engine.resource("ConfigurationProfile", "profile")
+    with pytest.raises(Failed, match="configuration must be a JSON object"):
+        made.up({"clusterId": imaged, "configuration": "{"})
+    for server in "ab":
+        with pytest.raises(Failed, match="The document has no profile section"):
+            made.up({"clusterId": imaged, "configuration": '{"other": 1}'})
+        made.up({"clusterId": imaged, "configuration": document(server)})
+
+
+def test_a_profile_needs_an_image(engine, cluster):
+    with pytest.raises(Failed, match="clusterId: the cluster has no image; give it a hostImage"):
+        engine.create(
+            "ConfigurationProfile", {"clusterId": cluster._moId, "configuration": "{}"}, "p"
+        )
