@@ -197,6 +197,14 @@ def test_hosts_are_never_deleted_with_their_cluster(lab, engine, hosts):
     ] * 2
 
 
+def test_a_cluster_with_running_machines_is_not_taken_apart(lab, adopted):
+    adopted.change(forceEvacuateOnDestroy=True, haEnabled=True)
+    lab.mark()
+    with pytest.raises(Failed, match="not deleted, because DC0_C0_RP0_VM0 is running"):
+        adopted.destroy()
+    assert lab.mutations() == []
+
+
 def test_resource_pools_are_never_lost(lab, engine):
     made = engine.create("ComputeCluster", program(lab, drsEnabled=True), "a")
     allocation = vim.ResourceAllocationInfo(

@@ -119,6 +119,19 @@ def test_a_refused_profile_can_be_corrected(engine, imaged):
         made.up({"clusterId": imaged, "configuration": document(server)})
 
 
+def test_a_profile_outlives_its_resource_and_can_be_declared_again(lab, engine, imaged):
+    def create(server):
+        inputs = {"clusterId": imaged, "configuration": document(server)}
+        return engine.create("ConfigurationProfile", inputs, "profile")
+
+    first = create("a")
+    lab.mark()
+    first.destroy()
+    create("a")
+    assert lab.mutations() == []
+    assert '"b"' in create("b").outputs["configuration"]
+
+
 def test_a_profile_needs_an_image(engine, cluster):
     with pytest.raises(Failed, match="clusterId: the cluster has no image; give it a hostImage"):
         engine.create(

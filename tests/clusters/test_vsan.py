@@ -1,4 +1,5 @@
 import pytest
+from pyVmomi import vim
 
 from harness import UNKNOWN, Failed
 
@@ -69,6 +70,16 @@ def test_esa_is_chosen_when_vsan_is_turned_on(adopted, cluster):
     assert error.value.in_preview
 
 
+def test_vsan_stays_on_while_it_holds_machines(lab, adopted, cluster, vms):
+    adopted.change(vsanEnabled=True)
+    (store,) = [store for store in cluster.datastore if store.summary.type == "vsan"]
+    lab.wait(lab.vm(vms[0]).RelocateVM_Task(vim.vm.RelocateSpec(datastore=store)))
+    lab.mark()
+    with pytest.raises(Failed, match="vSAN was not turned off: .* still holds 1 virtual machine"):
+        adopted.change(vsanEnabled=False, drsMigrationThreshold=1)
+    assert lab.mutations() == []
+
+
 def test_a_cluster_without_vsan_never_asks_that_service(lab, engine):
     made = engine.create("ComputeCluster", {"datacenterId": lab.datacenter_id}, "a")
     made.refresh()
@@ -121,6 +132,18 @@ def test_no_disk_is_touched_unless_all_can_be_claimed(lab, adopted, cluster, hos
         with pytest.raises(Failed, match=f"vsanDiskGroups: .*{message}"):
             adopted.change(vsanDiskGroups=[group(a, 0, 1), wrong])
     assert lab.mutations() == []
+
+
+def test_a_joining_hosts_disks_are_not_released_unseen(lab, engine, adopted, cluster, hosts):
+    host = hosts[2]
+    adopted.change(vsanEnabled=True, vsanDiskGroups=[group(host, 0, 1, 2)])
+    inputs = {"datacenterId": lab.datacenter_id, "hostSystemIds": [host], "vsanEnabled": True}
+    lab.mark()
+    with pytest.raises(Failed, match="a host that just joined.*would lose disks"):
+        engine.create("ComputeCluster", inputs | {"vsanDiskGroups": [group(host, 0, 1)]}, "new")
+    assert "RemoveDisk_Task" not in lab.mutations()
+    drain = lab.requests().of("EnterMaintenanceMode_Task")[0].xml
+    assert drain.findtext("maintenanceSpec/vsanMode/objectAction") == "evacuateAllData"
 
 
 def test_a_refusal_inside_a_successful_task_is_an_error(adopted, hosts):

@@ -15,8 +15,9 @@ import (
 // VimClusterVsanVcStretchedClusterSystem.
 
 type vsanCluster struct {
-	services vsan.VsanConfigInfoEx
-	witness  *vsan.VimClusterVSANWitnessHostInfo
+	services  vsan.VsanConfigInfoEx
+	witness   *vsan.VimClusterVSANWitnessHostInfo
+	datastore *mo.Datastore
 }
 
 type vsanClusters map[ref]*vsanCluster
@@ -107,11 +108,28 @@ func reconfigureVsan(c *call, _ mo.Reference, r *vsan.VsanClusterReconfig) (any,
 	if isTrue(core.Enabled) != hasVsan(target) && isTrue(configOf(target).DasConfig.Enabled) {
 		return nil, explain(&types.InvalidState{}, "Turn off vSphere HA to turn vSAN on or off.")
 	}
+	if isTrue(core.Enabled) && state.datastore == nil {
+		state.datastore = c.addVsanDatastore(target)
+	}
 	state.services, configOf(target).VsanConfigInfo = info, &core
 	for _, host := range target.Host {
 		c.vsanOfHost(host).Enabled = core.Enabled
 	}
 	return nil, nil
+}
+
+// addVsanDatastore makes the datastore that only the cluster's own hosts see.
+func (l *lab) addVsanDatastore(target *cluster) *mo.Datastore {
+	s := l.site()
+	datastore := s.addDatastore("vsanDatastore-"+target.Self.Value, "", find[*mo.Folder](l, s.datacenter.DatastoreFolder))
+	datastore.Summary.Type = "vsan"
+	for _, host := range all[*mo.HostSystem](l, "HostSystem") {
+		if !l.isMember(target, host.Self) {
+			removeRef(&host.Datastore, datastore.Self)
+			removeRef(&l.computeOfHost(host.Self).Datastore, datastore.Self)
+		}
+	}
+	return datastore
 }
 
 func stretchCluster(c *call, _ mo.Reference, r *vsan.VSANVcConvertToStretchedCluster) (any, fault) {

@@ -109,6 +109,22 @@ impl Hosts {
     }
 }
 
+/// The last host has nowhere to send running machines, which is better found out before the first has left.
+pub async fn require_stopped(cx: &Cx, pool: &MoRef) -> Result<()> {
+    let machines =
+        cx.vim().read_related::<api::VirtualMachine>(pool, "vm", &["name", "runtime.powerState"]).await?;
+    let running =
+        machines.iter().filter(|vm| vm.runtime().and_then(|it| it.power_state()) == Some("poweredOn"));
+    // vCenter stops its own cluster service machines.
+    match running.filter_map(|vm| vm.name()).find(|name| !name.starts_with("vCLS")) {
+        Some(name) => bail!(
+            "it was not deleted, because {} is running; stop or move all of its machines first",
+            vim::unescape_name(name)
+        ),
+        None => Ok(()),
+    }
+}
+
 struct Host {
     moref: MoRef,
     facts: api::HostSystem,

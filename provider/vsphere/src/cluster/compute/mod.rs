@@ -221,6 +221,9 @@ impl Resource for ComputeCluster {
             cx.require_empty(&pool, &["resourcePool"]).await?;
         }
         if self.hosts.leave_on_destroy() {
+            if let Some(pool) = self.root_pool() {
+                hosts::require_stopped(cx, &pool).await?;
+            }
             self.vsan.let_hosts_go(cx, &cluster).await?;
             if self.ha.ha_enabled == Some(true) {
                 // Admission control would keep the last hosts from entering maintenance mode.

@@ -12,7 +12,7 @@ const REMEDIATION: &str = "applying the configuration remediates the cluster's h
 
 /// The configuration that all hosts of a cluster should have. Applying it remediates them, which can reboot
 /// them. vSphere cannot take a cluster's profile away again, so deleting the resource only stops managing
-/// it. Needs vCenter 8.0 U3, and a cluster with a `hostImage`.
+/// it. Needs vCenter 8, and a cluster with a `hostImage`.
 ///
 /// Import: by the cluster's inventory path or managed object id.
 ///

@@ -233,7 +233,14 @@ pub async fn apply(cx: &Cx, cluster: &MoRef, target: &[DiskGroup], live: &[DiskG
         let [wanted, present] =
             [target, live].map(|groups| groups.iter().filter(|it| it.cache() == cache).collect::<Vec<_>>());
         if wanted != present {
-            steps.extend(place(&nodes, cache, &wanted)?);
+            let placed = place(&nodes, cache, &wanted)?;
+            let holders = placed.iter().filter(|step| step.current.is_some()).count();
+            ensure!(
+                holders == present.len() || placed.iter().all(|step| step.released().is_empty()),
+                "a host that just joined has a group with {cache}, which would lose disks; run `pulumi refresh` \
+                 and preview again"
+            );
+            steps.extend(placed);
         }
     }
     let mut claims = Vec::new();
