@@ -44,6 +44,7 @@ pub(crate) trait AnyResource<P>: Send + Sync {
     fn review_create(&self, inputs: &Value, report: &mut Report);
     fn review(&self, provider: &P, comparison: &Comparison<Value>, report: &mut Report) -> Result<()>;
     fn trim_import(&self, as_read: Box<dyn Any + Send + Sync>) -> Result<Value>;
+    fn find_secrets<'a>(&self, cx: &'a Context<P>, inputs: &'a Value, olds: &'a Value) -> BoxFuture<'a, ()>;
     fn preview_create<'a>(&self, cx: &'a Context<P>, inputs: &'a Value) -> BoxFuture<'a, Result<()>>;
     fn create<'a>(&self, cx: &'a Context<P>, inputs: &'a mut Value) -> BoxFuture<'a, Result<String>>;
     fn resolve_import<'a>(&self, cx: &'a Context<P>, given: &'a str) -> BoxFuture<'a, Result<String>>;
@@ -138,6 +139,15 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         let mut resource = *as_read.downcast::<R>().ok().context("the reading is of another resource")?;
         resource.trim_import();
         untyped(&resource)
+    }
+
+    fn find_secrets<'a>(
+        &self,
+        cx: &'a Context<R::Provider>,
+        inputs: &'a Value,
+        olds: &'a Value,
+    ) -> BoxFuture<'a, ()> {
+        Box::pin(R::find_secrets(cx, inputs, olds))
     }
 
     fn preview_create<'a>(

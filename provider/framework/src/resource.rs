@@ -86,6 +86,16 @@ pub trait Resource: Properties {
     /// refusals that could stem from an unknown are dropped.
     fn validate(&self, _report: &mut Report) {}
 
+    /// Finds the inputs that only another source knows to be secret, and passes each to `cx.conceal`. It
+    /// runs in Check, so values may be unknown. Unchanged values that were secret stay so without it.
+    fn find_secrets(
+        _cx: &Context<Self::Provider>,
+        _inputs: &Value,
+        _old_inputs: &Value,
+    ) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
     /// Refuses or warns about a creation, offline and even if some inputs are unknown. `self` has its
     /// defaults filled in.
     fn review_create(&self, _report: &mut Report) {}

@@ -28,6 +28,10 @@ impl<P: Provider> Lifecycle<'_, P> {
         Ok(reading.map(|reading| Reading { value: self.complete(&reading.value, program, known), ..reading }))
     }
 
+    pub async fn find_secrets(&self, cx: &Context<P>, inputs: &Value, olds: &Value) {
+        self.resource.find_secrets(cx, inputs, olds).await;
+    }
+
     pub async fn refresh(&self, cx: &Context<P>, id: &str, stored: &Stored) -> Result<Option<Outcome>> {
         let program = &stored.program;
         let has_program = !is_zero(&program.inputs);

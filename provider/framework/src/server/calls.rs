@@ -54,8 +54,13 @@ impl<P: Provider> Server<P> {
 
     pub(super) async fn check(&self, request: CheckRequest) -> Result<CheckResponse, Status> {
         let (life, operation) = (self.lifecycle(&request.urn)?, self.operation(&request.urn, 0.0));
-        let (news, new_secrets) = take(&operation, life.shape, request.news);
+        let (news, mut new_secrets) = take(&operation, life.shape, request.news);
         let (olds, old_secrets) = take(&operation, life.shape, request.olds);
+        if let Ok(cx) = self.context(&request.urn, 0.0) {
+            life.find_secrets(&cx, &news, &olds).await;
+            new_secrets.extend(&cx.concealed());
+            operation.secrets().extend(&cx.concealed());
+        }
         let naming = Naming {
             logical_name: logical_name(&request.urn),
             seed: &request.random_seed,
