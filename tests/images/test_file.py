@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import Failed
+from harness.images import disk
 
 DESTINATION = {"datacenter": "DC0", "datastore": "LocalDS_0"}
 
@@ -52,6 +53,15 @@ def test_a_download_and_a_copy_of_it(lab, engine, web):
     assert on_disk(lab, "b.iso", "LocalDS_1").read_bytes() == b"setup"
     copy.destroy()
     assert on_disk(lab, "a.iso").exists()
+
+
+def test_an_exported_disk_becomes_a_usable_one(lab, engine, save):
+    before = lab.files()
+    upload = {"sourceFile": save("export.vmdk", disk()), "destinationFile": "data.vmdk"}
+    file = engine.create("File", DESTINATION | upload)
+    assert set(lab.files()) - set(before) == {"[LocalDS_0] data.vmdk", "[LocalDS_0] data-flat.vmdk"}
+    file.destroy()
+    assert lab.files() == before
 
 
 def test_a_new_place_moves_the_file(lab, engine, save):

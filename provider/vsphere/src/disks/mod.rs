@@ -5,7 +5,7 @@ mod machine;
 mod slots;
 mod snapshot;
 mod virtual_disk;
-mod vmdk;
+pub mod vmdk;
 
 use crate::prelude::*;
 

@@ -157,7 +157,7 @@ impl Resource for VirtualDisk {
             return Err(cx.name_conflict(&file.to_string(), &format!("{datacenter}/{file}")));
         }
         if self.create_directories == Some(true) {
-            file.make_folder(cx).await?;
+            file.make_parents(cx).await?;
         }
         let disk_type = self.r#type.as_deref().map(|kind| if kind == "lazy" { "preallocated" } else { kind });
         let spec = api::FileBackedVirtualDiskSpec::new()

@@ -1,10 +1,6 @@
 //! A virtual disk's file on a datastore.
 
-use std::fmt;
-
-use tokio::sync::Mutex;
-
-use crate::connection::is_fault;
+pub use crate::images::datastore_file::DatastoreFile as Vmdk;
 use crate::prelude::*;
 
 pub fn normalize(path: &str) -> String {
@@ -28,14 +24,6 @@ pub fn split(name: &str) -> Option<(&str, String)> {
     Some((datastore, normalize(path)))
 }
 
-pub struct Vmdk {
-    pub datastore: MoRef,
-    pub datacenter: vim::Entry,
-    pub datastore_name: String,
-    pub path: String,
-    browser: MoRef,
-}
-
 pub struct Description {
     pub capacity_kb: i64,
     pub is_thin: Option<bool>,
@@ -43,54 +31,19 @@ pub struct Description {
     pub has_deltas: bool,
 }
 
-impl fmt::Display for Vmdk {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.on_datastore(&self.path))
-    }
-}
-
 impl Vmdk {
-    /// `None` if the datastore is gone.
-    pub async fn at(cx: &Cx, datastore: MoRef, path: &str) -> Result<Option<Vmdk>> {
-        let Some(at) = cx.vim().try_read_located::<api::Datastore>(&datastore, &["browser"]).await? else {
-            return Ok(None);
-        };
-        Ok(Some(Vmdk {
-            datacenter: at.datacenter().with_context(|| format!("{datastore} is in no datacenter"))?.clone(),
-            browser: at.object.browser().with_context(|| format!("{datastore} cannot be browsed"))?.clone(),
-            datastore_name: at.name,
-            path: normalize(path),
-            datastore,
-        }))
-    }
-
-    fn on_datastore(&self, path: &str) -> String {
-        format!("[{}] {path}", self.datastore_name).trim_end().to_owned()
-    }
-
-    fn folder_and_name(&self) -> (&str, &str) {
-        self.path.rsplit_once('/').unwrap_or(("", &self.path))
-    }
-
     /// `None` if there is no such file.
     pub async fn describe(&self, cx: &Cx) -> Result<Option<Description>> {
-        let (folder, name) = self.folder_and_name();
+        let name = self.name();
         let stem = name.strip_suffix(".vmdk").unwrap_or(name);
         let details = api::VmDiskFileQueryFlags::new().with_disk_type(true).with_capacity_kb(true);
         let query =
             api::VmDiskFileQuery::new().with_details(details.with_hardware_version(false).with_thin(true));
-        let flags = api::FileQueryFlags::new().with_file_type(true).with_file_size(false);
         // The plain query shows a file that is there but cannot be read as a disk.
         let spec = api::HostDatastoreBrowserSearchSpec::new()
             .with_query([query.into(), api::FileQuery::new()])
-            .with_details(flags.with_modification(false).with_file_owner(false))
             .with_match_pattern([name.to_owned(), format!("{stem}-0*.vmdk")]);
-        let search =
-            api::SearchDatastoreTask::new(&self.browser).with_datastore_path(self.on_datastore(folder));
-        let listing = match cx.vim().run(search.with_search_spec(spec)).await {
-            Err(error) if error.is_fault::<api::FileNotFound>() => return Ok(None),
-            listing => listing.with_context(|| format!("cannot look for {self}"))?,
-        };
+        let Some(listing) = self.search_beside(cx, spec).await? else { return Ok(None) };
         let files = || listing.file().filter(|file| file.path() == Some(name));
         if files().next().is_none() {
             return Ok(None);
@@ -103,26 +56,6 @@ impl Vmdk {
             is_thin: disk.thin(),
             has_deltas: listing.file().filter_map(|file| file.path()).any(|other| is_delta_of(stem, other)),
         }))
-    }
-
-    pub async fn make_folder(&self, cx: &Cx) -> Result<()> {
-        // Servers fail in several ways when two requests make one folder at once.
-        static TURN: Mutex<()> = Mutex::const_new(());
-        let (folder, _) = self.folder_and_name();
-        if folder.is_empty() {
-            return Ok(());
-        }
-        let make = api::MakeDirectory::new(cx.vim().manager(api::ServiceContent::file_manager).await?)
-            .with_name(self.on_datastore(folder))
-            .with_datacenter(&self.datacenter.moref)
-            .with_create_parent_directories(true);
-        let _turn = TURN.lock().await;
-        // A second request finds out what became of a first: its only effect is to say that the folder exists.
-        let send = || cx.vim().call(make.clone());
-        match crate::connection::send_checked(cx, send, async { Ok(None) }).await {
-            Err(error) if is_fault::<api::FileAlreadyExists>(&error) => Ok(()),
-            outcome => outcome.with_context(|| format!("cannot make the folder of {self}")),
-        }
     }
 }
 

@@ -2,56 +2,58 @@
 
 use std::fmt;
 
+use tokio::sync::Mutex;
+
 use crate::connection::is_fault;
 use crate::inventory::paths::FolderKind;
-use crate::inventory::search;
+use crate::inventory::{lookups, search};
 use crate::prelude::*;
 
 #[derive(Clone, PartialEq)]
 pub struct DatastoreFile {
-    datacenter: MoRef,
+    pub datastore: MoRef,
+    pub datastore_name: String,
+    pub datacenter: vim::Entry,
+    pub path: String,
     datacenter_path: String,
-    datastore: String,
     browser: MoRef,
-    path: String,
 }
 
 impl fmt::Display for DatastoreFile {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "[{}] {}", self.datastore, self.path)
+        out.write_str(format!("[{}] {}", self.datastore_name, self.path).trim_end())
     }
 }
 
 impl DatastoreFile {
     pub async fn find(cx: &Cx, datacenter: Option<&str>, datastore: &str, path: &str) -> Result<Self> {
-        let datacenter = match datacenter {
-            Some(name) => Some(
-                search::find::<api::Datacenter>(cx, None, FolderKind::Datacenter, name, "datacenter")
-                    .await?
-                    .id,
-            ),
+        let within = match datacenter {
+            Some(_) => Some(lookups::datacenter(cx, datacenter).await?.id),
             None => None,
         };
-        let datastore = search::find::<api::Datastore>(
-            cx,
-            datacenter.as_deref(),
-            FolderKind::Datastore,
-            datastore,
-            "datastore",
-        );
-        Self::on(cx, &datastore.await?, path).await
+        let (within, tree) = (within.as_deref(), FolderKind::Datastore);
+        let found = search::find::<api::Datastore>(cx, within, tree, datastore, "datastore").await?;
+        Self::on(cx, &found, path).await
     }
 
     pub async fn on(cx: &Cx, datastore: &MoRef, path: &str) -> Result<Self> {
-        let at = cx.vim().read_located::<api::Datastore>(datastore, &["browser"]).await?;
-        let incomplete = || format!("the server did not say where the datastore {} is", at.name);
-        Ok(DatastoreFile {
-            datacenter: at.datacenter().with_context(incomplete)?.moref.clone(),
-            datacenter_path: at.datacenter_path().with_context(incomplete)?,
-            browser: at.object.browser().with_context(incomplete)?.clone(),
-            datastore: at.name,
-            path: path.split('/').filter(|name| !matches!(*name, "" | ".")).collect::<Vec<_>>().join("/"),
-        })
+        Self::at(cx, datastore.clone(), path).await?.with_context(|| format!("{datastore} does not exist"))
+    }
+
+    /// `None` if the datastore is gone.
+    pub async fn at(cx: &Cx, datastore: MoRef, path: &str) -> Result<Option<Self>> {
+        let Some(at) = cx.vim().try_read_located::<api::Datastore>(&datastore, &["browser"]).await? else {
+            return Ok(None);
+        };
+        let homeless = || format!("{datastore} is in no datacenter");
+        Ok(Some(DatastoreFile {
+            datacenter: at.datacenter().with_context(homeless)?.clone(),
+            datacenter_path: at.datacenter_path().with_context(homeless)?,
+            browser: at.object.browser().with_context(|| format!("{datastore} cannot be browsed"))?.clone(),
+            datastore_name: at.name,
+            path: crate::disks::vmdk::normalize(path),
+            datastore,
+        }))
     }
 
     pub fn name(&self) -> &str {
@@ -81,46 +83,54 @@ impl DatastoreFile {
     }
 
     pub fn url(&self, cx: &Cx) -> Result<reqwest::Url> {
-        Ok(cx.vim().datastore_url(Some(&self.datacenter_path), &self.datastore, &self.path)?)
+        Ok(cx.vim().datastore_url(Some(&self.datacenter_path), &self.datastore_name, &self.path)?)
     }
 
     /// The file or folder, or `None` if it is proven absent.
     pub async fn stat(&self, cx: &Cx) -> Result<Option<api::FileInfo>> {
         let pattern = if self.name().contains(['*', '?', '[', '\\']) { "*" } else { self.name() };
-        let details =
-            api::FileQueryFlags::new().with_file_type(true).with_file_size(false).with_modification(false);
-        let mut spec = api::HostDatastoreBrowserSearchSpec::new()
-            .with_match_pattern([pattern])
-            .with_details(details.with_file_owner(false));
-        spec.push_query(api::FolderFileQuery::new());
-        spec.push_query(api::FileQuery::new());
+        let spec = api::HostDatastoreBrowserSearchSpec::new().with_match_pattern([pattern]);
+        let spec = spec.with_query([api::FolderFileQuery::new().into(), api::FileQuery::new()]);
+        let listing = self.search_beside(cx, spec).await?;
+        Ok(listing.and_then(|listing| listing.file().find(|file| file.path() == Some(self.name())).cloned()))
+    }
+
+    /// Searches the folder that the file is in. `None` if there is no such folder.
+    pub async fn search_beside(
+        &self,
+        cx: &Cx,
+        spec: api::HostDatastoreBrowserSearchSpec,
+    ) -> Result<Option<api::HostDatastoreBrowserSearchResults>> {
+        let flags = api::FileQueryFlags::new().with_file_type(true).with_file_size(false);
+        let spec = spec.with_details(flags.with_modification(false).with_file_owner(false));
         let search =
             api::SearchDatastoreTask::new(&self.browser).with_datastore_path(self.parent().to_string());
         match cx.vim().run(search.with_search_spec(spec)).await {
             Err(error) if error.is_fault::<api::FileNotFound>() => Ok(None),
-            found => Ok(found?.file().find(|file| file.path() == Some(self.name())).cloned()),
+            listing => listing.map(Some).with_context(|| format!("cannot look for {self}")),
         }
     }
 
-    /// Fails with `FileAlreadyExists` if it is there, unless parents are made too.
-    pub async fn make_directory(&self, cx: &Cx, with_parents: bool) -> Result<()> {
+    /// The request that makes a folder here.
+    pub async fn make_directory(&self, cx: &Cx) -> Result<api::MakeDirectory> {
         let make = api::MakeDirectory::new(cx.vim().manager(api::ServiceContent::file_manager).await?);
-        let make = make
-            .with_name(self.to_string())
-            .with_datacenter(&self.datacenter)
-            .with_create_parent_directories(with_parents);
-        cx.vim().call(make).await.with_context(|| format!("making the folder {self} failed"))
+        Ok(make.with_name(self.to_string()).with_datacenter(&self.datacenter.moref))
     }
 
     pub async fn make_parents(&self, cx: &Cx) -> Result<()> {
+        // Servers fail in several ways when two requests make one folder at once.
+        static TURN: Mutex<()> = Mutex::const_new(());
         let parent = self.parent();
         if parent.path.is_empty() {
             return Ok(());
         }
-        parent
-            .make_directory(cx, true)
-            .await
-            .or_else(|error| if is_fault::<api::FileAlreadyExists>(&error) { Ok(()) } else { Err(error) })
+        let make = parent.make_directory(cx).await?.with_create_parent_directories(true);
+        let _turn = TURN.lock().await;
+        // A second request finds out what became of a first: its only effect is to say that the folder exists.
+        match crate::connection::send_checked(cx, || cx.vim().call(make.clone()), async { Ok(None) }).await {
+            Err(error) if is_fault::<api::FileAlreadyExists>(&error) => Ok(()),
+            outcome => outcome.with_context(|| format!("cannot make the folder of {self}")),
+        }
     }
 
     pub async fn copy_to(&self, cx: &Cx, to: &Self) -> Result<()> {
@@ -128,16 +138,16 @@ impl DatastoreFile {
         if self.is_disk() && to.is_disk() {
             let copy =
                 api::CopyVirtualDiskTask::new(vim.manager(api::ServiceContent::virtual_disk_manager).await?);
-            let copy = copy.with_source_name(self.to_string()).with_source_datacenter(&self.datacenter);
-            cx.run(&doing, copy.with_dest_name(to.to_string()).with_dest_datacenter(&to.datacenter))
+            let copy = copy.with_source_name(self.to_string()).with_source_datacenter(&self.datacenter.moref);
+            cx.run(&doing, copy.with_dest_name(to.to_string()).with_dest_datacenter(&to.datacenter.moref))
                 .await
                 .map(drop)
         } else {
             let copy = api::CopyDatastoreFileTask::new(vim.manager(api::ServiceContent::file_manager).await?);
-            let copy = copy.with_source_name(self.to_string()).with_source_datacenter(&self.datacenter);
+            let copy = copy.with_source_name(self.to_string()).with_source_datacenter(&self.datacenter.moref);
             cx.run(
                 &doing,
-                copy.with_destination_name(to.to_string()).with_destination_datacenter(&to.datacenter),
+                copy.with_destination_name(to.to_string()).with_destination_datacenter(&to.datacenter.moref),
             )
             .await
         }
@@ -148,16 +158,16 @@ impl DatastoreFile {
         if as_disk {
             let task =
                 api::MoveVirtualDiskTask::new(vim.manager(api::ServiceContent::virtual_disk_manager).await?);
-            let task = task.with_source_name(self.to_string()).with_source_datacenter(&self.datacenter);
-            cx.run(&doing, task.with_dest_name(to.to_string()).with_dest_datacenter(&to.datacenter))
+            let task = task.with_source_name(self.to_string()).with_source_datacenter(&self.datacenter.moref);
+            cx.run(&doing, task.with_dest_name(to.to_string()).with_dest_datacenter(&to.datacenter.moref))
                 .await
                 .map(drop)
         } else {
             let task = api::MoveDatastoreFileTask::new(vim.manager(api::ServiceContent::file_manager).await?);
-            let task = task.with_source_name(self.to_string()).with_source_datacenter(&self.datacenter);
+            let task = task.with_source_name(self.to_string()).with_source_datacenter(&self.datacenter.moref);
             cx.run(
                 &doing,
-                task.with_destination_name(to.to_string()).with_destination_datacenter(&to.datacenter),
+                task.with_destination_name(to.to_string()).with_destination_datacenter(&to.datacenter.moref),
             )
             .await
         }
@@ -169,13 +179,17 @@ impl DatastoreFile {
         let outcome = if as_disk {
             let manager = vim.manager(api::ServiceContent::virtual_disk_manager).await?;
             vim.run(
-                api::DeleteVirtualDiskTask::new(manager).with_name(name).with_datacenter(&self.datacenter),
+                api::DeleteVirtualDiskTask::new(manager)
+                    .with_name(name)
+                    .with_datacenter(&self.datacenter.moref),
             )
             .await
         } else {
             let manager = vim.manager(api::ServiceContent::file_manager).await?;
             vim.run(
-                api::DeleteDatastoreFileTask::new(manager).with_name(name).with_datacenter(&self.datacenter),
+                api::DeleteDatastoreFileTask::new(manager)
+                    .with_name(name)
+                    .with_datacenter(&self.datacenter.moref),
             )
             .await
         };
