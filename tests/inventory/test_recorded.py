@@ -8,8 +8,20 @@ from harness import shared
 from harness.values import from_state
 
 TYPES = {
+    "ComputeCluster",
+    "ComputeClusterHostGroup",
+    "ComputeClusterVmAffinityRule",
+    "ComputeClusterVmAntiAffinityRule",
+    "ComputeClusterVmDependencyRule",
+    "ComputeClusterVmGroup",
+    "ComputeClusterVmHostRule",
+    "ConfigurationProfile",
     "CustomAttribute",
     "Datacenter",
+    "DpmHostOverride",
+    "DrsVmOverride",
+    "HaVmOverride",
+    "OfflineSoftwareDepot",
     "ResourcePool",
     "Tag",
     "TagCategory",
@@ -36,7 +48,16 @@ def entries(path):
 
 
 @pytest.mark.parametrize(
-    "case", ["inventory-tags", "lookups-created", "scratch-vm", "storage-files"]
+    "case",
+    [
+        "clusters-rules",
+        "inventory-tags",
+        "lookups-created",
+        "platform",
+        "scratch-vm",
+        "storage-files",
+        "supervisor",
+    ],
 )
 def test_unchanged_programs_change_nothing(lab, engine, case):
     folder = shared(f"bridged/states/{case}")

@@ -118,7 +118,9 @@ class Api:
         self.types: dict[str, Type] = {}
         self.methods: dict[str, Type] = {}
         self.wire_names: dict[str, str] = {}
-        self.versions = {f"vsan.version.version{n}": release for n, release in VSAN_RELEASES.items()}
+        self.versions = {
+            f"vsan.version.version{n}": release for n, release in VSAN_RELEASES.items()
+        }
         for service, function, arguments in declarations():
             self.declare(service, function, arguments)
         self.subtypes: dict[str, list[Type]] = defaultdict(list)
