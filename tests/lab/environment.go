@@ -12,7 +12,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
-// Source for this file: API reference, EnvironmentBrowser and DistributedVirtualSwitchManager.
+// Source for this file: API reference, EnvironmentBrowser.
 
 func init() {
 	onMethod("EnvironmentBrowser", func(c *call, _ mo.Reference, r *types.QueryConfigOptionEx) (*types.VirtualMachineConfigOption, fault) {
@@ -22,16 +22,6 @@ func init() {
 		return c.configOption(r.Key, nil)
 	})
 	aroundMethod("QueryConfigTarget", addPassthroughTargets)
-	onMethod("DistributedVirtualSwitchManager", func(c *call, _ mo.Reference, r *types.QueryDvsByUuid) (*ref, fault) {
-		for _, kind := range []string{"DistributedVirtualSwitch", "VmwareDistributedVirtualSwitch"} {
-			for _, s := range all[*mo.DistributedVirtualSwitch](c.lab, kind) {
-				if s.Uuid == r.Uuid {
-					return &s.Self, nil
-				}
-			}
-		}
-		return nil, &types.NotFound{}
-	})
 }
 
 func guestFamily(id string) string {

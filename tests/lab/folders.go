@@ -107,6 +107,10 @@ func destroyFolder(c *call, folder *simulator.Folder, _ *types.Destroy_Task) (an
 		return nil, &types.NotSupported{}
 	}
 	for _, child := range slices.Clone(folder.ChildEntity) {
+		// A switch takes its port groups with it.
+		if c.get(child) == nil {
+			continue
+		}
 		if _, f := c.perform(c.get(child), &types.Destroy_Task{This: child}); f != nil {
 			return nil, f
 		}
