@@ -22,6 +22,11 @@ TYPES = {
     "DrsVmOverride",
     "HaVmOverride",
     "OfflineSoftwareDepot",
+    "DistributedPortGroup",
+    "DistributedVirtualSwitch",
+    "DistributedVirtualSwitchPvlanMapping",
+    "HostPortGroup",
+    "HostVirtualSwitch",
     "ResourcePool",
     "Tag",
     "TagCategory",
@@ -29,6 +34,7 @@ TYPES = {
     "VappEntity",
     "VirtualDisk",
     "VirtualMachineSnapshot",
+    "Vnic",
 }
 
 

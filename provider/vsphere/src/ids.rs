@@ -96,6 +96,19 @@ pub fn network(id: &str) -> Result<(), String> {
     require(id, fits, "a network or port group", "the id from getNetwork")
 }
 
+/// A switch's id is its UUID, which vCenter spells as 16 bytes with spaces between them.
+pub fn distributed_switch(id: &str) -> Result<(), String> {
+    let digits = id.replace([' ', '-'], "");
+    let fits = digits.len() == 32 && digits.chars().all(|c| c.is_ascii_hexdigit());
+    let source = "the id from getDistributedVirtualSwitch, or of a DistributedVirtualSwitch, which is a UUID";
+    require(id, fits, "a distributed switch", source)
+}
+
+pub fn distributed_port_group(id: &str) -> Result<(), String> {
+    let source = "the id from getNetwork, or the key of a DistributedPortGroup";
+    require(id, has_prefix(id, "dvportgroup-"), "a distributed port group", source)
+}
+
 /// A VM's id is its BIOS UUID.
 pub fn vm(id: &str) -> Result<(), String> {
     require(

@@ -7,11 +7,13 @@ mod guest;
 mod disks;
 mod pools;
 mod tagging;
+mod hosts;
 mod ids;
 mod images;
 mod inventory;
 mod labels;
 mod library;
+mod network;
 mod package;
 mod prelude;
 

@@ -8,12 +8,14 @@ pub fn package() -> Package {
     let mut package = Package::new("vsphere", crate::VERSION, metadata);
     crate::cluster::register(&mut package);
     crate::guest::register(&mut package);
+    crate::hosts::register(&mut package);
     crate::images::register(&mut package);
     crate::inventory::register(&mut package);
     crate::library::register(&mut package);
     crate::disks::register(&mut package);
     crate::pools::register(&mut package);
     crate::tagging::register(&mut package);
+    crate::network::register(&mut package);
     package
 }
 

@@ -1,0 +1,397 @@
+use serde_json::Value;
+
+use super::time_service::{self, Service};
+use super::{connection_state, placement};
+use crate::inventory::paths;
+use crate::labels::Labels;
+use crate::prelude::*;
+
+const LOCKDOWN_MODES: [(&str, &str); 3] =
+    [("disabled", "lockdownDisabled"), ("normal", "lockdownNormal"), ("strict", "lockdownStrict")];
+
+/// An ESXi host in vCenter's inventory. Deleting it only takes it out of the inventory, and is refused while
+/// it has virtual machines.
+///
+/// Import: by managed object id, or by inventory path, such as `/dc/host/cluster/esx1`. Then fill in
+/// `username` and `password`.
+///
+/// Evidence: only the lab's own additions.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Host {
+    /// The name or address at which vCenter reaches it. A change disconnects and reconnects it.
+    #[schemars(transform = unique().ignore_case())]
+    hostname: String,
+    /// An administrator's account on the host. vCenter uses it only to add or reconnect the host.
+    #[schemars(transform = write_only())]
+    username: String,
+    /// That account's password.
+    #[schemars(transform = write_only())]
+    password: Secret,
+    /// The thumbprint of its certificate, for adding or reconnecting a host that vCenter does not trust.
+    #[schemars(transform = write_only().default(""))]
+    thumbprint: Option<String>,
+    /// Whether to take it over even if another vCenter manages it.
+    #[schemars(transform = local().default(false))]
+    force: Option<bool>,
+    /// The id of the datacenter to add it to, outside any cluster.
+    #[schemars(transform = valid(ids::datacenter).conflicts_with(&["cluster"]))]
+    datacenter: Option<String>,
+    /// The id of its cluster. To leave one, the host passes through maintenance mode.
+    #[schemars(transform = default("").valid(ids::cluster).conflicts_with(&["clusterManaged"]))]
+    cluster: Option<String>,
+    /// Whether a ComputeCluster's `hostSystemIds` decides its cluster. The output `cluster` is then empty.
+    #[schemars(transform = write_only().default(false))]
+    cluster_managed: Option<bool>,
+    /// Whether vCenter is connected to it. Its settings can change only while it is.
+    #[schemars(transform = default(true))]
+    connected: Option<bool>,
+    /// Whether it is in maintenance mode. Entering waits up to 30 minutes for its virtual machines to leave.
+    #[schemars(transform = default(false))]
+    maintenance: Option<bool>,
+    /// How far direct access to it is barred.
+    #[schemars(transform = default("disabled").one_of(&["disabled", "normal", "strict"]))]
+    lockdown: Option<String>,
+    /// The key of a licence in vCenter to assign to it.
+    license: Option<String>,
+    /// Its services, in one entry. If the program drops them, they stay as they are.
+    #[schemars(transform = kept().paired_by(&[|_, _| true]).length(0, 1))]
+    services: Option<Vec<Service>>,
+    #[serde(flatten)]
+    labels: Labels,
+    #[serde(skip)]
+    system: Option<api::HostSystem>,
+}
+
+fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}
+
+async fn licence_assignments(cx: &Cx) -> Result<MoRef> {
+    let manager = cx.vim().manager(api::ServiceContent::license_manager).await?;
+    let manager: api::LicenseManager = cx.vim().read(manager, &["licenseAssignmentManager"]).await?;
+    Ok(manager.license_assignment_manager().context("the server does not assign licences")?.clone())
+}
+
+async fn assigned_licence(cx: &Cx, id: &str) -> Result<Option<String>> {
+    let query = api::QueryAssignedLicenses::new(&licence_assignments(cx).await?).with_entity_id(id);
+    let assignments = cx.vim().call(query).await.context("license: cannot read it")?;
+    Ok(assignments
+        .iter()
+        .find_map(|assignment| assignment.assigned_license()?.license_key())
+        .map(str::to_owned))
+}
+
+impl Host {
+    fn connect_spec(&self) -> Result<api::HostConnectSpec> {
+        for (name, value) in [("hostname", &self.hostname), ("username", &self.username)] {
+            ensure!(!value.is_empty(), "{name} is empty; vCenter needs it to connect to the host");
+        }
+        let spec =
+            api::HostConnectSpec::new().with_host_name(&self.hostname).with_force(self.force == Some(true));
+        let spec = spec.with_user_name(&self.username).with_password(self.password.expose());
+        Ok(spec.with_ssl_thumbprint(given(&self.thumbprint)))
+    }
+
+    /// Names the property that can mend a refused connection.
+    fn explain(&self, cx: &Cx, error: anyhow::Error) -> anyhow::Error {
+        let Some(cause) = error.downcast_ref::<vim::Error>() else { return error };
+        let advice = if let Some(untrusted) = cause.fault::<api::SSLVerifyFault>() {
+            let shown = untrusted.thumbprint().unwrap_or("that of its certificate");
+            format!("thumbprint: vCenter does not trust the host; if you do, set it to {shown}")
+        } else if let Some(holder) = cause.fault::<api::DuplicateName>().and_then(|fault| fault.object()) {
+            return cx.name_conflict(&self.hostname, &holder.id);
+        } else if cause.is_fault::<api::InvalidLogin>() {
+            "the host rejected the login; check username and password".to_owned()
+        } else if cause.is_fault::<api::AlreadyBeingManaged>() {
+            "another vCenter manages the host; set force to take it over".to_owned()
+        } else {
+            return error;
+        };
+        error.context(advice)
+    }
+
+    fn is_new_address(&self, current: &str) -> bool {
+        !self.hostname.is_empty() && !self.hostname.eq_ignore_ascii_case(current)
+    }
+
+    /// New credentials are of no use to a host that is connected, so it is not disturbed for them.
+    async fn connect(
+        cx: &Cx,
+        host: &MoRef,
+        system: &api::HostSystem,
+        update: &Comparison<Self>,
+    ) -> Result<()> {
+        let Comparison { live, target, .. } = update;
+        let has_new_login = (&target.username, target.password.expose(), given(&target.thumbprint))
+            != (&live.username, live.password.expose(), given(&live.thumbprint));
+        let must_reconnect = match connection_state(system) {
+            _ if target.is_new_address(&vim::unescape_name(system.name().unwrap_or_default())) => true,
+            Some("connected") => false,
+            Some("disconnected") => target.connected != Some(false),
+            _ => has_new_login && target.connected != Some(false),
+        };
+        if !must_reconnect {
+            return Ok(());
+        }
+        let reconnect = api::ReconnectHostTask::new(host).with_cnx_spec(target.connect_spec()?);
+        if connection_state(system) != Some("disconnected") {
+            cx.run("disconnecting the host", api::DisconnectHostTask::new(host)).await?;
+        }
+        cx.run("connecting the host", reconnect).await.map_err(|error| target.explain(cx, error))
+    }
+
+    fn is_moving(update: &Comparison<Self>) -> bool {
+        given(&update.target.cluster) != given(&update.live.cluster)
+            && update.target.cluster_managed != Some(true)
+    }
+
+    /// Moves the host, and leaves it in or out of maintenance mode as wanted even if the move fails.
+    async fn place(
+        cx: &Cx,
+        host: &MoRef,
+        at: &vim::Located<api::HostSystem>,
+        update: &Comparison<Self>,
+    ) -> Result<()> {
+        let mut in_maintenance =
+            at.object.runtime().and_then(|runtime| runtime.in_maintenance_mode()) == Some(true);
+        let wanted = update.target.maintenance == Some(true);
+        let (cluster, datacenter) = (given(&update.target.cluster), given(&update.live.datacenter));
+        let mut moved = Ok(());
+        if Self::is_moving(update) && cluster != cluster_of(at) {
+            let destination = placement::destination(cx, cluster, datacenter).await?;
+            if cluster_of(at).is_some() && !in_maintenance {
+                placement::set_maintenance(cx, host, true).await?;
+                in_maintenance = true;
+            }
+            moved = placement::move_into(cx, host, &destination).await;
+        }
+        let restored = if in_maintenance == wanted {
+            Ok(())
+        } else {
+            placement::set_maintenance(cx, host, wanted).await
+        };
+        moved.and(restored)
+    }
+
+    async fn configure(
+        cx: &Cx,
+        host: &MoRef,
+        system: &api::HostSystem,
+        update: &Comparison<Self>,
+    ) -> Result<()> {
+        if let Some(key) = given(&update.set(|host| &host.license)) {
+            let assign =
+                api::UpdateAssignedLicense::new(&licence_assignments(cx).await?).with_entity(&host.id);
+            let assigned = cx.vim().call(assign.with_license_key(key)).await;
+            assigned.context("license: cannot assign it; first add the key to vCenter, as with a License")?;
+        }
+        if let Some(services) = update.set(|host| &host.services) {
+            let live = update.live.services.as_deref().unwrap_or_default();
+            time_service::apply(cx, system, &services, live).await.context("services: the change failed")?;
+        }
+        let lockdown = update.set(|host| &host.lockdown);
+        if let Some((_, mode)) = LOCKDOWN_MODES.iter().find(|(name, _)| lockdown.as_deref() == Some(name)) {
+            let manager = system.config_manager().and_then(|managers| managers.host_access_manager());
+            let change =
+                api::ChangeLockdownMode::new(manager.context("lockdown: the host does not offer it")?);
+            cx.vim().call(change.with_mode(*mode)).await.context("lockdown: the change failed")?;
+        }
+        Ok(())
+    }
+}
+
+const PROPERTIES: &[&str] = &[
+    "name",
+    "customValue",
+    "configManager",
+    "config.lockdownMode",
+    "runtime.connectionState",
+    "runtime.inMaintenanceMode",
+];
+
+fn cluster_of(at: &vim::Located<api::HostSystem>) -> Option<&str> {
+    let parent = at.parent().map(|parent| &parent.moref);
+    parent.filter(|parent| parent.is::<api::ClusterComputeResource>()).map(|cluster| cluster.id.as_str())
+}
+
+impl Resource for Host {
+    type Provider = Vsphere;
+    const TOKEN: &str = "vsphere:index/host:Host";
+
+    fn validate(&self, report: &mut Report) {
+        self.labels.validate(report);
+    }
+
+    fn review_create(&self, report: &mut Report) {
+        if given(&self.cluster).or(given(&self.datacenter)).is_none() {
+            report.refuse("datacenter", "is missing; set it, or set cluster");
+        }
+    }
+
+    fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
+        let Comparison { live, target, .. } = comparison;
+        if given(&live.datacenter).is_some() && comparison.changed(|host| &host.datacenter).is_some() {
+            report.refuse(
+                "datacenter",
+                "cannot change; remove the host from the program, and then add it there",
+            );
+        }
+        if live.connected == Some(false) && target.connected == Some(false) {
+            let on_the_host = ["cluster", "maintenance", "lockdown", "license", "services"];
+            for change in comparison.changes.iter().filter(|change| on_the_host.contains(&change.path.root()))
+            {
+                report.refuse(
+                    change.path.root(),
+                    "cannot change while the host is disconnected; set connected to true",
+                );
+            }
+        }
+        if !live.hostname.is_empty() && target.is_new_address(&live.hostname) {
+            report
+                .warn(format!("{} will be disconnected and reconnected because of hostname", live.hostname));
+        }
+        if Self::is_moving(comparison) && given(&live.cluster).is_some() && live.maintenance != Some(true) {
+            report.warn(format!("{} will pass through maintenance mode because of cluster", live.hostname));
+        }
+        if target.cluster_managed != live.cluster_managed {
+            report.unsettle("cluster");
+        }
+    }
+
+    /// Always connects, since nothing else could be set. The first update disconnects it if that is wanted.
+    async fn create(&mut self, cx: &Cx) -> Result<String> {
+        cx.require_vcenter("a Host").await?;
+        let parent = placement::destination(cx, given(&self.cluster), given(&self.datacenter)).await?;
+        let (spec, licence) = (self.connect_spec()?, given(&self.license));
+        let _shield = cx.shield();
+        let added = if parent.is::<api::Folder>() {
+            let add = api::AddStandaloneHostTask::new(&parent).with_spec(spec).with_add_connected(true);
+            cx.run("adding the host", add.with_license(licence)).await
+        } else {
+            let add = api::AddHostTask::new(&parent).with_spec(spec).with_as_connected(true);
+            cx.run("adding the host", add.with_license(licence)).await
+        };
+        only_host(cx, added.map_err(|error| self.explain(cx, error))?).await
+    }
+
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+        cx.require_vcenter("a Host").await?;
+        let found = match given {
+            _ if given.contains('/') => cx.vim().find_by_path(&paths::escaped(given)).await?,
+            _ if given.starts_with("domain-s") => Some(MoRef::of::<api::ComputeResource>(given)),
+            _ => None,
+        };
+        match found.filter(|found| found.kind == "ComputeResource") {
+            Some(standalone) => only_host(cx, standalone).await,
+            None => paths::import_id::<api::HostSystem>(cx, given).await,
+        }
+    }
+
+    async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
+        let host = MoRef::of::<api::HostSystem>(query.id);
+        let Some(at) = cx.vim().try_read_located::<api::HostSystem>(&host, PROPERTIES).await? else {
+            return Ok(None);
+        };
+        let (system, program) = (&at.object, query.declared.or(query.known));
+        // The last settings that were seen stand for those of a host that is out of reach.
+        let (lockdown, services) = if connection_state(system) == Some("connected") {
+            let mode = system.config().and_then(|config| config.lockdown_mode());
+            let lockdown =
+                LOCKDOWN_MODES.iter().find(|(_, name)| mode == Some(name)).map(|(name, _)| name.to_string());
+            (lockdown, Some(time_service::read(cx, system).await?))
+        } else {
+            query.known.map_or((None, None), |known| (known.lockdown.clone(), known.services.clone()))
+        };
+        let has_own_cluster = program.is_none_or(|program| program.cluster_managed != Some(true));
+        let wants_licence = query.known.is_some() && query.wants("license");
+        Ok(Some(Host {
+            // Programs that the bridged provider's import wrote have no name, and ask for none.
+            hostname: if program.is_some_and(|program| program.hostname.is_empty()) {
+                String::new()
+            } else {
+                at.name.clone()
+            },
+            username: String::new(),
+            password: Secret::default(),
+            thumbprint: None,
+            force: None,
+            datacenter: at.datacenter().map(|datacenter| datacenter.moref.id.clone()),
+            cluster: Some(cluster_of(&at).filter(|_| has_own_cluster).unwrap_or_default().to_owned()),
+            cluster_managed: None,
+            connected: connection_state(system).map(|state| state != "disconnected"),
+            maintenance: system.runtime().and_then(|runtime| runtime.in_maintenance_mode()),
+            lockdown,
+            license: if wants_licence { assigned_licence(cx, query.id).await? } else { None },
+            services,
+            labels: Labels::read(cx, &host, system, query.wants("tags")).await?,
+            system: Some(system.clone()),
+        }))
+    }
+
+    fn trim_import(&mut self) {
+        self.datacenter = self.datacenter.take().filter(|_| given(&self.cluster).is_none());
+    }
+
+    /// The bridged provider's import leaves these required properties null.
+    fn upgrade_outputs(outputs: &mut Value, _: &Value) {
+        for name in ["hostname", "username", "password"] {
+            outputs.as_object_mut().map(|outputs| outputs.entry(name).or_insert_with(|| "".into()));
+        }
+    }
+
+    async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        let host = MoRef::of::<api::HostSystem>(&update.id);
+        let system = update.as_read.system.as_ref().context("the host was not read")?;
+        if let Err(error) = Self::connect(cx, &host, system, update).await {
+            // The next read cannot ask the host, and must not take these for applied.
+            let (lockdown, services) = (update.live.lockdown.clone(), update.live.services.clone());
+            (update.target.lockdown, update.target.services) = (lockdown, services);
+            return Err(error);
+        }
+        let at = cx.vim().read_located::<api::HostSystem>(&host, PROPERTIES).await?;
+        Self::configure(cx, &host, &at.object, update).await?;
+        Self::place(cx, &host, &at, update).await?;
+        update.target.labels.apply(cx, &host, &update.live.labels).await?;
+        if update.target.connected == Some(false) && connection_state(&at.object) != Some("disconnected") {
+            cx.run("disconnecting the host", api::DisconnectHostTask::new(&host)).await?;
+        }
+        Ok(())
+    }
+
+    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+        let host = MoRef::of::<api::HostSystem>(id);
+        let machines =
+            cx.vim().read_related::<api::VirtualMachine>(&host, "vm", &["name", "config.managedBy"]).await?;
+        // vCenter puts its own agents on the hosts of every cluster.
+        let is_agent = |vm: &api::VirtualMachine| {
+            vm.config().is_some_and(|config| config.managed_by().is_some())
+                && vm.name().is_some_and(|name| name.starts_with("vCLS"))
+        };
+        let guests: Vec<_> =
+            machines.iter().filter(|vm| !is_agent(vm)).map(|vm| vm.name().unwrap_or_default()).collect();
+        if let Some(first) = guests.first() {
+            let (count, first) = (guests.len(), vim::unescape_name(first));
+            bail!(
+                "it has {count} virtual machines, such as {first}, so it was not removed; first move or delete them"
+            );
+        }
+        let at = cx.vim().locate(&host).await?;
+        if self.connected != Some(false) {
+            cx.run("disconnecting the host", api::DisconnectHostTask::new(&host)).await?;
+        }
+        // A standalone host goes with the compute resource that wraps it.
+        let wrapper =
+            at.parent().map(|parent| &parent.moref).filter(|parent| parent.kind == "ComputeResource");
+        cx.destroy(wrapper.unwrap_or(&host)).await
+    }
+}
+
+/// The id of a host, or of the one in a standalone compute resource.
+async fn only_host(cx: &Cx, object: MoRef) -> Result<String> {
+    if object.is::<api::HostSystem>() {
+        return Ok(object.id);
+    }
+    let wrapper: api::ComputeResource = cx.vim().read(&object, &["host"]).await?;
+    Ok(wrapper.host().next().with_context(|| format!("{object} has no host"))?.id.clone())
+}

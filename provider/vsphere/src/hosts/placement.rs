@@ -1,0 +1,45 @@
+//! Maintenance mode, and moving a host into and out of clusters.
+
+use crate::prelude::*;
+
+/// Without DRS nothing moves the running virtual machines away, and the task would wait for ever.
+const MAINTENANCE_SECONDS: i32 = 30 * 60;
+
+pub async fn set_maintenance(cx: &Cx, host: &MoRef, enter: bool) -> Result<()> {
+    if enter {
+        let task = api::EnterMaintenanceModeTask::new(host).with_timeout(MAINTENANCE_SECONDS);
+        cx.run("entering maintenance mode", task.with_evacuate_powered_off_vms(true)).await
+    } else {
+        cx.run(
+            "leaving maintenance mode",
+            api::ExitMaintenanceModeTask::new(host).with_timeout(MAINTENANCE_SECONDS),
+        )
+        .await
+    }
+}
+
+/// The cluster with this id, or else the datacenter's host folder.
+pub async fn destination(cx: &Cx, cluster: Option<&str>, datacenter: Option<&str>) -> Result<MoRef> {
+    if let Some(id) = cluster {
+        let cluster = MoRef::of::<api::ClusterComputeResource>(id);
+        let found = cx.vim().try_read::<api::ManagedEntity>(&cluster, &["name"]).await?;
+        found.with_context(|| {
+            format!("cluster: there is no cluster {id}; use the id from getComputeCluster")
+        })?;
+        return Ok(cluster);
+    }
+    let id = datacenter.context("datacenter is missing; set it, or set cluster")?;
+    let found =
+        cx.vim().try_read::<api::Datacenter>(&MoRef::of::<api::Datacenter>(id), &["hostFolder"]).await?;
+    let folder = found.as_ref().and_then(|datacenter| datacenter.host_folder()).cloned();
+    folder.with_context(|| format!("datacenter: there is no datacenter {id}; use the id from getDatacenter"))
+}
+
+/// A host that is in a cluster must be in maintenance mode.
+pub async fn move_into(cx: &Cx, host: &MoRef, destination: &MoRef) -> Result<()> {
+    if destination.is::<api::Folder>() {
+        cx.run("leaving the cluster", api::MoveIntoFolderTask::new(destination).with_list([host])).await
+    } else {
+        cx.run("joining the cluster", api::MoveIntoTask::new(destination).with_host([host])).await
+    }
+}

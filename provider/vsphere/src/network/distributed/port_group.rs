@@ -1,0 +1,282 @@
+use super::port_policy::{self, Edit, PortPolicy, Scope, setting_of};
+use crate::inventory::paths;
+use crate::labels::Labels;
+use crate::network::text;
+use crate::prelude::*;
+
+const EPHEMERAL: &str = "ephemeral";
+const NO_POOL: &str = "-1";
+
+/// A port group on a distributed switch. It follows the switch in every port setting that the program leaves
+/// out, and its outputs show the settings in force. One that virtual machines use is never deleted.
+///
+/// Import: by inventory path, such as `/dc/network/servers`, or by managed object id.
+///
+/// Evidence: only the lab's own additions.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DistributedPortGroup {
+    /// The port group's name.
+    #[schemars(transform = auto_named().length(1, 80))]
+    name: String,
+    /// The id of its switch.
+    #[schemars(transform = replace().valid(ids::distributed_switch))]
+    distributed_virtual_switch_uuid: String,
+    /// Free text about it.
+    #[schemars(transform = default(""))]
+    description: Option<String>,
+    /// Whether an adapter gets its port when it is assigned, or only while it is connected.
+    #[schemars(transform = default("earlyBinding").one_of(&["earlyBinding", EPHEMERAL]))]
+    r#type: Option<String>,
+    /// The number of ports. Those that `autoExpand` adds are not counted.
+    #[schemars(transform = always().min(0))]
+    number_of_ports: Option<i32>,
+    /// Whether ports are added when they run out.
+    #[schemars(transform = default(true))]
+    auto_expand: Option<bool>,
+    /// The pattern of its ports' names, which may use `<dvsName>`, `<portgroupName>` and `<portIndex>`.
+    #[schemars(transform = default(""))]
+    port_name_format: Option<String>,
+    /// The key of its network resource pool. `-1` is none.
+    #[schemars(transform = default(NO_POOL))]
+    network_resource_pool_key: Option<String>,
+    #[serde(flatten)]
+    overrides: Overrides,
+    #[serde(flatten)]
+    ports: PortPolicy<true>,
+    #[serde(flatten)]
+    labels: Labels,
+    /// Its key on the switch.
+    #[schemars(transform = output())]
+    key: Option<String>,
+    /// A text that changes whenever its configuration does.
+    #[schemars(transform = output().volatile())]
+    config_version: Option<String>,
+    #[serde(skip)]
+    config: Option<api::DVPortgroupConfigInfo>,
+}
+
+/// What may be done to single ports.
+#[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Overrides {
+    /// Whether a single port may be blocked.
+    #[schemars(transform = default(false))]
+    block_override_allowed: Option<bool>,
+    /// Whether a port may move to another port group while it is in use.
+    #[schemars(transform = default(false))]
+    live_port_moving_allowed: Option<bool>,
+    /// Whether a port may have its own NetFlow setting.
+    #[schemars(transform = default(false))]
+    netflow_override_allowed: Option<bool>,
+    /// Whether a port may have its own network resource pool.
+    #[schemars(transform = default(false))]
+    network_resource_pool_override_allowed: Option<bool>,
+    /// Whether a port loses its own settings when it is disconnected.
+    #[schemars(transform = default(false))]
+    port_config_reset_at_disconnect: Option<bool>,
+    /// Whether a port may have its own security settings.
+    #[schemars(transform = default(false))]
+    security_policy_override_allowed: Option<bool>,
+    /// Whether a port may have its own traffic shaping.
+    #[schemars(transform = default(false))]
+    shaping_override_allowed: Option<bool>,
+    /// Whether a port may have its own traffic filters.
+    #[schemars(transform = default(false))]
+    traffic_filter_override_allowed: Option<bool>,
+    /// Whether a port may have its own teaming.
+    #[schemars(transform = default(false))]
+    uplink_teaming_override_allowed: Option<bool>,
+    /// Whether a port may have its own VLAN.
+    #[schemars(transform = default(false))]
+    vlan_override_allowed: Option<bool>,
+}
+
+impl Overrides {
+    fn of(policy: &api::VMwareDVSPortgroupPolicy) -> Overrides {
+        Overrides {
+            block_override_allowed: policy.block_override_allowed(),
+            live_port_moving_allowed: policy.live_port_moving_allowed(),
+            netflow_override_allowed: policy.ipfix_override_allowed(),
+            network_resource_pool_override_allowed: policy.network_resource_pool_override_allowed(),
+            port_config_reset_at_disconnect: policy.port_config_reset_at_disconnect(),
+            security_policy_override_allowed: policy.security_policy_override_allowed(),
+            shaping_override_allowed: policy.shaping_override_allowed(),
+            traffic_filter_override_allowed: policy.traffic_filter_override_allowed(),
+            uplink_teaming_override_allowed: policy.uplink_teaming_override_allowed(),
+            vlan_override_allowed: policy.vlan_override_allowed(),
+        }
+    }
+
+    fn policy(&self, mut policy: api::VMwareDVSPortgroupPolicy) -> api::VMwareDVSPortgroupPolicy {
+        // The newer flag for the same thing must not contradict the older.
+        if policy.security_policy_override_allowed() != self.security_policy_override_allowed {
+            policy.set_mac_management_override_allowed(None::<bool>);
+        }
+        policy
+            .with_block_override_allowed(self.block_override_allowed)
+            .with_live_port_moving_allowed(self.live_port_moving_allowed)
+            .with_ipfix_override_allowed(self.netflow_override_allowed)
+            .with_network_resource_pool_override_allowed(self.network_resource_pool_override_allowed)
+            .with_port_config_reset_at_disconnect(self.port_config_reset_at_disconnect)
+            .with_security_policy_override_allowed(self.security_policy_override_allowed)
+            .with_shaping_override_allowed(self.shaping_override_allowed)
+            .with_traffic_filter_override_allowed(self.traffic_filter_override_allowed)
+            .with_uplink_teaming_override_allowed(self.uplink_teaming_override_allowed)
+            .with_vlan_override_allowed(self.vlan_override_allowed)
+    }
+}
+
+fn policy_of(config: &api::DVPortgroupConfigInfo) -> api::VMwareDVSPortgroupPolicy {
+    config.policy().and_then(|policy| policy.downcast()).cloned().unwrap_or_default()
+}
+
+async fn active_uplinks(cx: &Cx, switch: &MoRef) -> Result<Vec<String>> {
+    let config = super::read_config(cx, switch).await?;
+    Ok(port_policy::active_uplinks_of(&setting_of(config.default_port_config())))
+}
+
+impl Resource for DistributedPortGroup {
+    type Provider = Vsphere;
+    const TOKEN: &str = "vsphere:index/distributedPortGroup:DistributedPortGroup";
+
+    fn validate(&self, report: &mut Report) {
+        if self.r#type.as_deref() == Some(EPHEMERAL) && self.number_of_ports.is_some_and(|number| number > 0)
+        {
+            report.refuse(
+                "numberOfPorts",
+                "cannot be set for an ephemeral port group, which has none to spare; remove it",
+            );
+        }
+        self.ports.validate(report);
+        self.labels.validate(report);
+    }
+
+    fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
+        comparison.target.ports.review(&comparison.live.ports, report);
+        if comparison.declared.number_of_ports.is_none() {
+            report.unsettle("numberOfPorts");
+        }
+    }
+
+    async fn create(&mut self, cx: &Cx) -> Result<String> {
+        let switch =
+            super::require(cx, "distributedVirtualSwitchUuid", &self.distributed_virtual_switch_uuid).await?;
+        let usual_uplinks = &active_uplinks(cx, &switch).await?;
+        let ports =
+            Edit { live: &PortPolicy::default(), target: &self.ports, declared: &self.ports, usual_uplinks };
+        let blank = api::VMwareDVSPortgroupPolicy::new().with_vendor_config_override_allowed(false);
+        let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+        let spec = api::DVPortgroupConfigSpec::new()
+            .with_name(vim::escape_name(&self.name))
+            .with_description(given(&self.description))
+            .with_type(&self.r#type)
+            .with_num_ports(self.number_of_ports)
+            .with_auto_expand(self.auto_expand)
+            .with_port_name_format(given(&self.port_name_format))
+            .with_vm_vnic_network_resource_pool_key(&self.network_resource_pool_key)
+            .with_policy(self.overrides.policy(blank))
+            .with_default_port_config(ports.setting(&setting_of(None)));
+        match cx
+            .run("creating the port group", api::CreateDvPortgroupTask::new(&switch).with_spec(spec))
+            .await
+        {
+            Ok(group) => Ok(group.id),
+            Err(error) => {
+                let taken =
+                    error.downcast_ref::<vim::Error>().and_then(vim::Error::fault::<api::DuplicateName>);
+                let holder = taken
+                    .and_then(|fault| fault.object())
+                    .filter(|o| o.is::<api::DistributedVirtualPortgroup>());
+                Err(holder.map(|holder| cx.name_conflict(&self.name, &holder.id)).unwrap_or(error))
+            }
+        }
+    }
+
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+        paths::import_id::<api::DistributedVirtualPortgroup>(cx, given).await
+    }
+
+    async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
+        let group = MoRef::of::<api::DistributedVirtualPortgroup>(query.id);
+        let found =
+            cx.vim().try_read::<api::DistributedVirtualPortgroup>(&group, &["config", "customValue"]).await?;
+        let Some(found) = found else { return Ok(None) };
+        let config = found.config().context("the server does not report the port group's settings")?;
+        let switch = config.distributed_virtual_switch().context("the server does not report its switch")?;
+        let mut ports = PortPolicy::of(&setting_of(config.default_port_config()), Scope::InForce);
+        let mut number_of_ports = config.num_ports();
+        if let Some(declared) = query.declared {
+            ports.vlan.word_like(&declared.ports.vlan);
+            let grows = config.auto_expand() == Some(true) || config.r#type() == Some(EPHEMERAL);
+            if grows && declared.number_of_ports.is_some() {
+                number_of_ports = number_of_ports.min(declared.number_of_ports);
+            }
+        }
+        Ok(Some(DistributedPortGroup {
+            name: vim::unescape_name(config.name().context("the server does not report its name")?),
+            distributed_virtual_switch_uuid: super::uuid_of(cx, switch).await?,
+            description: text(config.description()),
+            r#type: config.r#type().map(str::to_owned),
+            number_of_ports,
+            auto_expand: config.auto_expand(),
+            port_name_format: text(config.port_name_format()),
+            network_resource_pool_key: Some(
+                config.vm_vnic_network_resource_pool_key().unwrap_or(NO_POOL).to_owned(),
+            ),
+            overrides: Overrides::of(&policy_of(config)),
+            ports,
+            labels: Labels::read(cx, &group, &found, query.wants("tags")).await?,
+            key: config.key().map(str::to_owned),
+            config_version: config.config_version().map(str::to_owned),
+            config: Some(config.clone()),
+        }))
+    }
+
+    fn trim_import(&mut self) {
+        let setting = setting_of(self.config.as_ref().and_then(|config| config.default_port_config()));
+        self.ports = PortPolicy::of(&setting, Scope::Own);
+        self.number_of_ports = self.number_of_ports.filter(|_| self.r#type.as_deref() != Some(EPHEMERAL));
+    }
+
+    async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        let (update, group) = (&*update, MoRef::of::<api::DistributedVirtualPortgroup>(&update.id));
+        let config = update.as_read.config.as_ref().context("the port group was not read")?;
+        let switch = config.distributed_virtual_switch().context("the server does not report its switch")?;
+        let (live, target, usual_uplinks) =
+            (&update.live, &update.target, &active_uplinks(cx, switch).await?);
+        let ports = Edit {
+            live: &live.ports,
+            target: &target.ports,
+            declared: &update.declared.ports,
+            usual_uplinks,
+        };
+        // The ports that were added by themselves count from now on.
+        let stops_growing = update.set(|group| &group.auto_expand) == Some(false);
+        let fixed_number = update.declared.number_of_ports.filter(|_| stops_growing);
+        let spec = api::DVPortgroupConfigSpec::new()
+            .with_name(update.changed(|group| &group.name).map(|name| vim::escape_name(name)))
+            .with_description(update.set(|group| &group.description))
+            .with_type(update.set(|group| &group.r#type))
+            .with_num_ports(update.set(|group| &group.number_of_ports).or(fixed_number))
+            .with_auto_expand(update.set(|group| &group.auto_expand))
+            .with_port_name_format(update.set(|group| &group.port_name_format))
+            .with_vm_vnic_network_resource_pool_key(update.set(|group| &group.network_resource_pool_key))
+            .with_policy(
+                update.changed(|group| &group.overrides).map(|overrides| overrides.policy(policy_of(config))),
+            )
+            .with_default_port_config(ports.setting(&setting_of(config.default_port_config())));
+        if !spec.is_empty() {
+            let task = api::ReconfigureDvPortgroupTask::new(&group)
+                .with_spec(spec.with_config_version(config.config_version()));
+            cx.run("changing the port group", task).await?;
+        }
+        target.labels.apply(cx, &group, &live.labels).await
+    }
+
+    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+        let group = MoRef::of::<api::DistributedVirtualPortgroup>(id);
+        cx.require_empty(&group, &["vm"]).await?;
+        cx.destroy(&group).await
+    }
+}

@@ -1,0 +1,45 @@
+//! Switches, port groups, VMkernel adapters and network protocol profiles.
+
+mod addresses;
+mod distributed;
+mod protocol_profile;
+mod standard;
+mod teaming;
+
+use crate::prelude::*;
+
+pub fn register(package: &mut Package) {
+    package.resource::<standard::switch::HostVirtualSwitch>();
+    package.resource::<standard::port_group::HostPortGroup>();
+    package.resource::<standard::vnic::Vnic>();
+    package.resource::<distributed::switch::DistributedVirtualSwitch>();
+    package.resource::<distributed::pvlan::DistributedVirtualSwitchPvlanMapping>();
+    package.resource::<distributed::port_group::DistributedPortGroup>();
+    package.resource::<protocol_profile::NetworkProtocolProfile>();
+    package.function::<distributed::lookup::GetDistributedVirtualSwitch>();
+}
+
+/// The rule for a policy setting that a program drops: a port group inherits it again, and a switch resets it.
+fn reset_to(default_value: impl Into<serde_json::Value> + Clone + 'static, inherits: bool) -> Marks {
+    if inherits { cleared() } else { default(default_value) }
+}
+
+/// A free text that vSphere leaves out when it is empty.
+fn text(reported: Option<&str>) -> Option<String> {
+    Some(reported.unwrap_or_default().to_owned())
+}
+
+fn owned<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<String> {
+    texts.map(str::to_owned).collect()
+}
+
+/// The entries of `these` that `those` lacks.
+fn beyond<'a, T: PartialEq>(
+    these: &'a Option<Vec<T>>,
+    those: &'a Option<Vec<T>>,
+) -> impl Iterator<Item = &'a T> {
+    these.iter().flatten().filter(|entry| !those.iter().flatten().any(|other| other == *entry))
+}
+
+const DISCOVERY_PROTOCOLS: &[&str] = &["cdp", "lldp"];
+const DISCOVERY_OPERATIONS: &[&str] = &["none", "listen", "advertise", "both"];

@@ -1,0 +1,313 @@
+use std::net::IpAddr;
+
+use super::{addresses, beyond, owned, text};
+use crate::prelude::*;
+
+/// The addresses and DNS settings that vApps get on some of a datacenter's networks. One that has handed out
+/// addresses is never deleted.
+///
+/// Import: by the datacenter's id and the profile's name or number, such as `datacenter-1:lab` or `datacenter-1:5`.
+///
+/// Evidence: only the lab's own additions.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NetworkProtocolProfile {
+    /// The profile's name.
+    #[schemars(transform = auto_named())]
+    name: String,
+    /// The datacenter that it belongs to.
+    #[schemars(transform = replace().valid(ids::datacenter))]
+    datacenter_id: String,
+    /// The networks that it serves. None is taken from another profile, and those that others add are left alone.
+    #[schemars(transform = set().valid(network_id))]
+    network_ids: Option<Vec<String>>,
+    /// The guests' DNS domain.
+    #[schemars(transform = default(""))]
+    dns_domain: Option<String>,
+    /// The domains that guests search, with semicolons between them.
+    #[schemars(transform = default(""))]
+    dns_search_path: Option<String>,
+    /// What the guests' host names begin with.
+    #[schemars(transform = default(""))]
+    host_prefix: Option<String>,
+    /// The guests' HTTP proxy, as `host:port`.
+    #[schemars(transform = default(""))]
+    http_proxy: Option<String>,
+    /// Its IPv4 subnet. A profile needs this, `ipv6`, or both.
+    #[schemars(transform = cleared().volatile())]
+    ipv4: Option<Subnet>,
+    /// Its IPv6 subnet.
+    #[schemars(transform = cleared().volatile())]
+    ipv6: Option<Subnet>,
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Subnet {
+    /// The subnet's address.
+    #[schemars(transform = valid(addresses::ip).normalized(addresses::normalize))]
+    subnet: String,
+    /// Its mask, such as `255.255.255.0` or `ffff:ffff:ffff:ffff::`.
+    #[schemars(transform = valid(addresses::ip).normalized(addresses::normalize))]
+    netmask: String,
+    /// The addresses to hand out, as first addresses with counts: `192.0.2.10#20,192.0.2.100#5`.
+    #[schemars(transform = valid(addresses::ranges).normalized(addresses::normalize_ranges))]
+    range: String,
+    /// The default gateway.
+    #[schemars(transform = default("").valid(addresses::ip).normalized(addresses::normalize))]
+    gateway: Option<String>,
+    /// The DNS servers' addresses, in order.
+    #[schemars(transform = valid(addresses::ip).normalized(addresses::normalize))]
+    dns_servers: Option<Vec<String>>,
+    /// Whether the subnet has a DHCP server.
+    #[schemars(transform = default(false))]
+    dhcp_available: Option<bool>,
+    /// Whether addresses are handed out.
+    #[schemars(transform = default(true))]
+    enabled: Option<bool>,
+    /// How many addresses are handed out.
+    #[schemars(transform = optional_output())]
+    allocated_addresses: Option<i32>,
+    /// How many are left.
+    #[schemars(transform = optional_output())]
+    available_addresses: Option<i32>,
+}
+
+impl Subnet {
+    /// A profile always has both families, and one without a subnet is not in use.
+    fn of(
+        config: Option<&api::IpPoolIpPoolConfigInfo>,
+        allocated: Option<i32>,
+        available: Option<i32>,
+    ) -> Option<Subnet> {
+        let config = config?;
+        Some(Subnet {
+            subnet: config.subnet_address().filter(|subnet| !subnet.is_empty())?.to_owned(),
+            netmask: text(config.netmask())?,
+            range: text(config.range())?,
+            gateway: text(config.gateway()),
+            dns_servers: Some(owned(config.dns().filter(|server| !server.is_empty()))),
+            dhcp_available: config.dhcp_server_available(),
+            enabled: config.ip_pool_enabled(),
+            allocated_addresses: allocated,
+            available_addresses: available,
+        })
+    }
+
+    /// What is left out stays as it is, so what is to be cleared is sent empty.
+    fn config(subnet: &Option<Subnet>) -> api::IpPoolIpPoolConfigInfo {
+        let unused = Subnet::default();
+        let subnet = subnet.as_ref().unwrap_or(&unused);
+        let servers = subnet.dns_servers.clone().filter(|servers| !servers.is_empty());
+        api::IpPoolIpPoolConfigInfo::new()
+            .with_subnet_address(&subnet.subnet)
+            .with_netmask(&subnet.netmask)
+            .with_range(&subnet.range)
+            .with_gateway(text(subnet.gateway.as_deref()))
+            .with_dns(servers.unwrap_or_else(|| vec![String::new()]))
+            .with_dhcp_server_available(subnet.dhcp_available == Some(true))
+            .with_ip_pool_enabled(subnet.enabled == Some(true))
+    }
+}
+
+fn network_id(id: &str) -> Result<(), String> {
+    if id.starts_with("tf-HostPortGroup:") {
+        return Err("must be a network's own id; use the HostPortGroup's networkId".to_owned());
+    }
+    ids::network(id)
+}
+
+fn association(id: &str) -> api::IpPoolAssociation {
+    let network = match id {
+        _ if id.starts_with("dvportgroup-") => MoRef::of::<api::DistributedVirtualPortgroup>(id),
+        _ if id.starts_with("network-o") || id.starts_with("onetwork-") => {
+            MoRef::of::<api::OpaqueNetwork>(id)
+        }
+        _ => MoRef::of::<api::Network>(id),
+    };
+    api::IpPoolAssociation::new().with_network(network).with_network_name("")
+}
+
+fn networks(pool: &api::IpPool) -> Vec<String> {
+    pool.network_association().filter_map(|entry| Some(entry.network()?.id.clone())).collect()
+}
+
+fn name_of(pool: &api::IpPool) -> String {
+    vim::unescape_name(pool.name().unwrap_or_default())
+}
+
+/// The profiles of one datacenter.
+struct Profiles {
+    manager: MoRef,
+    datacenter: MoRef,
+    pools: Vec<api::IpPool>,
+}
+
+impl Profiles {
+    /// `None` if the datacenter is gone.
+    async fn read(cx: &Cx, datacenter_id: &str) -> Result<Option<Profiles>> {
+        cx.require_vcenter("a NetworkProtocolProfile").await?;
+        let manager = cx.vim().manager(api::ServiceContent::ip_pool_manager).await?.clone();
+        let datacenter = MoRef::of::<api::Datacenter>(datacenter_id);
+        match cx.vim().call(api::QueryIpPools::new(&manager).with_dc(&datacenter)).await {
+            Err(error) if error.is_gone(&datacenter) => Ok(None),
+            pools => Ok(Some(Profiles { manager, datacenter, pools: pools? })),
+        }
+    }
+
+    async fn of(cx: &Cx, id: &str) -> Result<Profiles> {
+        let profiles = Profiles::read(cx, id).await?;
+        profiles.with_context(|| {
+            format!("datacenterId: there is no datacenter {id}; use the id from getDatacenter")
+        })
+    }
+
+    fn named(&self, name: &str) -> Option<i32> {
+        self.pools.iter().find(|pool| name_of(pool) == name)?.id()
+    }
+
+    fn numbered(&self, id: &str) -> Option<&api::IpPool> {
+        self.pools.iter().find(|pool| pool.id().is_some_and(|number| number.to_string() == id))
+    }
+
+    /// vCenter would silently take a network away from the profile that has it.
+    fn require_free<'a>(&self, wanted: impl Iterator<Item = &'a String>) -> Result<()> {
+        for id in wanted {
+            if let Some(holder) = self.pools.iter().find(|pool| networks(pool).contains(id)) {
+                bail!("networkIds: {id} belongs to the profile {}; first remove it there", name_of(holder));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Resource for NetworkProtocolProfile {
+    type Provider = Vsphere;
+    const TOKEN: &str = "vsphere:index/networkProtocolProfile:NetworkProtocolProfile";
+
+    fn validate(&self, report: &mut Report) {
+        if self.ipv4.is_none() && self.ipv6.is_none() {
+            report.refuse("ipv4", "or ipv6 is required; give the profile a subnet");
+        }
+        for (family, subnet, is_ipv4) in [("ipv4", &self.ipv4, true), ("ipv6", &self.ipv6, false)] {
+            for (name, value) in
+                subnet.iter().flat_map(|subnet| [("subnet", &subnet.subnet), ("netmask", &subnet.netmask)])
+            {
+                if !value.parse::<IpAddr>().is_ok_and(|address| address.is_ipv4() == is_ipv4) {
+                    report.refuse(format!("{family}.{name}"), format_args!("must be an {family} address"));
+                }
+            }
+        }
+    }
+
+    fn lock_key(&self) -> Option<String> {
+        Some(format!("protocol profiles of {}", self.datacenter_id))
+    }
+
+    async fn create(&mut self, cx: &Cx) -> Result<String> {
+        let profiles = Profiles::of(cx, &self.datacenter_id).await?;
+        if let Some(holder) = profiles.named(&self.name) {
+            return Err(cx.name_conflict(&self.name, &format!("{}:{holder}", self.datacenter_id)));
+        }
+        profiles.require_free(self.network_ids.iter().flatten())?;
+        let config = |subnet: &Option<Subnet>| {
+            subnet.as_ref().map(|given| Subnet::config(subnet).with_dns(given.dns_servers.iter().flatten()))
+        };
+        let pool = api::IpPool::new()
+            .with_name(vim::escape_name(&self.name))
+            .with_ipv4_config(config(&self.ipv4))
+            .with_ipv6_config(config(&self.ipv6))
+            .with_dns_domain(&self.dns_domain)
+            .with_dns_search_path(&self.dns_search_path)
+            .with_host_prefix(&self.host_prefix)
+            .with_http_proxy(&self.http_proxy)
+            .with_network_association(self.network_ids.iter().flatten().map(|id| association(id)));
+        cx.proceed()?;
+        let _shield = cx.shield();
+        let create = api::CreateIpPool::new(&profiles.manager).with_dc(&profiles.datacenter).with_pool(pool);
+        let id = match cx.vim().call(create).await {
+            Err(error) if error.is_outcome_unknown() => {
+                Profiles::of(cx, &self.datacenter_id).await?.named(&self.name).ok_or(error)
+            }
+            created => created,
+        };
+        Ok(id.context("creating the profile failed")?.to_string())
+    }
+
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+        let parts = given.split_once(':');
+        let (datacenter, name) =
+            parts.with_context(|| format!("{given:?} is not of the form DATACENTER_ID:NAME"))?;
+        let profiles = Profiles::of(cx, datacenter).await?;
+        let found = profiles.numbered(name).and_then(|pool| pool.id()).or_else(|| profiles.named(name));
+        Ok(found.with_context(|| format!("{datacenter} has no network protocol profile {name}"))?.to_string())
+    }
+
+    async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
+        let imported = query.given.and_then(|given| given.split(':').next());
+        let datacenter_id = imported.or(query.known.map(|known| known.datacenter_id.as_str()));
+        let datacenter_id = datacenter_id.context("its datacenter is not known")?;
+        let profiles = Profiles::read(cx, datacenter_id).await?;
+        let Some(pool) = profiles.as_ref().and_then(|profiles| profiles.numbered(query.id)) else {
+            return Ok(None);
+        };
+        Ok(Some(NetworkProtocolProfile {
+            name: name_of(pool),
+            datacenter_id: datacenter_id.to_owned(),
+            network_ids: Some(networks(pool)),
+            dns_domain: text(pool.dns_domain()),
+            dns_search_path: text(pool.dns_search_path()),
+            host_prefix: text(pool.host_prefix()),
+            http_proxy: text(pool.http_proxy()),
+            ipv4: Subnet::of(
+                pool.ipv4_config(),
+                pool.allocated_ipv4_addresses(),
+                pool.available_ipv4_addresses(),
+            ),
+            ipv6: Subnet::of(
+                pool.ipv6_config(),
+                pool.allocated_ipv6_addresses(),
+                pool.available_ipv6_addresses(),
+            ),
+        }))
+    }
+
+    async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        let (target, live) = (&update.target, &update.live);
+        let profiles = Profiles::of(cx, &target.datacenter_id).await?;
+        profiles.require_free(beyond(&target.network_ids, &live.network_ids))?;
+        let mut pool = api::IpPool::new()
+            .with_id(update.id.parse::<i32>()?)
+            .with_name(update.changed(|profile| &profile.name).map(|name| vim::escape_name(name)))
+            .with_ipv4_config(update.changed(|profile| &profile.ipv4).map(Subnet::config))
+            .with_ipv6_config(update.changed(|profile| &profile.ipv6).map(Subnet::config))
+            .with_dns_domain(update.set(|profile| &profile.dns_domain))
+            .with_dns_search_path(update.set(|profile| &profile.dns_search_path))
+            .with_host_prefix(update.set(|profile| &profile.host_prefix))
+            .with_http_proxy(update.set(|profile| &profile.http_proxy))
+            .with_network_association(target.network_ids.iter().flatten().map(|id| association(id)));
+        let dropped: Vec<&String> = beyond(&live.network_ids, &target.network_ids).collect();
+        if !dropped.is_empty() && pool.network_association().next().is_none() {
+            // An empty list would read as "no change".
+            pool.push_network_association(api::IpPoolAssociation::new().with_network_name(""));
+        }
+        let edit = api::UpdateIpPool::new(&profiles.manager).with_dc(&profiles.datacenter).with_pool(pool);
+        cx.vim().call(edit).await.context("changing the profile failed")?;
+        if dropped.is_empty() {
+            return Ok(());
+        }
+        let profiles = Profiles::of(cx, &target.datacenter_id).await?;
+        let kept =
+            profiles.numbered(&update.id).into_iter().flat_map(networks).find(|id| dropped.contains(&id));
+        kept.map_or(Ok(()), |id| {
+            bail!("networkIds: vCenter kept {id}; remove it from the profile in the vSphere Client")
+        })
+    }
+
+    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+        let profiles = Profiles::of(cx, &self.datacenter_id).await?;
+        let destroy = api::DestroyIpPool::new(&profiles.manager).with_dc(&profiles.datacenter);
+        let destroyed = cx.vim().call(destroy.with_id(id.parse::<i32>()?).with_force(false)).await;
+        destroyed.context("deleting the profile failed")
+    }
+}
