@@ -80,6 +80,19 @@ def test_only_a_new_address_disturbs_a_connected_host(lab, engine):
     assert (live(lab, made).name, made.outputs["connected"]) == ("esx10.example.com", True)
 
 
+def test_a_host_is_connected_again_when_its_new_address_or_its_removal_fails(lab, engine):
+    made = engine.create("Host", in_cluster())
+    lab.control("POST", "/host-login", name="esx10.example.com", password="another")
+    with pytest.raises(Failed, match="check username and password"):
+        made.up(in_cluster(hostname="esx10.example.com"))
+    assert live(lab, made).runtime.connectionState == "connected"
+
+    lab.fault("task-error", method="Destroy_Task", fault="ResourceInUse")
+    with pytest.raises(Failed, match="deleting failed"):
+        made.destroy()
+    assert live(lab, made).runtime.connectionState == "connected"
+
+
 def test_a_disconnected_host_keeps_its_settings_until_it_is_back(lab, engine):
     program = host(connected=False, lockdown="normal")
     made = engine.create("Host", program)

@@ -292,6 +292,25 @@ def test_a_switch_moves_and_upgrades_in_place_and_never_goes_back(lab, engine):
     assert error.value.in_preview
 
 
+def test_switches_port_groups_and_hosts_carry_tags_and_attributes(lab, engine):
+    with engine.shared():
+        category = {"name": "site", "cardinality": "SINGLE", "associableTypes": ["HostSystem"]}
+        category["associableTypes"] += [
+            "VmwareDistributedVirtualSwitch",
+            "DistributedVirtualPortgroup",
+        ]
+        category_id = engine.create("TagCategory", category, "category").id
+        tag = engine.create("Tag", {"name": "north", "categoryId": category_id}, "tag").id
+        attribute = engine.create("CustomAttribute", {"name": "owner"}, "attribute").id
+        labels = {"tags": [tag], "customAttributes": {attribute: "ops"}}
+        parent = engine.create(SWITCH, switch() | labels, "switch")
+        login = {"hostname": "esx9", "username": "root", "password": "host-password"}
+        host = engine.create("Host", login | {"cluster": "domain-c28"} | labels, "host")
+        for made in parent, engine.create(GROUP, group(parent) | labels), host:
+            seen = engine.get(made.token, made.id)
+            assert {name: seen[name] for name in labels} == labels
+
+
 def test_containers_are_not_deleted_with_their_contents(lab, engine):
     with pytest.raises(Failed, match="not empty.*DC0_H0_VM0"):
         engine.import_(GROUP, "/DC0/network/DC0_DVPG0").destroy()

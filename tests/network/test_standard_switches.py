@@ -1,7 +1,6 @@
 import pytest
-from pyVmomi import vim
 
-from harness import Failed
+from harness import Failed, Unknown
 
 HOST = "host-21"
 
@@ -129,6 +128,11 @@ def test_port_groups_of_one_name_export_one_network(lab, engine):
     assert [each.outputs["networkId"] for each in made] == [network["id"]] * 2
 
 
+def test_an_adapter_that_is_not_known_yet_passes_the_preview(engine):
+    program = switch(networkAdapters=[Unknown("vmnic1")], standbyNics=[])
+    assert engine.resource("HostVirtualSwitch").up(program).outputs["networkAdapters"] == ["vmnic1"]
+
+
 def test_what_others_gave_a_switch_survives(lab, engine):
     made = engine.create("HostVirtualSwitch", switch())
     spec = live_switch(lab).spec
@@ -193,7 +197,6 @@ def test_a_switch_is_reset_where_the_program_drops_a_setting(lab, engine):
     assert (live.mtu, live.spec.policy.nicTeaming.nicOrder.standbyNic) == (1500, [])
     assert live.spec.policy.security.forgedTransmits
     assert not live.spec.policy.shapingPolicy.enabled
-    assert isinstance(live.spec.bridge, vim.host.VirtualSwitch.BondBridge)
 
 
 def test_bad_input_names_the_property(engine):

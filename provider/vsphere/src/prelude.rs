@@ -14,3 +14,8 @@ pub(crate) use crate::ids;
 pub use crate::inventory::entities::Entities;
 
 pub type Package = framework::Package<Vsphere>;
+
+/// An optional text, unless it is empty.
+pub fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}

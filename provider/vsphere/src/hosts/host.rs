@@ -1,7 +1,7 @@
 use serde_json::Value;
 
 use super::time_service::{self, Service};
-use super::{connection_state, placement};
+use super::{connection_state, licence, placement};
 use crate::inventory::paths;
 use crate::labels::Labels;
 use crate::prelude::*;
@@ -63,25 +63,6 @@ pub struct Host {
     system: Option<api::HostSystem>,
 }
 
-fn given(text: &Option<String>) -> Option<&str> {
-    text.as_deref().filter(|text| !text.is_empty())
-}
-
-async fn licence_assignments(cx: &Cx) -> Result<MoRef> {
-    let manager = cx.vim().manager(api::ServiceContent::license_manager).await?;
-    let manager: api::LicenseManager = cx.vim().read(manager, &["licenseAssignmentManager"]).await?;
-    Ok(manager.license_assignment_manager().context("the server does not assign licences")?.clone())
-}
-
-async fn assigned_licence(cx: &Cx, id: &str) -> Result<Option<String>> {
-    let query = api::QueryAssignedLicenses::new(&licence_assignments(cx).await?).with_entity_id(id);
-    let assignments = cx.vim().call(query).await.context("license: cannot read it")?;
-    Ok(assignments
-        .iter()
-        .find_map(|assignment| assignment.assigned_license()?.license_key())
-        .map(str::to_owned))
-}
-
 impl Host {
     fn connect_spec(&self) -> Result<api::HostConnectSpec> {
         for (name, value) in [("hostname", &self.hostname), ("username", &self.username)] {
@@ -135,10 +116,13 @@ impl Host {
             return Ok(());
         }
         let reconnect = api::ReconnectHostTask::new(host).with_cnx_spec(target.connect_spec()?);
-        if connection_state(system) != Some("disconnected") {
-            cx.run("disconnecting the host", api::DisconnectHostTask::new(host)).await?;
-        }
-        cx.run("connecting the host", reconnect).await.map_err(|error| target.explain(cx, error))
+        let reconnect = cx.run("connecting the host", reconnect);
+        let outcome = if connection_state(system) == Some("disconnected") {
+            reconnect.await
+        } else {
+            placement::disconnect_for(cx, host, reconnect).await
+        };
+        outcome.map_err(|error| target.explain(cx, error))
     }
 
     fn is_moving(update: &Comparison<Self>) -> bool {
@@ -155,7 +139,8 @@ impl Host {
     ) -> Result<()> {
         let mut in_maintenance =
             at.object.runtime().and_then(|runtime| runtime.in_maintenance_mode()) == Some(true);
-        let wanted = update.target.maintenance == Some(true);
+        let wanted =
+            update.set(|host| &host.maintenance).or(update.declared.maintenance).unwrap_or(in_maintenance);
         let (cluster, datacenter) = (given(&update.target.cluster), given(&update.live.datacenter));
         let mut moved = Ok(());
         if Self::is_moving(update) && cluster != cluster_of(at) {
@@ -181,10 +166,7 @@ impl Host {
         update: &Comparison<Self>,
     ) -> Result<()> {
         if let Some(key) = given(&update.set(|host| &host.license)) {
-            let assign =
-                api::UpdateAssignedLicense::new(&licence_assignments(cx).await?).with_entity(&host.id);
-            let assigned = cx.vim().call(assign.with_license_key(key)).await;
-            assigned.context("license: cannot assign it; first add the key to vCenter, as with a License")?;
+            licence::assign(cx, &host.id, key).await?;
         }
         if let Some(services) = update.set(|host| &host.services) {
             let live = update.live.services.as_deref().unwrap_or_default();
@@ -251,8 +233,11 @@ impl Resource for Host {
             report
                 .warn(format!("{} will be disconnected and reconnected because of hostname", live.hostname));
         }
-        if Self::is_moving(comparison) && given(&live.cluster).is_some() && live.maintenance != Some(true) {
-            report.warn(format!("{} will pass through maintenance mode because of cluster", live.hostname));
+        // The cluster of a host that was clusterManaged is not in its state.
+        let may_be_member = given(&live.cluster).is_some() || live.cluster_managed == Some(true);
+        if Self::is_moving(comparison) && may_be_member && live.maintenance != Some(true) {
+            let verb = if given(&live.cluster).is_some() { "will" } else { "may" };
+            report.warn(format!("{} {verb} pass through maintenance mode because of cluster", live.hostname));
         }
         if target.cluster_managed != live.cluster_managed {
             report.unsettle("cluster");
@@ -263,14 +248,14 @@ impl Resource for Host {
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         cx.require_vcenter("a Host").await?;
         let parent = placement::destination(cx, given(&self.cluster), given(&self.datacenter)).await?;
-        let (spec, licence) = (self.connect_spec()?, given(&self.license));
+        let (spec, key) = (self.connect_spec()?, given(&self.license));
         let _shield = cx.shield();
         let added = if parent.is::<api::Folder>() {
             let add = api::AddStandaloneHostTask::new(&parent).with_spec(spec).with_add_connected(true);
-            cx.run("adding the host", add.with_license(licence)).await
+            cx.run("adding the host", add.with_license(key)).await
         } else {
             let add = api::AddHostTask::new(&parent).with_spec(spec).with_as_connected(true);
-            cx.run("adding the host", add.with_license(licence)).await
+            cx.run("adding the host", add.with_license(key)).await
         };
         only_host(cx, added.map_err(|error| self.explain(cx, error))?).await
     }
@@ -322,7 +307,7 @@ impl Resource for Host {
             connected: connection_state(system).map(|state| state != "disconnected"),
             maintenance: system.runtime().and_then(|runtime| runtime.in_maintenance_mode()),
             lockdown,
-            license: if wants_licence { assigned_licence(cx, query.id).await? } else { None },
+            license: if wants_licence { licence::assigned(cx, query.id).await? } else { None },
             services,
             labels: Labels::read(cx, &host, system, query.wants("tags")).await?,
             system: Some(system.clone()),
@@ -354,7 +339,7 @@ impl Resource for Host {
         Self::place(cx, &host, &at, update).await?;
         update.target.labels.apply(cx, &host, &update.live.labels).await?;
         if update.target.connected == Some(false) && connection_state(&at.object) != Some("disconnected") {
-            cx.run("disconnecting the host", api::DisconnectHostTask::new(&host)).await?;
+            placement::disconnect(cx, &host).await?;
         }
         Ok(())
     }
@@ -377,13 +362,15 @@ impl Resource for Host {
             );
         }
         let at = cx.vim().locate(&host).await?;
-        if self.connected != Some(false) {
-            cx.run("disconnecting the host", api::DisconnectHostTask::new(&host)).await?;
-        }
         // A standalone host goes with the compute resource that wraps it.
         let wrapper =
             at.parent().map(|parent| &parent.moref).filter(|parent| parent.kind == "ComputeResource");
-        cx.destroy(wrapper.unwrap_or(&host)).await
+        let removal = cx.destroy(wrapper.unwrap_or(&host));
+        if self.connected == Some(false) {
+            removal.await
+        } else {
+            placement::disconnect_for(cx, &host, removal).await
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod devices;
 mod host;
+mod licence;
 mod placement;
 mod thumbprint;
 mod time_service;

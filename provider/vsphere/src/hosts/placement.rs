@@ -1,4 +1,4 @@
-//! Maintenance mode, and moving a host into and out of clusters.
+//! Disconnecting a host, maintenance mode, and moving into and out of clusters.
 
 use crate::prelude::*;
 
@@ -42,4 +42,21 @@ pub async fn move_into(cx: &Cx, host: &MoRef, destination: &MoRef) -> Result<()>
     } else {
         cx.run("joining the cluster", api::MoveIntoTask::new(destination).with_host([host])).await
     }
+}
+
+pub async fn disconnect(cx: &Cx, host: &MoRef) -> Result<()> {
+    cx.run("disconnecting the host", api::DisconnectHostTask::new(host)).await
+}
+
+/// Disconnects a host for `work`. If that fails, even by Ctrl-C, it connects the host again as it was.
+pub async fn disconnect_for(cx: &Cx, host: &MoRef, work: impl Future<Output = Result<()>>) -> Result<()> {
+    let _shield = cx.shield();
+    disconnect(cx, host).await?;
+    let outcome = work.await;
+    if outcome.is_err()
+        && let Err(error) = cx.vim().run(api::ReconnectHostTask::new(host)).await
+    {
+        cx.warn(format!("the host is left disconnected, because connecting it again failed: {error}")).await;
+    }
+    outcome
 }

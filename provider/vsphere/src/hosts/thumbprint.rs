@@ -2,8 +2,9 @@ use std::time::Duration;
 
 use reqwest::tls::TlsInfo;
 use reqwest::{Client, Url, redirect};
-use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
+use ring::digest::SHA1_FOR_LEGACY_USE_ONLY;
 
+use crate::images::thumbprint::thumbprint;
 use crate::prelude::*;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -57,8 +58,7 @@ impl Function for GetHostThumbprint {
             format!("cannot fetch the certificate of {}; check address and port{advice}", self.address)
         })?;
         let certificate = reply.extensions().get::<TlsInfo>().and_then(TlsInfo::peer_certificate);
-        let hash = digest(&SHA1_FOR_LEGACY_USE_ONLY, certificate.context("the host showed no certificate")?);
-        let bytes: Vec<String> = hash.as_ref().iter().map(|byte| format!("{byte:02X}")).collect();
-        Ok(Self { id: Some(bytes.join(":")), ..self })
+        let certificate = certificate.context("the host showed no certificate")?;
+        Ok(Self { id: Some(thumbprint(&SHA1_FOR_LEGACY_USE_ONLY, certificate)), ..self })
     }
 }

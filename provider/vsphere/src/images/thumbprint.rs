@@ -16,7 +16,7 @@ use crate::prelude::*;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-fn thumbprint(algorithm: &'static Algorithm, certificate: &[u8]) -> String {
+pub fn thumbprint(algorithm: &'static Algorithm, certificate: &[u8]) -> String {
     let bytes = digest::digest(algorithm, certificate);
     bytes.as_ref().iter().map(|byte| format!("{byte:02X}")).collect::<Vec<_>>().join(":")
 }

@@ -1,6 +1,7 @@
 use std::net::IpAddr;
 
 use super::{addresses, beyond, owned, text};
+use crate::connection::send_checked;
 use crate::prelude::*;
 
 /// The addresses and DNS settings that vApps get on some of a datacenter's networks. One that has handed out
@@ -222,15 +223,9 @@ impl Resource for NetworkProtocolProfile {
             .with_host_prefix(&self.host_prefix)
             .with_http_proxy(&self.http_proxy)
             .with_network_association(self.network_ids.iter().flatten().map(|id| association(id)));
-        cx.proceed()?;
-        let _shield = cx.shield();
         let create = api::CreateIpPool::new(&profiles.manager).with_dc(&profiles.datacenter).with_pool(pool);
-        let id = match cx.vim().call(create).await {
-            Err(error) if error.is_outcome_unknown() => {
-                Profiles::of(cx, &self.datacenter_id).await?.named(&self.name).ok_or(error)
-            }
-            created => created,
-        };
+        let look = async { Ok(Profiles::of(cx, &self.datacenter_id).await?.named(&self.name)) };
+        let id = send_checked(cx, || cx.vim().call(create.clone()), look).await;
         Ok(id.context("creating the profile failed")?.to_string())
     }
 

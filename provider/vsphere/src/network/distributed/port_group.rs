@@ -166,7 +166,6 @@ impl Resource for DistributedPortGroup {
         let ports =
             Edit { live: &PortPolicy::default(), target: &self.ports, declared: &self.ports, usual_uplinks };
         let blank = api::VMwareDVSPortgroupPolicy::new().with_vendor_config_override_allowed(false);
-        let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
         let spec = api::DVPortgroupConfigSpec::new()
             .with_name(vim::escape_name(&self.name))
             .with_description(given(&self.description))

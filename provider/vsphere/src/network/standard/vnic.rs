@@ -1,5 +1,5 @@
 use super::HostNetwork;
-use super::vnic_addresses::{Ipv4, Ipv6, gateways, given};
+use super::vnic_addresses::{Ipv4, Ipv6, gateways};
 use crate::network::{addresses, beyond, text};
 use crate::prelude::*;
 

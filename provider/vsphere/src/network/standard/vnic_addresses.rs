@@ -35,10 +35,6 @@ pub struct Ipv6 {
     gw: Option<String>,
 }
 
-pub fn given(text: &Option<String>) -> Option<&str> {
-    text.as_deref().filter(|text| !text.is_empty())
-}
-
 fn routes(spec: &api::HostVirtualNicSpec) -> Option<&api::HostIpRouteConfig> {
     spec.ip_route_spec()?.ip_route_config()
 }
