@@ -30,7 +30,7 @@ fn unprefixed(kind: &str) -> String {
     kind.strip_prefix(PREFIX).unwrap_or(kind).to_owned()
 }
 
-fn prefixed(kind: &String) -> String {
+fn prefixed(kind: &str) -> String {
     format!("{PREFIX}{}", unprefixed(kind))
 }
 
@@ -105,7 +105,7 @@ impl Resource for TagCategory {
             "name": self.name,
             "description": self.description,
             "cardinality": self.cardinality,
-            "associable_types": self.associable_types.iter().map(prefixed).collect::<Vec<_>>(),
+            "associable_types": self.associable_types.iter().map(|kind| prefixed(kind)).collect::<Vec<_>>(),
         });
         Catalog::Categories.create(cx, spec).await?.ok_or_else(|| cx.name_conflict(&self.name, &self.name))
     }
@@ -125,7 +125,7 @@ impl Resource for TagCategory {
             let stored =
                 Catalog::Categories.get(cx, &update.id).await?.and_then(|entry| entry.associable_types);
             let added = wanted.iter().filter(|kind| !update.live.associable_types.contains(kind));
-            types = Some(stored.into_iter().flatten().chain(added.map(prefixed)).collect::<Vec<_>>());
+            types = Some(stored.into_iter().flatten().chain(added.map(|kind| prefixed(kind))).collect::<Vec<_>>());
         }
         let spec = json!({
             "name": update.changed(|c| &c.name),
