@@ -18,6 +18,7 @@ TYPES = {
     "ConfigurationProfile",
     "CustomAttribute",
     "Datacenter",
+    "GuestOsCustomization",
     "DpmHostOverride",
     "DrsVmOverride",
     "HaVmOverride",

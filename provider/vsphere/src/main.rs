@@ -6,6 +6,7 @@ mod connection;
 mod guest;
 mod disks;
 mod pools;
+mod stored_customization;
 mod tagging;
 mod hosts;
 mod ids;

@@ -14,6 +14,7 @@ pub fn package() -> Package {
     crate::library::register(&mut package);
     crate::disks::register(&mut package);
     crate::pools::register(&mut package);
+    crate::stored_customization::register(&mut package);
     crate::tagging::register(&mut package);
     crate::network::register(&mut package);
     package

@@ -125,7 +125,9 @@ impl Resource for TagCategory {
             let stored =
                 Catalog::Categories.get(cx, &update.id).await?.and_then(|entry| entry.associable_types);
             let added = wanted.iter().filter(|kind| !update.live.associable_types.contains(kind));
-            types = Some(stored.into_iter().flatten().chain(added.map(|kind| prefixed(kind))).collect::<Vec<_>>());
+            types = Some(
+                stored.into_iter().flatten().chain(added.map(|kind| prefixed(kind))).collect::<Vec<_>>(),
+            );
         }
         let spec = json!({
             "name": update.changed(|c| &c.name),
