@@ -57,6 +57,7 @@ def entries(path):
 @pytest.mark.parametrize(
     "case",
     [
+        "access",
         "clusters-rules",
         "inventory-tags",
         "lookups-created",
@@ -75,5 +76,9 @@ def test_unchanged_programs_change_nothing(lab, engine, case):
             for name, entry in entries(path).items():
                 source = entry if path.parent.name == "imported" else created[name]
                 plan = engine.load(entry).preview(as_written(from_state(source["inputs"])))
+                if (name, path.name) == ("linuxSpec", "state-refreshed.json"):
+                    # The bridged refresh erased the gateway from this state.
+                    assert plan.diff == {"spec.ipv4Gateway": "update"}
+                    continue
                 assert (plan.op, plan.warnings) == ("same", []), f"{name} in {path}: {plan}"
     assert lab.requests() == []
