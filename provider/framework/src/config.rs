@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::check::{check, convert};
 use crate::inputs::with_defaults;
 use crate::report::Report;
+use crate::rules::Impact;
 use crate::shape::Shape;
 use crate::value::{empty, field, is_hidden, members, put};
 
@@ -54,12 +55,13 @@ pub(crate) fn resolve(shape: &Shape, settings: &Value) -> Result<Value> {
     Ok(with_defaults(shape, &resolved, |_| true))
 }
 
-/// The settings under the names that a Terraform module expects.
-pub(crate) fn in_snake_case(settings: &Value) -> Value {
+/// The settings under the names that a Terraform module expects. It would refuse the `local` ones.
+pub(crate) fn for_terraform(shape: &Shape, settings: &Value) -> Value {
     let snake = |name: &str| {
         name.chars()
             .flat_map(|c| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()]))
             .collect()
     };
-    Value::Object(members(Some(settings)).map(|(name, value)| (snake(name), value.clone())).collect())
+    let shared = shape.fields().filter(|(_, member)| !matches!(member.impact(), Impact::Local));
+    Value::Object(shared.filter_map(|(name, _)| Some((snake(name), settings.get(name)?.clone()))).collect())
 }

@@ -48,7 +48,7 @@ pub struct Config {
     #[schemars(transform = environment("VSPHERE_CLIENT_DEBUG_PATH_RUN"))]
     client_debug_path_run: Option<String>,
     /// When false, a change that would restart a VM fails at preview. A VM's own `allowRestart` wins.
-    #[schemars(transform = default(true))]
+    #[schemars(transform = local().default(true))]
     pub allow_restart: Option<bool>,
 }
 

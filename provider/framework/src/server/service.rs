@@ -105,7 +105,7 @@ impl<P: Provider> ResourceProvider for Service<P> {
         if *token != self.0.package.terraform_config_token() {
             return Err(Status::invalid_argument(format!("there is no method {token}")));
         }
-        let result = config::in_snake_case(&self.0.configured()?.settings);
+        let result = config::for_terraform(self.0.config_shape(), &self.0.configured()?.settings);
         let mut secrets = Secrets::default();
         secrets.add(Path::parse("result"), &result);
         Ok(Response::new(CallResponse {
