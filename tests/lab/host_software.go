@@ -73,18 +73,23 @@ func onSettings(pattern string, f func(*lifecycleManager, *http.Request) (any, *
 			if id != "" && m.clusters[id] == nil {
 				m.clusters[id] = &desiredState{}
 			}
-			switch result, refused := f(m, r); {
-			case refused != nil && refused.kind == "not_found":
-				restError(w, r, http.StatusNotFound, refused.kind, refused.message)
-			case refused != nil:
-				restError(w, r, http.StatusBadRequest, refused.kind, refused.message)
-			case result == nil:
-				w.WriteHeader(http.StatusNoContent)
-			default:
-				writeJSON(w, http.StatusOK, result)
-			}
+			result, refused := f(m, r)
+			answerREST(w, r, result, refused)
 		})
 	})
+}
+
+func answerREST(w http.ResponseWriter, r *http.Request, result any, refused *refusal) {
+	switch {
+	case refused != nil && refused.kind == "not_found":
+		restError(w, r, http.StatusNotFound, refused.kind, refused.message)
+	case refused != nil:
+		restError(w, r, http.StatusBadRequest, refused.kind, refused.message)
+	case result == nil:
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		writeJSON(w, http.StatusOK, result)
+	}
 }
 
 func bodyOf[T any](r *http.Request) (body T) {
