@@ -28,14 +28,19 @@ TYPES = {
     "DistributedVirtualSwitchPvlanMapping",
     "HostPortGroup",
     "HostVirtualSwitch",
+    "Namespace",
     "ResourcePool",
+    "Supervisor",
+    "SupervisorV2",
     "Tag",
     "TagCategory",
     "VappContainer",
     "VappEntity",
     "VirtualDisk",
     "VirtualMachineSnapshot",
+    "VirtualMachineClass",
     "Vnic",
+    "Zone",
 }
 
 

@@ -16,6 +16,7 @@ mod labels;
 mod library;
 mod network;
 mod package;
+mod platform;
 mod prelude;
 
 use std::io::Write;

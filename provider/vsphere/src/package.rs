@@ -17,6 +17,7 @@ pub fn package() -> Package {
     crate::stored_customization::register(&mut package);
     crate::tagging::register(&mut package);
     crate::network::register(&mut package);
+    crate::platform::register(&mut package);
     package
 }
 

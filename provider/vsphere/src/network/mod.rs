@@ -1,6 +1,6 @@
 //! Switches, port groups, VMkernel adapters and network protocol profiles.
 
-mod addresses;
+pub mod addresses;
 mod distributed;
 mod protocol_profile;
 mod standard;

@@ -1,0 +1,56 @@
+//! What both kinds of Supervisor share.
+
+use super::objects::{CLUSTER_NAMESPACES, NAMESPACES, Object};
+use crate::network::addresses;
+use crate::prelude::*;
+
+pub const SIZES: &[&str] = &["TINY", "SMALL", "MEDIUM", "LARGE"];
+pub const REPLACEMENT_WARNING: &str = "the Supervisor is disabled first, and its Kubernetes state is lost";
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cidr {
+    /// The block's first address.
+    #[schemars(transform = valid(addresses::ipv4))]
+    address: String,
+    /// The length of its prefix.
+    #[schemars(transform = between(0, 32))]
+    prefix: i32,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    namespace: String,
+    #[serde(alias = "cluster")]
+    supervisor: Option<String>,
+}
+
+/// The namespaces that users have on a Supervisor.
+pub async fn namespaces_on(cx: &Cx, supervisor: Object<'_>) -> Result<Vec<String>> {
+    let (collection, id) = match supervisor {
+        Object::Cluster(id) => (CLUSTER_NAMESPACES, id),
+        Object::Supervisor(id) => (NAMESPACES, id),
+        other => bail!("{other} is not a Supervisor"),
+    };
+    let all: Vec<Listed> = cx.vim().rest().get(collection).await?;
+    let here = all.into_iter().filter(|listed| listed.supervisor.as_deref() == Some(id));
+    Ok(here.map(|listed| listed.namespace).filter(|name| !is_built_in(name)).collect())
+}
+
+/// Every Supervisor from 8.0 U3 on has namespaces for these two services, which nobody can delete.
+fn is_built_in(namespace: &str) -> bool {
+    ["svc-tkg-domain-c", "svc-velero-domain-c"]
+        .iter()
+        .any(|prefix| namespace.strip_prefix(prefix).is_some_and(|number| number.parse::<u64>().is_ok()))
+}
+
+/// Disabling a Supervisor deletes its namespaces with all that they hold.
+pub async fn require_no_namespaces(cx: &Cx, supervisor: Object<'_>, except: &[&str]) -> Result<()> {
+    let mut others = namespaces_on(cx, supervisor).await?;
+    others.retain(|name| !except.contains(&name.as_str()));
+    ensure!(
+        others.is_empty(),
+        "{supervisor} is not empty: it has the namespaces {}; delete those first",
+        others.join(", ")
+    );
+    Ok(())
+}
