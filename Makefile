@@ -29,14 +29,18 @@ help: ## List these targets
 build: ## Build the provider, target/debug/pulumi-resource-vsphere
 	cargo build $(CARGO_FLAGS)
 
-schema: build ## Write schema/schema.json from the Rust types
+REFERENCE = $(PYTHON) scripts/reference.py schema/schema.json docs/reference
+
+schema: build ## Write schema/schema.json and docs/reference from the Rust types
 	@mkdir -p schema
 	$(PROVIDER) --schema > target/schema.json
 	@cmp -s target/schema.json schema/schema.json || cp target/schema.json schema/schema.json
+	$(REFERENCE)
 
 check-schema: build
 	@$(PROVIDER) --schema | cmp -s - schema/schema.json \
 		|| { echo "schema/schema.json is stale: run 'make schema'" >&2; exit 1; }
+	@$(REFERENCE) --check
 
 # ---- Tools
 
