@@ -119,6 +119,19 @@ def test_an_unfinished_supervisor_is_kept_and_resumed(lab, engine, minimal, toke
     assert supervisor.refresh().op == supervisor.preview().op == "same"
 
 
+def test_an_unfinished_namespace_is_waited_for_again(lab, engine):
+    supervisor = engine.create("Supervisor", PROGRAM | {"namespaces": None})
+    lab.control("POST", "/supervisors", stuck=True)
+    for _ in range(2):
+        with pytest.raises(Failed, match="stopped waiting for the namespace web"):
+            supervisor.up(PROGRAM, timeouts={"update": 0.5}, preview=False)
+
+    lab.control("POST", "/supervisors", stuck=False)
+    supervisor.up(PROGRAM)
+    assert not supervisor.state.init_errors
+    assert supervisor.refresh().op == supervisor.preview().op == "same"
+
+
 def test_the_other_kind_of_supervisor_is_not_taken_over(engine, supervisor):
     with pytest.raises(Failed, match="already exists"):
         engine.create("Supervisor", PROGRAM)

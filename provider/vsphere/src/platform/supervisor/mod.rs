@@ -138,8 +138,11 @@ impl Resource for Supervisor {
                 .collect(),
             None => namespaces_on(cx, object).await?,
         };
-        let namespaces = Some(namespaces::read(cx, query.id, names).await?);
-        Ok(Some(Self { namespaces, ..info.into_supervisor(query.id, query.known)? }))
+        let (namespaces, all_run) = namespaces::read(cx, query.id, names).await?;
+        let supervisor = info.into_supervisor(query.id, query.known)?;
+        let starting =
+            supervisor.starting.or(query.known.and_then(|known| known.starting).filter(|_| !all_run));
+        Ok(Some(Self { namespaces: Some(namespaces), starting, ..supervisor }))
     }
 
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
@@ -159,12 +162,18 @@ impl Resource for Supervisor {
         update.target.namespaces = update.live.namespaces.clone();
         if let Some(spec) = wire::update_spec(update) {
             Object::Cluster(&id).patch(cx, spec).await?;
-            update.target.starting = Some(true);
         }
-        if update.target.starting.is_some() {
-            Object::Cluster(&id).wait_until_running(cx).await?;
+        update.target.starting = Some(true);
+        Object::Cluster(&id).wait_until_running(cx).await?;
+        let names: Vec<String> = wanted.iter().map(|entry| entry.name.clone()).collect();
+        namespaces::apply(cx, &id, update.target.namespaces.get_or_insert_default(), wanted).await?;
+        // An earlier run may have made one and stopped before it ran.
+        if update.live.starting.is_some() {
+            for name in &names {
+                Object::ClusterNamespace(name).wait_until_running(cx).await?;
+            }
         }
-        namespaces::apply(cx, &id, update.target.namespaces.get_or_insert_default(), wanted).await
+        Ok(())
     }
 
     async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {

@@ -16,18 +16,19 @@ pub struct Entry {
     service: VmService,
 }
 
-/// Those of `names` that are on the cluster, each once.
-pub async fn read(cx: &Cx, cluster: &str, names: Vec<String>) -> Result<Vec<Entry>> {
-    let mut entries: Vec<Entry> = Vec::new();
+/// Those of `names` that are on the cluster, each once, and whether they all run.
+pub async fn read(cx: &Cx, cluster: &str, names: Vec<String>) -> Result<(Vec<Entry>, bool)> {
+    let (mut entries, mut all_run) = (Vec::<Entry>::new(), true);
     for name in names {
         if entries.iter().all(|entry| entry.name != name)
             && let Some(info) = Object::ClusterNamespace(&name).find::<Info>(cx).await?
             && info.cluster.as_deref() == Some(cluster)
         {
+            all_run &= info.status.is("RUNNING");
             entries.push(Entry { name, service: info.vm_service() });
         }
     }
-    Ok(entries)
+    Ok((entries, all_run))
 }
 
 /// Adds each namespace to `held` as soon as it exists.
