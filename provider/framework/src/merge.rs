@@ -165,7 +165,12 @@ impl<'a> Merger<'a> {
         for (key, _) in members(sides.observed) {
             let entry = sides.field(key);
             let was_ours = shape.is_exclusive() || (sides.record.is_some() && entry.last.is_some());
-            if entry.declared.is_none() && was_ours && !self.is_ignored(&path.key(key)) {
+            if entry.declared.is_some() || !was_ours || self.is_ignored(&path.key(key)) {
+                continue;
+            }
+            if matches!(shape.impact(), Impact::Restart) {
+                self.merged.released.push(path.key(key));
+            } else {
                 put(&mut target, key, self.change(element, &path.key(key), entry, None));
             }
         }

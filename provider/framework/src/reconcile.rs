@@ -182,7 +182,7 @@ pub(crate) fn import_inputs(shape: &Shape, observed: &Value) -> Value {
             || (member.is_block() && is_zero(&value) && member.fields().all(|(_, m)| m.default().is_none()))
             || crate::check::broken_constraint(member, &value).is_some()
             || rules.only_when.as_ref().is_some_and(|(sibling, value)| observed.get(sibling) != Some(value));
-        let is_withheld = rules.output || rules.write_only || rules.not_imported || rules.named_keys_only;
+        let is_withheld = rules.output || rules.not_imported || rules.named_keys_only;
         if member.required || !(says_nothing || is_withheld) {
             inputs.insert(name.to_owned(), value);
         }

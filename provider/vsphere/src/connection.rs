@@ -11,6 +11,7 @@ use crate::prelude::*;
 pub struct Vsphere {
     vim: Vim,
     pub allow_restart: bool,
+    pub templates: crate::vm::Templates,
 }
 
 pub type Cx = framework::Context<Vsphere>;
@@ -21,6 +22,7 @@ impl framework::Provider for Vsphere {
     fn configure(config: Config) -> Result<Self> {
         Ok(Vsphere {
             allow_restart: config.allow_restart != Some(false),
+            templates: Default::default(),
             vim: Vim::new(config.into_settings()),
         })
     }
@@ -57,12 +59,27 @@ pub async fn send_checked<T, Sending: Future<Output = vim::Result<T>>>(
     }
 }
 
+/// How long something may take, and the property that says so.
+#[derive(Clone, Copy)]
+pub struct Deadline {
+    pub after: Duration,
+    pub setting: &'static str,
+}
+
 pub trait Connected {
     fn vim(&self) -> &Vim;
 
     /// Runs a task to its end under a status line such as "cloning". On Ctrl-C or timeout it cancels the
     /// task and still waits, so that a task which succeeded anyway gives its result.
     fn run<M: TaskMethod>(&self, doing: &str, method: M) -> impl Future<Output = Result<M::Outcome>> + Send;
+
+    /// Like `run`, and also cancels the task at a deadline.
+    fn run_within<M: TaskMethod>(
+        &self,
+        doing: &str,
+        method: M,
+        deadline: Option<Deadline>,
+    ) -> impl Future<Output = Result<M::Outcome>> + Send;
 
     /// Awaits `work` under a status line that shows the time spent.
     fn showing<T>(&self, doing: &str, work: impl Future<Output = T> + Send)
@@ -83,12 +100,25 @@ impl Connected for Cx {
     }
 
     async fn run<M: TaskMethod>(&self, doing: &str, method: M) -> Result<M::Outcome> {
+        self.run_within(doing, method, None).await
+    }
+
+    async fn run_within<M: TaskMethod>(
+        &self,
+        doing: &str,
+        method: M,
+        deadline: Option<Deadline>,
+    ) -> Result<M::Outcome> {
         self.proceed()?;
-        let _shield = self.shield();
-        let task = self.vim().run_until(method, async { drop(self.interrupted().await) }, |_| ());
-        match self.showing(doing, task).await {
+        let (_shield, start) = (self.shield(), Instant::now());
+        let limit = deadline.map_or(Duration::MAX, |deadline| deadline.after);
+        let stop = async { drop(tokio::time::timeout(limit, self.interrupted()).await) };
+        match self.showing(doing, self.vim().run_until(method, stop, |_| ())).await {
             Err(error) if error.is_fault::<api::RequestCanceled>() => {
                 self.proceed().with_context(|| format!("stopped {doing}"))?;
+                if let Some(Deadline { setting, .. }) = deadline.filter(|_| start.elapsed() >= limit) {
+                    bail!("{doing} took longer than {setting} allows and was cancelled; raise it");
+                }
                 Err(error).with_context(|| format!("{doing} was cancelled in vSphere"))
             }
             outcome => outcome.with_context(|| format!("{doing} failed")),

@@ -3,11 +3,8 @@
 mod cluster;
 mod config;
 mod connection;
-mod guest;
 mod disks;
-mod pools;
-mod stored_customization;
-mod tagging;
+mod guest;
 mod hosts;
 mod ids;
 mod images;
@@ -17,7 +14,11 @@ mod library;
 mod network;
 mod package;
 mod platform;
+mod pools;
 mod prelude;
+mod stored_customization;
+mod tagging;
+mod vm;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -34,6 +35,7 @@ A Pulumi provider for VMware vSphere. Pulumi starts it; to make it do so, add th
 
 Options:
   --schema    Print the Pulumi package schema
+  --impacts   Print what a change to each property does to a VM
   --version   Print the version
   --help      Print this text";
 
@@ -43,6 +45,7 @@ fn main() -> ExitCode {
     let outcome = match arguments.last().map(String::as_str) {
         Some("--help" | "-h") => print(HELP),
         Some("--version" | "-V") => print(VERSION),
+        Some("--impacts") => vm::impacts::page().and_then(print),
         Some("--schema") => print(format_args!("{:#}", package::package().schema())),
         // The engine's address comes last, after its logging flags. Under a debugger it attaches later.
         last => serve(last.filter(|argument| !argument.starts_with('-'))),

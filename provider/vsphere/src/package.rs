@@ -18,6 +18,7 @@ pub fn package() -> Package {
     crate::tagging::register(&mut package);
     crate::network::register(&mut package);
     crate::platform::register(&mut package);
+    crate::vm::register(&mut package);
     package
 }
 

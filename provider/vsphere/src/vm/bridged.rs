@@ -1,0 +1,48 @@
+//! Repairs to a VM's state as the bridged provider wrote it.
+
+use serde_json::{Value, json};
+
+use super::devices::disks::FOREIGN_LABEL;
+
+fn is_orphan(disk: &Value) -> bool {
+    disk["label"].as_str().is_some_and(|label| label.starts_with(FOREIGN_LABEL))
+}
+
+/// A bridged refresh lists others' disks among the inputs, where `ignoreChanges` finds them.
+pub fn upgrade_inputs(inputs: &mut Value) {
+    if let Some(Value::Array(disks)) = inputs.get_mut("disks") {
+        disks.retain(|disk| {
+            !(is_orphan(disk) && (disk["keepOnRemove"] == true || disk.get("__defaults").is_some()))
+        });
+    }
+}
+
+/// Works out which disks the VM owns, erring on the side of keeping files.
+pub fn upgrade_outputs(outputs: &mut Value, inputs: &Value) {
+    let Some(fields) = outputs.as_object_mut().filter(|fields| !fields.contains_key("__facts")) else {
+        return;
+    };
+    let imported = fields.get("imported") == Some(&json!(true));
+    let vmx_path = fields.get("vmxPath").and_then(Value::as_str).unwrap_or_default();
+    let home = format!("{}/", vmx_path.rsplit_once('/').map_or("", |(directory, _)| directory));
+    let declared = inputs["disks"].as_array().map_or(&[][..], Vec::as_slice);
+
+    let mut owned = Vec::new();
+    for disk in fields.get_mut("disks").and_then(Value::as_array_mut).into_iter().flatten() {
+        let is_declared = declared.iter().any(|entry| entry["label"] == disk["label"]);
+        // Import, and any VM from an OVF, give others' disks ordinary labels.
+        let came_with_vm = disk["path"].as_str().is_some_and(|path| path.starts_with(&home));
+        let is_ours = !imported && !is_orphan(disk) && (is_declared || came_with_vm);
+        if is_ours && disk["attach"] != true && disk["keepOnRemove"] != true {
+            owned.extend(disk.get("uuid").cloned());
+        } else if let Some(disk) = disk.as_object_mut().filter(|_| !is_ours) {
+            disk.insert("keepOnRemove".into(), true.into());
+        }
+    }
+    let reports_modes = fields.contains_key("hvMode");
+    fields
+        .insert("__facts".into(), json!({"ownedDisks": owned, "reportsVirtualizationModes": reports_modes}));
+    if imported {
+        fields.insert(framework::IMPORTED.into(), true.into());
+    }
+}

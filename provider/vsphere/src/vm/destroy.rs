@@ -1,0 +1,82 @@
+//! Destroying a VM without destroying disks that it does not own.
+
+use super::devices::disks::Backing;
+use super::devices::{Edits, Hardware};
+use super::power::{self, Power};
+use super::reconfigure::{Config, Reconfigurer};
+use super::timing::Timing;
+use super::{VirtualMachine, listed};
+use crate::prelude::*;
+
+pub async fn destroy(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
+    refuse_under_snapshot(cx, vm).await?;
+    let was_running = vm.power_state == Some(Power::On);
+    let outcome = async {
+        if vm.power_state != Some(Power::Off) {
+            let timing = Timing { force_power_off: Some(true), ..vm.timing.clone() };
+            power::stop(cx, &vm.moref(), was_running && vm.tools_running(), &timing).await?;
+        }
+        detach_others_disks(cx, vm).await?;
+        cx.destroy(&vm.moref()).await
+    };
+    match outcome.await {
+        Err(error) if was_running && power::restore(cx, &vm.moref()).await.unwrap_or(false) => {
+            bail!("{error:#}; the VM was powered on again")
+        }
+        outcome => outcome,
+    }
+}
+
+/// vSphere will not detach a disk that a snapshot holds, and would delete it with the VM.
+async fn refuse_under_snapshot(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
+    let facts = &vm.facts;
+    let kept: Vec<_> =
+        listed(&vm.devices.disks).iter().filter(|disk| !disk.is_owned(&facts.owned_disks)).collect();
+    let Some(snapshot) = facts.snapshots.first().filter(|_| !kept.is_empty()) else { return Ok(()) };
+    // An independent disk gets no delta, and is part of the snapshot all the same.
+    let layout: api::VirtualMachine = cx.vim().read(&vm.moref(), &["layoutEx.snapshot"]).await?;
+    let held: Vec<_> = layout
+        .layout_ex()
+        .iter()
+        .flat_map(|l| l.snapshot())
+        .flat_map(|s| s.disk())
+        .map(|disk| disk.key())
+        .collect();
+    match kept.iter().find(|disk| {
+        held.contains(&disk.key) || disk.uuid.as_ref().is_some_and(|uuid| facts.delta_disks.contains(uuid))
+    }) {
+        Some(disk) => bail!(
+            "{} was not destroyed: the disk {} must outlive it, and cannot be detached while it is part of the snapshot {snapshot:?}; delete the VM's snapshots first",
+            vm.name,
+            disk.file().unwrap_or_default(),
+        ),
+        None => Ok(()),
+    }
+}
+
+/// Looks at the VM afresh, since a disk may have been attached while the guest was shutting down.
+async fn detach_others_disks(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
+    let owned: Vec<_> =
+        listed(&vm.devices.disks).iter().filter(|disk| disk.is_owned(&vm.facts.owned_disks)).collect();
+    let detachment = |config: &Config| {
+        let is_owned = |device: &&api::VirtualDisk| {
+            owned
+                .iter()
+                .any(|disk| disk.key == device.key() && disk.uuid.as_deref() == Backing::of(device).uuid)
+        };
+        let mut edits = Edits::default();
+        Hardware(config)
+            .all()
+            .filter(|device| !is_owned(device))
+            .for_each(|device| edits.remove(device.clone()));
+        edits.into_spec(api::VirtualMachineConfigSpec::new())
+    };
+    let mut reconfigurer = Reconfigurer::new(cx, vm.moref(), None);
+    if vm.is_template() && !detachment(&reconfigurer.config().await?).is_empty() {
+        power::set_template(cx, vm, false).await?;
+        reconfigurer.forget();
+    }
+    reconfigurer
+        .send("detaching disks that are to be kept", |config| std::future::ready(Ok(detachment(&config))))
+        .await
+}

@@ -1,0 +1,89 @@
+//! Between a network's id and the backing that connects an adapter to it.
+
+use vim::unescape_name;
+
+use crate::prelude::*;
+
+/// The port group's name, if this is the id of a `HostPortGroup` resource.
+fn host_port_group(id: &str) -> Option<(&str, &str)> {
+    id.strip_prefix("tf-HostPortGroup:")?.split_once(':')
+}
+
+pub async fn backing(cx: &Cx, id: &str) -> Result<api::VirtualDeviceBackingInfo> {
+    let standard = api::VirtualEthernetCardNetworkBackingInfo::new;
+    if let Some((_, name)) = host_port_group(id) {
+        return Ok(standard().with_device_name(name).into());
+    }
+    let missing = || format!("there is no network {id}; use the id from getNetwork");
+    if id.starts_with("dvportgroup-") {
+        let group = MoRef::of::<api::DistributedVirtualPortgroup>(id);
+        let group = cx
+            .vim()
+            .try_read::<api::DistributedVirtualPortgroup>(&group, &["key", "config.distributedVirtualSwitch"])
+            .await?;
+        let group = group.with_context(missing)?;
+        let switch =
+            group.config().and_then(|config| config.distributed_virtual_switch()).with_context(missing)?;
+        let switch: api::DistributedVirtualSwitch = cx.vim().read(switch, &["uuid"]).await?;
+        let port = api::DistributedVirtualSwitchPortConnection::new()
+            .with_switch_uuid(switch.uuid())
+            .with_portgroup_key(group.key());
+        return Ok(api::VirtualEthernetCardDistributedVirtualPortBackingInfo::new().with_port(port).into());
+    }
+    let is_opaque = id.starts_with("network-o") || id.starts_with("onetwork-");
+    let network = MoRef::new(if is_opaque { "OpaqueNetwork" } else { "Network" }, id);
+    let found =
+        cx.vim().try_read::<api::Network>(&network, &["name", "summary"]).await?.with_context(missing)?;
+    Ok(match opaque_summary(&found) {
+        Some(opaque) => api::VirtualEthernetCardOpaqueNetworkBackingInfo::new()
+            .with_opaque_network_id(opaque.opaque_network_id())
+            .with_opaque_network_type(opaque.opaque_network_type())
+            .into(),
+        None => standard().with_device_name(found.name().map(unescape_name)).with_network(network).into(),
+    })
+}
+
+fn opaque_summary(network: &api::Network) -> Option<&api::OpaqueNetworkSummary> {
+    network.summary()?.downcast()
+}
+
+/// The id of an adapter's network, spelt as one of `known` if that means the same. `candidates` are the
+/// networks that the VM is on.
+pub async fn id(
+    cx: &Cx,
+    card: &api::VirtualEthernetCard,
+    known: &[&str],
+    candidates: &[MoRef],
+) -> Result<Option<String>> {
+    let Some(backing) = card.backing() else { return Ok(None) };
+    if let Some(distributed) = backing.downcast::<api::VirtualEthernetCardDistributedVirtualPortBackingInfo>()
+    {
+        return Ok(distributed.port().and_then(|port| port.portgroup_key()).map(str::to_owned));
+    }
+    let standard = backing.downcast::<api::VirtualEthernetCardNetworkBackingInfo>();
+    let name = standard.and_then(|standard| standard.device_name());
+    if let Some(id) =
+        known.iter().find(|id| host_port_group(id).is_some_and(|(_, group)| Some(group) == name))
+    {
+        return Ok(Some((*id).to_owned()));
+    }
+    if let Some(network) = standard.and_then(|standard| standard.network()) {
+        return Ok(Some(network.id.clone()));
+    }
+    let opaque_id = backing
+        .downcast::<api::VirtualEthernetCardOpaqueNetworkBackingInfo>()
+        .and_then(|b| b.opaque_network_id());
+    for (candidate, network) in
+        candidates.iter().zip(cx.vim().read_many::<api::Network>(candidates, &["name", "summary"]).await)
+    {
+        let network = network?;
+        let is_it = match opaque_summary(&network) {
+            Some(opaque) => opaque.opaque_network_id() == opaque_id,
+            None => candidate.kind == "Network" && network.name().map(unescape_name).as_deref() == name,
+        };
+        if is_it {
+            return Ok(Some(candidate.id.clone()));
+        }
+    }
+    Ok(None)
+}

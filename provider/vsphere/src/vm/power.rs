@@ -1,0 +1,129 @@
+//! Power operations, and turning a VM into a template and back.
+
+use std::time::Duration;
+
+use super::timing::{self, Timing};
+use super::{VirtualMachine, given, placement};
+use crate::connection::{is_fault, send_checked};
+use crate::prelude::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Power {
+    On,
+    Off,
+    Suspended,
+}
+
+impl Power {
+    pub fn of(vm: &api::VirtualMachine) -> Option<Power> {
+        match vm.runtime()?.power_state()? {
+            "poweredOn" => Some(Power::On),
+            "poweredOff" => Some(Power::Off),
+            "suspended" => Some(Power::Suspended),
+            _ => None,
+        }
+    }
+}
+
+/// After Ctrl-C, how long a shutdown that is under way is still followed, so that power can be restored.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+
+pub async fn current(cx: &Cx, vm: &MoRef) -> Result<Option<Power>> {
+    Ok(Power::of(&cx.vim().read(vm, &["runtime.powerState"]).await?))
+}
+
+/// Being in the wanted state already is no failure, however the VM got there.
+async fn tolerate_already(cx: &Cx, vm: &MoRef, wanted: Power, outcome: Result<()>) -> Result<()> {
+    match outcome {
+        Err(error)
+            if is_fault::<api::InvalidPowerState>(&error) && current(cx, vm).await? == Some(wanted) =>
+        {
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
+
+pub async fn start(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
+    let deadline = timing::seconds(vm.timing.poweron_timeout, "poweronTimeout");
+    let outcome = cx.run_within("powering on", api::PowerOnVmTask::new(&vm.moref()), deadline).await;
+    tolerate_already(cx, &vm.moref(), Power::On, outcome).await
+}
+
+/// Starts a VM that a failed or interrupted operation has stopped. Nothing interrupts this.
+pub async fn restore(cx: &Cx, vm: &MoRef) -> Result<bool> {
+    let _shield = cx.shield();
+    let is_off = current(cx, vm).await? == Some(Power::Off);
+    if is_off {
+        cx.showing("restoring power", cx.vim().run(api::PowerOnVmTask::new(vm))).await?;
+    }
+    Ok(is_off)
+}
+
+pub async fn suspend(cx: &Cx, vm: &MoRef) -> Result<()> {
+    tolerate_already(cx, vm, Power::Suspended, cx.run("suspending", api::SuspendVmTask::new(vm)).await).await
+}
+
+/// Asks the guest to shut down, and cuts the power only if that fails and `forcePowerOff` allows it.
+pub async fn stop(cx: &Cx, vm: &MoRef, tools_running: bool, timing: &Timing) -> Result<()> {
+    let problem = match tools_running {
+        true if shut_down(cx, vm, timing).await? => return Ok(()),
+        true => "the guest did not shut down within shutdownWaitTimeout; raise that",
+        false => "the guest cannot be asked to shut down, as VMware Tools is not running; stop it yourself",
+    };
+    ensure!(timing.force_power_off != Some(false), "{problem}, or set forcePowerOff to true");
+    if tools_running {
+        cx.warn("the guest did not shut down in time, so its power is cut, as forcePowerOff allows").await;
+    }
+    tolerate_already(cx, vm, Power::Off, cx.run("powering off", api::PowerOffVmTask::new(vm)).await).await
+}
+
+/// Returns whether the VM is off.
+async fn shut_down(cx: &Cx, vm: &MoRef, timing: &Timing) -> Result<bool> {
+    let is_off = async { Ok((current(cx, vm).await? == Some(Power::Off)).then_some(())) };
+    match send_checked(cx, || cx.vim().call(api::ShutdownGuest::new(vm)), is_off).await {
+        // The guest is on its way down already, or Tools has only just stopped: the wait will tell.
+        Err(error)
+            if is_fault::<api::InvalidPowerState>(&error) || is_fault::<api::ToolsUnavailable>(&error) => {}
+        outcome => outcome.context("asking the guest to shut down failed")?,
+    }
+    let mut watch = cx.vim().watch::<api::VirtualMachine>(vm, &["runtime.powerState"]);
+    let off = async {
+        while Power::of(&watch.next().await?) != Some(Power::Off) {}
+        Ok(true)
+    };
+    let patience = timing::minutes(timing.shutdown_wait_timeout, "shutdownWaitTimeout")
+        .map_or(Duration::ZERO, |d| d.after);
+    let given_up = async {
+        let error = cx.interrupted().await;
+        tokio::time::sleep(SHUTDOWN_GRACE).await;
+        error
+    };
+    let _shield = cx.shield();
+    tokio::select! {
+        outcome = cx.showing("shutting down the guest", off) => outcome,
+        () = tokio::time::sleep(patience) => Ok(false),
+        error = given_up => Err(error.context("stopped waiting for the guest to shut down")),
+    }
+}
+
+pub async fn set_template(cx: &Cx, vm: &VirtualMachine, wanted: bool) -> Result<()> {
+    cx.require_vcenter("template").await?;
+    let moref = vm.moref();
+    let is_done = async {
+        let read: api::VirtualMachine = cx.vim().read(&moref, &["config.template"]).await?;
+        Ok((read.config().and_then(|config| config.template()) == Some(wanted)).then_some(()))
+    };
+    if wanted {
+        let mark = || cx.vim().call(api::MarkAsTemplate::new(&moref));
+        return send_checked(cx, mark, is_done).await.context("marking it as a template failed");
+    }
+    let host = given(&vm.placement.host_system_id).map(MoRef::of::<api::HostSystem>);
+    let unmark = api::MarkAsVirtualMachine::new(&moref)
+        .with_pool(placement::pool(&vm.placement.resource_pool_id))
+        .with_host(host);
+    send_checked(cx, || cx.vim().call(unmark.clone()), is_done)
+        .await
+        .context("turning the template into a VM failed")
+}

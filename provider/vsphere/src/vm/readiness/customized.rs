@@ -1,0 +1,164 @@
+//! Waiting for guest customization to end, by its status where the server has one and by its events.
+
+use std::time::Duration;
+
+use vim::Timestamp;
+
+use super::{Impatience, addresses, within};
+use crate::prelude::*;
+use crate::vm::facts::Stage;
+use crate::vm::{VirtualMachine, customization};
+
+const EVENTS: &[&str] = &[
+    "CustomizationStartedEvent",
+    "CustomizationSucceeded",
+    "CustomizationFailed",
+    "CustomizationLinuxIdentityFailed",
+    "CustomizationNetworkSetupFailed",
+    "CustomizationSysprepFailed",
+    "CustomizationUnknownFailure",
+];
+
+/// Events cannot be watched without one of a session's 32 collectors, so they are asked for: whenever the
+/// guest changes on a server that has no status, and otherwise at intervals that grow between these.
+const FIRST_POLL: Duration = Duration::from_secs(2);
+const LONGEST_POLL: Duration = Duration::from_secs(15);
+
+#[derive(PartialEq, PartialOrd)]
+enum Progress {
+    NotStarted,
+    Started,
+    Succeeded,
+    Failed(String),
+}
+
+struct Observer {
+    vm: MoRef,
+    since: Timestamp,
+    progress: Progress,
+    tools_running: bool,
+}
+
+impl Observer {
+    fn advance(&mut self, progress: Progress) {
+        if progress > self.progress {
+            self.progress = progress;
+        }
+    }
+
+    /// Returns whether the server has a status at all.
+    fn see_guest(&mut self, vm: &api::VirtualMachine) -> bool {
+        self.tools_running |=
+            vm.guest().and_then(|guest| guest.tools_running_status()) == Some("guestToolsRunning");
+        let Some(info) = vm.guest().and_then(|guest| guest.customization_info()) else { return false };
+        // A clone carries its source's last status.
+        if info.end_time().or(info.start_time()).is_some_and(|time| time >= self.since) {
+            self.advance(match info.customization_status() {
+                Some("TOOLSDEPLOYPKG_RUNNING") => Progress::Started,
+                Some("TOOLSDEPLOYPKG_SUCCEEDED") => Progress::Succeeded,
+                Some("TOOLSDEPLOYPKG_FAILED") => {
+                    Progress::Failed(info.error_msg().unwrap_or("no reason was given").to_owned())
+                }
+                _ => Progress::NotStarted,
+            });
+        }
+        true
+    }
+
+    async fn see_events(&mut self, cx: &Cx) -> Result<()> {
+        let events = cx.vim().query_events(&self.vm, EVENTS, Some(self.since)).await?;
+        let since = self.since;
+        for event in events.iter().filter(|event| event.created_time().is_some_and(|time| time >= since)) {
+            let failure = event.downcast::<api::CustomizationFailed>().map(|failed| {
+                let words =
+                    failed.full_formatted_message().or(failed.reason()).filter(|words| !words.is_empty());
+                Progress::Failed(words.unwrap_or(failed.type_name()).to_owned())
+            });
+            let success = event.is::<api::CustomizationSucceeded>().then_some(Progress::Succeeded);
+            self.advance(failure.or(success).unwrap_or(Progress::Started));
+        }
+        Ok(())
+    }
+
+    async fn until_ended(&mut self, cx: &Cx) -> Result<()> {
+        let properties = [addresses::PROPERTIES, &["guest.customizationInfo"]].concat();
+        let mut watch = cx.vim().watch::<api::VirtualMachine>(&self.vm, &properties);
+        let mut interval = FIRST_POLL;
+        let mut next_poll = tokio::time::Instant::now() + interval;
+        while self.progress < Progress::Succeeded {
+            let asks = tokio::select! {
+                vm = watch.next() => !self.see_guest(&vm?),
+                () = tokio::time::sleep_until(next_poll) => {
+                    interval = LONGEST_POLL.min(interval * 3 / 2);
+                    next_poll += interval;
+                    true
+                }
+            };
+            if asks {
+                self.see_events(cx).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<()> {
+    let (deadline, log) = (customization::deadline(vm), guest_log(vm));
+    let (name, moref) = (vm.name.clone(), vm.moref());
+    let Some(pending) = &mut vm.facts.customization else { return Ok(()) };
+    let Some(deadline) = deadline else {
+        if pending.failure.is_some() {
+            // Whoever repaired the guest may have given it other addresses.
+            vm.facts.static_addresses.clear();
+        }
+        vm.facts.customization = None;
+        return Ok(());
+    };
+    if pending.failure.is_none() {
+        let since =
+            pending.since.parse().context("the stack's record of when customization was sent is damaged")?;
+        let mut observer =
+            Observer { vm: moref, since, progress: Progress::NotStarted, tools_running: false };
+        let impatience =
+            within(cx, Stage::AwaitCustomization, deadline, observer.until_ended(cx)).await?.err();
+        if let Some(Impatience::Deadline(_)) = impatience {
+            observer.see_events(cx).await?;
+        }
+        let last_seen = match observer.progress {
+            Progress::Succeeded => None,
+            Progress::Failed(reason) => pending.failure.replace(reason),
+            Progress::Started => {
+                Some(format!("customization started and never ended; see {log} in the guest"))
+            }
+            _ if observer.tools_running => {
+                Some(format!("customization never started, though VMware Tools ran; see {log} in the guest"))
+            }
+            _ => Some(
+                "customization never started, because VMware Tools never ran; install it in the template"
+                    .to_owned(),
+            ),
+        };
+        if let Some((impatience, last_seen)) = impatience.zip(last_seen) {
+            return Err(impatience.into_error(&name, Stage::AwaitCustomization, &last_seen));
+        }
+    }
+    if let Some(reason) = &pending.failure {
+        bail!(
+            "guest customization of {name} failed: {}. See {log} in the guest. The VM is kept: if you have repaired it, set {} to 0; \
+             to build it again, run `pulumi up --replace '{}'`, with the option deleteBeforeReplace if the program sets its name",
+            reason.trim_end_matches('.'),
+            deadline.setting,
+            cx.urn(),
+        );
+    }
+    vm.facts.customization = None;
+    Ok(())
+}
+
+fn guest_log(vm: &VirtualMachine) -> &'static str {
+    if vm.settings.guest_id.as_deref().is_some_and(|guest| guest.starts_with("win")) {
+        r"C:\Windows\Temp\vmware-imc\guestcust.log and C:\Windows\Panther"
+    } else {
+        "/var/log/vmware-imc/toolsDeployPkg.log"
+    }
+}

@@ -1,0 +1,107 @@
+//! A VM built from nothing.
+
+use crate::prelude::*;
+use crate::vm::devices::disks::KIB_PER_GIB;
+use crate::vm::devices::{boot_order, change, disk_changes};
+use crate::vm::placement::{self, Site};
+use crate::vm::{VirtualMachine, given, listed, policies};
+
+pub fn review(vm: &VirtualMachine, report: &mut Report) {
+    if vm.placement.datastore_id.is_none() && vm.placement.datastore_cluster_id.is_none() {
+        report.refuse(
+            "datastoreId",
+            "or datastoreClusterId is required for a VM that has no source; use getDatastore",
+        );
+    }
+    if vm.guest_data.vapp_properties().is_some_and(|properties| !properties.is_empty()) {
+        report.refuse(
+            "vapp.properties",
+            "needs a source that defines them; clone or deploy one, or use extraConfig",
+        );
+    }
+    let mut numbered = vm.clone();
+    numbered
+        .devices
+        .disks
+        .iter_mut()
+        .flatten()
+        .zip(0..)
+        .for_each(|(disk, index)| disk.position = Some(index));
+    disk_changes::review(&numbered, &VirtualMachine::default(), report);
+    boot_order::refuse_unknown_devices(&vm.devices, report);
+}
+
+pub async fn create(cx: &Cx, vm: &VirtualMachine, site: &Site) -> Result<MoRef> {
+    let name = vim::escape_name(&vm.name);
+    let spec = api::VirtualMachineConfigSpec::new()
+        .with_name(&name)
+        .with_guest_id(given(&vm.settings.guest_id).unwrap_or("otherGuest64"))
+        .with_version(vm.settings.hardware_version.map(|version| format!("vmx-{version:02}")))
+        .with_firmware(&vm.settings.firmware)
+        .with_num_cpus(vm.settings.num_cpus)
+        .with_memory_mb(vm.settings.memory)
+        .with_vm_profile(policies::change(&vm.storage_policy_id, &None));
+    let datastore = match given(&vm.placement.datastore_cluster_id) {
+        Some(cluster) => {
+            placement::recommended_datastore(cx, cluster, placement_question(vm, site, cluster, &spec))
+                .await?
+                .id
+        }
+        None => vm.placement.datastore_id.clone().unwrap_or_default(),
+    };
+    let datastore = placement::datastore_name(cx, "datastoreId", &datastore).await?;
+    let home = match given(&vm.placement.datastore_path).map(|path| path.trim_matches('/')) {
+        Some(directory) => format!("[{datastore}] {directory}/{name}/{name}.vmx"),
+        None => format!("[{datastore}]"),
+    };
+    let spec = spec.with_files(api::VirtualMachineFileInfo::new().with_vm_path_name(home));
+    if site.is_in_vapp() {
+        return cx
+            .run("creating", api::CreateChildVmTask::new(&site.pool).with_config(spec).with_host(&site.host))
+            .await;
+    }
+    cx.run(
+        "creating",
+        api::CreateVmTask::new(&site.folder).with_config(spec).with_pool(&site.pool).with_host(&site.host),
+    )
+    .await
+}
+
+/// Storage DRS needs to see the disks that will follow the VM, so one of their total size stands in for them.
+fn placement_question(
+    vm: &VirtualMachine,
+    site: &Site,
+    cluster: &str,
+    spec: &api::VirtualMachineConfigSpec,
+) -> api::StoragePlacementSpec {
+    let following = listed(&vm.devices.disks).iter().filter(|disk| disk.datastore_id.is_none());
+    let gib: i64 = following.filter_map(|disk| disk.size).map(i64::from).sum();
+    let backing = api::VirtualDiskFlatVer2BackingInfo::new()
+        .with_file_name("")
+        .with_disk_mode("persistent")
+        .with_thin_provisioned(true);
+    let controller =
+        api::ParaVirtualSCSIController::new().with_key(-1).with_bus_number(0).with_shared_bus("noSharing");
+    let disk = api::VirtualDisk::new()
+        .with_key(-2)
+        .with_controller_key(-1)
+        .with_unit_number(0)
+        .with_backing(backing.clone());
+    let disk =
+        change("add", disk.with_capacity_in_kb(gib.max(1) * KIB_PER_GIB)).with_file_operation("create");
+    let spec = spec
+        .clone()
+        .with_files(api::VirtualMachineFileInfo::new())
+        .with_device_change([change("add", controller), disk]);
+    let locator = api::PodDiskLocator::new().with_disk_id(-2).with_disk_backing_info(backing);
+    let initial = api::VmPodConfigForPlacement::new()
+        .with_storage_pod(MoRef::new("StoragePod", cluster))
+        .with_disk([locator]);
+    api::StoragePlacementSpec::new()
+        .with_type("create")
+        .with_config_spec(spec)
+        .with_resource_pool(&site.pool)
+        .with_host(&site.host)
+        .with_folder(&site.folder)
+        .with_pod_selection_spec(api::StorageDrsPodSelectionSpec::new().with_initial_vm_config([initial]))
+}
