@@ -95,6 +95,7 @@ func (e *edit) moveDisk(disk *types.VirtualDisk, spec *types.VirtualMachineReloc
 	if locator.Datastore == *backingOf(disk).Datastore {
 		return
 	}
+	convert(backingOf(disk), locator, spec.Transform)
 	versions := []*types.VirtualDisk{disk}
 	for _, snapshot := range e.snapshotsOf(e.vm) {
 		for _, saved := range disksOf(&snapshot.Config) {

@@ -31,7 +31,7 @@ def test_a_disk_left_out_after_import_outlives_the_vm(lab, engine, clone):
     vm = engine.import_("VirtualMachine", made.id)
     sparse = clone(disks=[{"label": "boot", "size": 20}])
     assert vm.up(sparse, ignore_changes=["disks"]).op == "same"
-    assert vm.up(sparse).op == "same"
+    assert vm.up(sparse).diff == {"disks[0].label": "update"}
     vm.destroy()
     assert data_file in lab.files() and os_file not in lab.files()
 

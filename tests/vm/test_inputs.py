@@ -21,7 +21,6 @@ SETTINGS = {
     "hardwareVersion": (21, "version", "vmx-21"),
     "numCpus": (8, "hardware.numCPU"),
     "numCoresPerSocket": (4, "hardware.numCoresPerSocket"),
-    "numCoresPerNumaNode": (4, "numaInfo.coresPerNumaNode"),
     "cpuHotAddEnabled": (True, "cpuHotAddEnabled"),
     "cpuHotRemoveEnabled": (True, "cpuHotRemoveEnabled"),
     "cpuPerformanceCountersEnabled": (True, "vPMCEnabled"),
@@ -86,6 +85,13 @@ def test_settings(request, lab, engine, source, how):
     config = lab.vm(vm.id).config
     for name, (value, path, *stored) in SETTINGS.items():
         assert dig(config, path) == (stored[0] if stored else value), name
+
+
+def test_numa(lab, engine, clone):
+    program = clone(hardwareVersion=20, numCpus=8)
+    with lab.recording() as calls:
+        apply(engine, program, program | {"numCoresPerNumaNode": 4}, "update")
+    assert calls.of("ReconfigVM_Task")[-1].xml.findtext("spec/virtualNuma/coresPerNumaNode") == "4"
 
 
 @both_ways
@@ -212,7 +218,7 @@ def test_guest_data(lab, engine, clone, how):
     assert "reads it only when it boots" in result.preview.warnings[0]
     assert "guestinfo.userdata" not in lab.describe(vm.id)["extraConfig"]
     with pytest.raises(Failed, match="build is not a property.*hostname"):
-        vm.up(base | {"vapp": {"properties": {"build": "1"}}})
+        vm.up(base | {"vapp": {"properties": {"build": "2"}}})
 
 
 @both_ways
@@ -289,7 +295,7 @@ def test_every_input_declares_its_impact_and_is_read_by_the_code():
     unused = []
     for path in input_paths(schema()["resources"][TOKEN]["inputProperties"]):
         field = re.sub(r"(?<=[a-z0-9])[A-Z]", lambda letter: "_" + letter[0], path.split(".")[-1]).lower()
-        is_read = re.search(rf"\.(r#)?{field}\b(?!\()|\({field}\)", code)
+        is_read = re.search(rf"\.(r#)?{field}\b(?!\()|\({field}[).]", code)
         if not is_read and path != "replaceTrigger":  # its whole effect is its impact
             unused.append(path)
     assert not unused

@@ -121,7 +121,7 @@ def test_a_provisioning_type_that_the_server_overrules_blocks_nothing(lab, engin
     disk = devices(lab, vm, Device.VirtualDisk)[0]
     disk.backing.thinProvisioned, disk.backing.eagerlyScrub = False, True
     locator = vim.vm.RelocateSpec.DiskLocator(
-        diskId=disk.key, datastore=disk.backing.datastore, diskBackingInfo=disk.backing
+        diskId=disk.key, datastore=lab.object("Datastore", "datastore-61"), diskBackingInfo=disk.backing
     )
     lab.wait(lab.vm(vm.id).RelocateVM_Task(vim.vm.RelocateSpec(disk=[locator])))
     assert vm.refresh().op == vm.preview().op == "same"

@@ -88,12 +88,17 @@ impl<'a> Merger<'a> {
             Kind::Map(element) => Some(self.map(shape, element, path, sides)),
             Kind::List(item) if shape.entry().is_some() => Some(self.list(shape, item, path, sides)),
             _ if shape.is_met(declared, sides.observed) => sides.observed.cloned(),
-            _ if shape.rules.advisory && (sides.record.is_none() || shape.is_met(declared, sides.last)) => {
+            _ if shape.rules.advisory && !self.is_edited(shape, declared, sides.last) => {
                 self.merged.overridden.push(path.clone());
                 sides.observed.cloned()
             }
             _ => self.change(shape, path, sides, Some(declared.clone())),
         }
+    }
+
+    /// Inputs without a record may hold whatever a bridged refresh wrote, and so prove no edit.
+    fn is_edited(&self, shape: &Shape, declared: &Value, last: Option<&Value>) -> bool {
+        self.has_record && !shape.is_met(declared, last.or(shape.default()))
     }
 
     fn is_ignored(&self, path: &Path) -> bool {

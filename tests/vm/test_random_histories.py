@@ -1,0 +1,167 @@
+"""Random program edits, outside changes and refreshes. After each `up` the three promises hold."""
+
+import copy
+import os
+import random
+
+import pytest
+
+from harness import Failed, outside, plain
+
+SEEDS = range(int(os.environ.get("HISTORIES", "4")))
+STEPS = 25
+
+SETTINGS = {
+    "numCpus": [1, 2, 4],
+    "memory": [1024, 2048, 4096, 65536],
+    "cpuHotAddEnabled": [True, False],
+    "memoryHotAddEnabled": [True, False],
+    "annotation": ["a", "b & c"],
+    "cpuLimit": [-1, 4000],
+    "guestId": ["ubuntu64Guest", "debian12_64Guest"],
+    "hvMode": ["hvAuto", "hvOn"],
+    "syncTimeWithHost": [True, False],
+    "datastoreId": ["datastore-59", "datastore-61"],
+    "folder": ["/", "Templates"],
+    "powerState": ["on", "off"],
+    "extraConfig": [{"a.b": "1"}, {"a.b": "2", "c.d": "3"}],
+    "extraConfigRebootRequired": [True, False],
+}
+LIVE = {
+    "numCpus": lambda config: config.hardware.numCPU,
+    "memory": lambda config: config.hardware.memoryMB,
+    "annotation": lambda config: config.annotation,
+    "guestId": lambda config: config.guestId,
+    "cpuLimit": lambda config: config.cpuAllocation.limit,
+}
+# Refusals that a user is meant to meet, and which must then have changed nothing.
+REFUSALS = ("pulumi refresh", "snapshot", "puts it at", "cannot shrink")
+
+
+class History:
+    def __init__(self, seed, lab, engine, program):
+        self.random, self.lab, self.program = random.Random(seed), lab, program
+        self.vm = engine.create("VirtualMachine", program, "web")
+        self.applied = copy.deepcopy(program)
+        self.foreign, self.labels, self.log = set(), 0, []
+
+    def label(self):
+        self.labels += 1
+        return f"disk{self.labels}"
+
+    def set_value(self):
+        name = self.random.choice(sorted(SETTINGS))
+        self.program[name] = self.random.choice([*SETTINGS[name], None])
+
+    def add_disk(self):
+        free = sorted(set(range(1, 9)) - {disk.get("unitNumber", 0) for disk in self.program["disks"]})
+        keep = self.random.random() < 0.3
+        disk = {"label": self.label(), "size": 1, "unitNumber": self.random.choice(free), "keepOnRemove": keep}
+        self.program["disks"].append(disk)
+
+    def edit_disk(self):
+        disk = self.random.choice(self.program["disks"])
+        edits = [{"size": disk["size"] + 1}, {"label": self.label()}, {"ioLimit": self.random.choice([100, None])}]
+        disk.update(self.random.choice(edits))
+        self.random.shuffle(self.program["disks"])
+
+    def remove_disk(self):
+        if len(self.program["disks"]) > 1:
+            self.program["disks"].remove(self.random.choice(self.program["disks"]))
+
+    def edit_adapters(self):
+        def adapter():
+            network = self.random.choice(["network-6", "dvportgroup-12"])
+            return {"networkId": network, "adapterType": self.random.choice(["vmxnet3", "e1000e", None])}
+
+        self.program["networkInterfaces"] = [adapter() for _ in range(self.random.randint(1, 3))]
+
+    def replace(self):
+        if self.random.random() < 0.3:
+            self.program["replaceTrigger"] = self.label()
+
+    def attach_foreign_disk(self):
+        units = {disk.unitNumber for disk in outside.devices(self.lab, self.vm, outside.Device.VirtualDisk)}
+        unit = self.random.choice(sorted(set(range(1, 7)) - units) or [None])
+        if unit:
+            self.foreign.add(outside.attach_disk(self.lab, self.vm, unit, self.label()))
+
+    def edit_outside(self):
+        self.lab.reconfigure(self.vm.id, annotation=self.label())
+
+    def toggle_power(self):
+        live = self.lab.vm(self.vm.id)
+        is_on = live.runtime.powerState == "poweredOn"
+        self.lab.wait(live.PowerOffVM_Task() if is_on else live.PowerOnVM_Task())
+
+    def toggle_snapshot(self):
+        live = self.lab.vm(self.vm.id)
+        if live.snapshot:
+            self.lab.wait(live.snapshot.currentSnapshot.RemoveSnapshot_Task(True))
+        elif self.random.random() < 0.4:
+            outside.snapshot(self.lab, self.vm)
+
+    def refresh(self):
+        self.vm.refresh()
+
+    def step(self):
+        edits = [self.set_value] * 4 + [self.add_disk, self.edit_disk, self.remove_disk, self.edit_adapters, self.replace]
+        others = [self.attach_foreign_disk, self.edit_outside, self.toggle_power, self.toggle_snapshot]
+        for action in self.random.choices([*edits, *others, self.refresh, self.refresh], k=self.random.randint(1, 3)):
+            self.log.append(action.__name__)
+            action()
+        self.up()
+
+    def up(self):
+        lab, vm = self.lab, self.vm
+        id, before = vm.id, lab.describe(vm.id)
+        labels = {disk["uuid"]: disk["label"] for disk in plain(vm.outputs["disks"])}
+        try:
+            result = vm.up(copy.deepcopy(self.program))
+        except Failed as error:
+            assert any(words in str(error) for words in REFUSALS), error
+            after = lab.describe(id)
+            assert [after[fact] for fact in ("disks", "powerOffs")] == [before[fact] for fact in ("disks", "powerOffs")]
+            self.program = copy.deepcopy(self.applied)
+            vm.refresh()
+            return
+        self.applied = copy.deepcopy(self.program)
+        warned, after = " ".join(result.preview.warnings), lab.describe(vm.id)
+        assert self.foreign <= set(lab.files()), "a foreign disk was deleted"
+        if vm.id != id:
+            assert result.preview.op == "replace"
+        else:
+            stops = after["powerOffs"] - before["powerOffs"]
+            assert stops <= ("will restart" in warned or "will be powered off" in warned), warned
+            if not self.program.get("powerState"):
+                assert after["powerState"] == before["powerState"]
+            for uuid in {disk["uuid"] for disk in before["disks"]} - {disk["uuid"] for disk in after["disks"]}:
+                assert labels[uuid] not in [disk["label"] for disk in self.program["disks"]]
+                assert f"the disk {labels[uuid]}" in warned
+        if result.op != "same":  # without a refresh, an unchanged program does not look at the VM
+            self.assert_matches()
+        assert vm.preview().op == "same"
+
+    def assert_matches(self):
+        config = self.lab.vm(self.vm.id).config
+        for name, read in LIVE.items():
+            assert self.program.get(name) in (None, read(config)), name
+        devices = config.hardware.device
+        sizes = {d.unitNumber: d.capacityInKB >> 20 for d in devices if isinstance(d, outside.Device.VirtualDisk)}
+        for disk in self.program["disks"]:
+            unit = disk.get("unitNumber", 0)
+            assert sizes[unit + (unit >= 7)] == disk["size"]
+        adapters = [d for d in devices if isinstance(d, outside.Device.VirtualEthernetCard)]
+        assert len(adapters) == len(self.program["networkInterfaces"])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_promises_hold(lab, engine, clone, seed):
+    lab.guest(step="1ms")
+    history = History(seed, lab, engine, clone())
+    try:
+        for _ in range(STEPS):
+            history.step()
+    except (AssertionError, Failed) as error:
+        error.add_note(f"after {history.log[-6:]} with {history.program}")
+        raise
