@@ -1,0 +1,10 @@
+name: vpn-cluster-py
+description: Three Linux nodes whose etcd starts only once the VPN between them is up
+runtime:
+  name: python
+  options:
+    virtualenv: venv
+plugins:
+  providers:
+    - name: vsphere
+      path: ../../target/debug
