@@ -114,7 +114,7 @@ pub async fn describe(
     let (raw, config) = (&at.object, at.object.config().context(UNREADABLE)?);
     let power_state = Power::of(raw);
     // A VM that has just come from its source has been described only by its program.
-    let seen_before = known.filter(|known| known.change_version.is_some() || !known.is_bare());
+    let seen_before = known.filter(|known| given(&known.change_version).is_some() || !known.is_bare());
     let reading = Reading {
         hardware: Hardware(config),
         known: seen_before.map(|known| &known.devices),
