@@ -31,15 +31,18 @@ build: ## Build the provider, target/debug/pulumi-resource-vsphere
 
 REFERENCE = $(PYTHON) scripts/reference.py schema/schema.json docs/reference
 
-schema: build ## Write schema/schema.json and docs/reference from the Rust types
+schema: build ## Write schema/schema.json and the generated docs from the Rust types
 	@mkdir -p schema
 	$(PROVIDER) --schema > target/schema.json
 	@cmp -s target/schema.json schema/schema.json || cp target/schema.json schema/schema.json
+	$(PROVIDER) --impacts > docs/vm-changes.md
 	$(REFERENCE)
 
 check-schema: build
 	@$(PROVIDER) --schema | cmp -s - schema/schema.json \
 		|| { echo "schema/schema.json is stale: run 'make schema'" >&2; exit 1; }
+	@$(PROVIDER) --impacts | cmp -s - docs/vm-changes.md \
+		|| { echo "docs/vm-changes.md is stale: run 'make schema'" >&2; exit 1; }
 	@$(REFERENCE) --check
 
 # ---- Tools
