@@ -14,9 +14,10 @@ use crate::value::{is_hidden, is_zero, put};
 
 impl<P: Provider> Package<P> {
     pub fn schema(&self) -> Value {
-        let mut types = Types { specs: Map::new() };
+        let mut types = Types { specs: Map::new(), is_for_functions: false };
         let resources: Map<_, _> =
             self.resources().map(|(token, shape)| (token.to_owned(), types.resource(token, shape))).collect();
+        types.is_for_functions = true;
         let mut functions: Map<_, _> = self
             .functions
             .iter()
@@ -98,6 +99,8 @@ fn singular(word: &str) -> String {
 
 struct Types {
     specs: Map<String, Value>,
+    /// A function may share a resource's properties, but nothing about it changes.
+    is_for_functions: bool,
 }
 
 impl Types {
@@ -137,8 +140,9 @@ impl Types {
         let describe = |(name, member): (&str, &Shape)| {
             let mut spec = self.reference(&owner.nested(name, member), member);
             let rules = &member.rules;
-            let replaces = matches!(member.impact(), Impact::Replace) && !rules.output;
-            put(&mut spec, "description", Some(description(member).into()));
+            let can_change = !rules.output && !self.is_for_functions;
+            let replaces = matches!(member.impact(), Impact::Replace) && can_change;
+            put(&mut spec, "description", Some(description(member, can_change).into()));
             put(&mut spec, "secret", rules.secret.then_some(true.into()));
             put(&mut spec, "willReplaceOnChanges", replaces.then_some(true.into()));
             put(&mut spec, "deprecationMessage", rules.deprecated.map(Value::from));
@@ -190,7 +194,7 @@ fn names(block: &Shape, include: fn(&Shape) -> bool) -> Vec<&str> {
 }
 
 /// The doc comment, followed by what the rules say.
-fn description(shape: &Shape) -> String {
+fn description(shape: &Shape, can_change: bool) -> String {
     let rules = &shape.rules;
     let choices = &shape.item().unwrap_or(shape).rules.choices;
     let impact = match shape.impact() {
@@ -210,7 +214,7 @@ fn description(shape: &Shape) -> String {
             .map(|value| format!("Default: {value}.")),
         rules.auto_named.then(|| "Generated from the resource's name when omitted.".to_owned()),
         rules.environment.map(|variable| format!("Environment variable: `{variable}`.")),
-        impact.filter(|_| !rules.output && rules.unsupported.is_none()),
+        impact.filter(|_| can_change && rules.unsupported.is_none()),
         rules.unsupported.map(|reason| format!("Refused: it {reason}.")),
     ];
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")

@@ -6,6 +6,10 @@ use crate::prelude::*;
 
 /// Runs a script in a guest: in `sh`, or on Windows in Windows PowerShell. The script stops at its first
 /// failure, and is started at most once by each `up`.
+///
+/// Import: not possible, since it stands for something done and not for an object.
+///
+/// Evidence: real OpenSSH and PowerShell on Linux; WinRM and VMware Tools only as the tests simulate them.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Command {

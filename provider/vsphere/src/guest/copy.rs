@@ -7,6 +7,10 @@ use crate::prelude::*;
 
 /// Copies a file, a string or a tree into a guest. It travels as one archive, and moves into place only
 /// after its hash has been checked. Deleting removes only what was copied.
+///
+/// Import: not possible, since it stands for something done and not for an object.
+///
+/// Evidence: real OpenSSH and PowerShell on Linux; WinRM and VMware Tools only as the tests simulate them.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Copy {

@@ -6,6 +6,10 @@ use crate::prelude::*;
 
 /// Waits until logging in to a guest works, and then for all that is declared. What depends on it starts
 /// only when the guest is working.
+///
+/// Import: not possible, since it stands for something done and not for an object.
+///
+/// Evidence: real OpenSSH and PowerShell on Linux; WinRM and VMware Tools only as the tests simulate them.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Ready {
