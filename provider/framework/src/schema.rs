@@ -3,6 +3,8 @@
 //! Defaults appear in descriptions only. SDKs would apply a schema default themselves, and the provider
 //! could no longer tell "unset" from "set".
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value, json};
 
 use crate::check::choices_in_words;
@@ -10,22 +12,26 @@ use crate::package::Package;
 use crate::resource::Provider;
 use crate::rules::Impact;
 use crate::shape::{Kind, Shape};
-use crate::value::{is_hidden, is_zero, put};
+use crate::value::{is_hidden, is_zero, members, put};
 
 impl<P: Provider> Package<P> {
     pub fn schema(&self) -> Value {
-        let mut types = Types { specs: Map::new(), is_for_functions: false };
-        let resources: Map<_, _> =
-            self.resources().map(|(token, shape)| (token.to_owned(), types.resource(token, shape))).collect();
+        serde_json::from_str(&self.schema_text()).unwrap_or_default()
+    }
+
+    /// Each part becomes text at once: the whole as a tree would be the peak of the provider's memory.
+    pub(crate) fn schema_text(&self) -> String {
+        let mut types = Types { specs: Parts::new(), is_for_functions: false };
+        let resources: Parts = (self.resources())
+            .map(|(token, shape)| (token.to_owned(), types.resource(token, shape).to_string()))
+            .collect();
         types.is_for_functions = true;
-        let mut functions: Map<_, _> = self
-            .functions
-            .iter()
-            .map(|f| (f.token().to_owned(), types.function(f.token(), f.shape())))
+        let mut functions: Parts = (self.functions.iter())
+            .map(|f| (f.token().to_owned(), types.function(f.token(), f.shape()).to_string()))
             .collect();
 
         let method = self.terraform_config_token();
-        functions.insert(method.clone(), terraform_config());
+        functions.insert(method.clone(), terraform_config().to_string());
         let config = Shape::of::<P::Config>();
         let settings =
             types
@@ -38,20 +44,30 @@ impl<P: Provider> Package<P> {
             "methods": {"terraformConfig": method},
         });
 
-        let mut schema = (self.metadata)();
-        let parts = json!({
+        let metadata = (self.metadata)();
+        let head = json!({
             "name": self.name,
             "version": self.version,
             "meta": {"moduleFormat": "(.*)(?:/[^/]*)"},
             "config": {"variables": settings},
             "provider": provider,
-            "resources": resources,
-            "functions": functions,
-            "types": types.specs,
         });
-        crate::value::members(Some(&parts)).for_each(|(key, part)| put(&mut schema, key, Some(part.clone())));
-        schema
+        let small = members(Some(&metadata)).chain(members(Some(&head)));
+        let mut schema: Parts = small.map(|(key, part)| (key.clone(), part.to_string())).collect();
+        for (key, parts) in [("resources", resources), ("functions", functions), ("types", types.specs)] {
+            schema.insert(key.to_owned(), joined(parts));
+        }
+        joined(schema)
     }
+}
+
+/// The members of a JSON object, each as JSON text.
+type Parts = BTreeMap<String, String>;
+
+fn joined(parts: Parts) -> String {
+    let members: Vec<_> =
+        parts.into_iter().map(|(key, part)| format!("{}:{part}", Value::from(key))).collect();
+    format!("{{{}}}", members.join(","))
 }
 
 fn terraform_config() -> Value {
@@ -98,7 +114,7 @@ fn singular(word: &str) -> String {
 }
 
 struct Types {
-    specs: Map<String, Value>,
+    specs: Parts,
     /// A function may share a resource's properties, but nothing about it changes.
     is_for_functions: bool,
 }
@@ -173,8 +189,8 @@ impl Types {
                 let required = names(shape, if owner.is_output { is_always_present } else { |m| m.required });
                 let properties = self.properties(&named, shape, |_| true);
                 let reference = json!({"$ref": format!("#/types/{token}")});
-                self.specs
-                    .insert(token, json!({"type": "object", "properties": properties, "required": required}));
+                let spec = json!({"type": "object", "properties": properties, "required": required});
+                self.specs.insert(token, spec.to_string());
                 reference
             }
         }

@@ -60,7 +60,7 @@ impl<P: Provider> ResourceProvider for Service<P> {
     }
 
     async fn get_schema(&self, _: Request<GetSchemaRequest>) -> Reply<GetSchemaResponse> {
-        Ok(Response::new(GetSchemaResponse { schema: self.0.package.schema().to_string() }))
+        Ok(Response::new(GetSchemaResponse { schema: self.0.package.schema_text() }))
     }
 
     async fn check_config(&self, request: Request<CheckRequest>) -> Reply<CheckResponse> {
