@@ -21,6 +21,8 @@ pub struct Entry {
     pub moref: MoRef,
     /// Unescaped.
     pub name: String,
+    /// Of a datacenter: the root of its virtual machines' folders.
+    pub vm_folder: Option<MoRef>,
 }
 
 /// An object's properties, and its place in the inventory.

@@ -12,6 +12,7 @@ pub struct Vsphere {
     vim: Vim,
     pub allow_restart: bool,
     pub templates: crate::vm::Templates,
+    pub first_readings: crate::vm::FirstReadings,
 }
 
 pub type Cx = framework::Context<Vsphere>;
@@ -23,6 +24,7 @@ impl framework::Provider for Vsphere {
         Ok(Vsphere {
             allow_restart: config.allow_restart != Some(false),
             templates: Default::default(),
+            first_readings: Default::default(),
             vim: Vim::new(config.into_settings()),
         })
     }

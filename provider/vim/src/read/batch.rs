@@ -50,6 +50,7 @@ impl Vim {
         while let Some(batch) = self.next_batch() {
             let vim = self.clone();
             let _ = tokio::time::timeout(STALL, tokio::spawn(async move { vim.answer(batch).await })).await;
+            self.0.watches.rest_between_reads().await;
         }
     }
 
@@ -118,6 +119,7 @@ fn filters(batch: &[Read], shared: bool) -> Vec<PropertyFilterSpec> {
         let properties = [
             PropertySpec::new().with_type("ManagedEntity").with_path_set(["name", "parent"]),
             PropertySpec::new().with_type("VirtualMachine").with_path_set(["parentVApp"]),
+            PropertySpec::new().with_type("Datacenter").with_path_set(["vmFolder"]),
         ];
         let objects = located.into_iter().map(|object| spec(object).with_select_set(steps_upwards()));
         filters.push(PropertyFilterSpec::new().with_prop_set(properties).with_object_set(objects));

@@ -80,7 +80,10 @@ impl Contents {
                 .and_then(Value::as_str)
                 .filter(|_| lineage.len() < MAX_ANCESTORS);
             let name = name.ok_or_else(|| Error::BadReply(format!("it lacks the name of {object}")))?;
-            lineage.push(Entry { moref: object.clone(), name: unescape_name(name) });
+            // Few readers want it, so its being forbidden fails none.
+            let vm_folder = self.property(object, "vmFolder").ok().flatten().and_then(Value::get::<MoRef>);
+            let (name, vm_folder) = (unescape_name(name), vm_folder.cloned());
+            lineage.push(Entry { moref: object.clone(), name, vm_folder });
             let parent = match self.property(object, "parent")? {
                 None => self.property(object, "parentVApp")?,
                 parent => parent,

@@ -5,7 +5,7 @@ mod recover;
 pub(crate) use recover::Ledger;
 
 use crate::client::{Delivery, describe, typed};
-use crate::model::{MoRef, Object, Reply, TaskMethod, Value};
+use crate::model::{MoRef, Object, Reply, TaskMethod, Timestamp, Value};
 use crate::types::{self, CancelTask, InvalidState, MethodFault, NotSupported, TaskInProgress, TaskInfo};
 use crate::{Error, Fault, Result, Vim};
 use futures_util::FutureExt;
@@ -45,6 +45,15 @@ impl Vim {
     /// The handle of a task that is already running.
     pub fn task<T: Reply>(&self, moref: MoRef) -> Task<T> {
         Task { vim: self.clone(), moref, result: PhantomData }
+    }
+
+    /// A past moment by the server's clock, by which every task that this client followed had ended.
+    /// Once one has, it costs no request.
+    pub async fn time_after_tasks(&self) -> Result<Timestamp> {
+        match self.0.tasks.last_end() {
+            Some(time) => Ok(time),
+            None => self.current_time().await,
+        }
     }
 
     fn run_object<'a>(

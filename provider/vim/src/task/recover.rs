@@ -1,6 +1,6 @@
 //! Finds out whether a request whose reply was lost started a task.
 
-use crate::model::{MoRef, Object};
+use crate::model::{MoRef, Object, Timestamp};
 use crate::types::{ManagedEntity, ServiceContent, Task, TaskInfo, TaskReasonUser, VirtualMachine};
 use crate::{Error, Result, Vim, lock};
 use std::collections::{HashMap, HashSet};
@@ -26,6 +26,8 @@ struct Entries {
     open: HashMap<String, (&'static str, Option<MoRef>)>,
     /// The server was seen to put operation ids on tasks, so a task without ours is not ours.
     echoes_ids: bool,
+    /// When the latest task that was followed ended, by the server's clock.
+    last_end: Option<Timestamp>,
 }
 
 /// One request to start a task.
@@ -44,7 +46,13 @@ pub(super) enum Finding {
 
 impl Ledger {
     pub(super) fn observe(&self, info: &TaskInfo) {
-        lock(&self.0).echoes_ids |= has_id(info, ID_PREFIX);
+        let mut entries = lock(&self.0);
+        entries.echoes_ids |= has_id(info, ID_PREFIX);
+        entries.last_end = entries.last_end.max(info.complete_time());
+    }
+
+    pub(super) fn last_end(&self) -> Option<Timestamp> {
+        lock(&self.0).last_end
     }
 
     pub(super) fn begin<'a>(&'a self, call: &'a Object) -> Attempt<'a> {

@@ -1,5 +1,6 @@
 //! Who watches what, and what each was last told.
 
+use super::pace::Crowd;
 use crate::model::{MoRef, Object};
 use crate::read::{Selection, is_same_object};
 use crate::types::ObjectUpdate;
@@ -25,11 +26,13 @@ pub(super) struct Watchers {
     /// How many have ever subscribed, which is also the latest id.
     pub count: u64,
     pub by_id: HashMap<u64, Watcher>,
+    pub crowd: Crowd,
 }
 
 pub(super) struct Watcher {
     pub selection: Arc<Selection>,
     pub object: MoRef,
+    pub since: Instant,
     latest: watch::Sender<Option<Result<Object>>>,
     /// Counts the stream's reports, so that a read that one of them overtook can be discarded.
     pub revision: u64,
@@ -52,10 +55,10 @@ impl Registry {
         let mut watchers = self.watchers();
         watchers.count += 1;
         let id = watchers.count;
-        watchers.by_id.insert(
-            id,
-            Watcher { selection: Arc::new(selection), object, latest, revision: 0, read_at: None },
-        );
+        let (selection, since) = (Arc::new(selection), Instant::now());
+        watchers.by_id.insert(id, Watcher { selection, object, since, latest, revision: 0, read_at: None });
+        let size = watchers.by_id.len();
+        watchers.crowd.note(size);
         self.wake_stream.notify_one();
         self.wake_recheck.notify_one();
         (id, receiver)
@@ -84,14 +87,20 @@ impl Registry {
         self.wake_recheck.notify_one();
     }
 
-    /// Passes on a report of the stream, and says whether anybody wanted it.
-    pub(super) fn report(&self, selection: &Selection, object: &MoRef, update: &ObjectUpdate) -> bool {
+    /// Passes on a report of the poll that began at `asked`, and says whether anybody wanted it.
+    pub(super) fn report(
+        &self,
+        selection: &Selection,
+        object: &MoRef,
+        update: &ObjectUpdate,
+        asked: Instant,
+    ) -> bool {
         let mut wanted = false;
         for watcher in self.watchers().by_id.values_mut() {
             if is_same_object(&watcher.object, object) && *watcher.selection == *selection {
                 wanted = true;
                 watcher.revision += 1;
-                match watcher.updated(object, update) {
+                match watcher.updated(object, update, asked) {
                     Some(object) => watcher.publish(Ok(object)),
                     None => {
                         watcher.read_at = Some(Instant::now());
@@ -106,14 +115,14 @@ impl Registry {
 
 impl Watcher {
     /// The object after an update, or `None` if only a read can tell: it left, part of it cannot be seen,
-    /// or the change is to something that this watcher does not have.
-    fn updated(&mut self, reported: &MoRef, update: &ObjectUpdate) -> Option<Object> {
+    /// the change is to something that this watcher does not have, or it may be older than the watcher.
+    fn updated(&mut self, reported: &MoRef, update: &ObjectUpdate, asked: Instant) -> Option<Object> {
         let mut object = match update.kind().filter(|_| update.missing_set().next().is_none())? {
             "enter" => {
                 self.read_at = None;
                 self.selection.blank(reported)
             }
-            "modify" => self.latest.borrow().clone()?.ok()?,
+            "modify" if asked >= self.since => self.latest.borrow().clone()?.ok()?,
             _ => return None,
         };
         for change in update.change_set() {

@@ -12,6 +12,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::time::Instant;
 
 /// How long the server may hold a poll. Proxies commonly cut a connection that is quiet for a minute.
 const POLL_SECONDS: u8 = 45;
@@ -100,6 +101,7 @@ impl Stream {
             let wait = WaitForUpdatesEx::new(&self.collector)
                 .with_version(&version)
                 .with_options(WaitOptions::new().with_max_wait_seconds(i32::from(POLL_SECONDS)));
+            let asked = Instant::now();
             let mut poll = vim.call_once(wait, Delivery { held, ..Delivery::within(&session) }).boxed();
             let updates = loop {
                 tokio::select! {
@@ -111,14 +113,15 @@ impl Stream {
             self.polls += 1;
             if let Some(updates) = updates {
                 version = updates.version().map(str::to_owned);
-                self.report(&updates);
+                self.report(&updates, asked);
             }
             // A watcher that now has what it waited for leaves, which may save the next poll.
             tokio::task::yield_now().await;
+            registry.rest_between_polls().await;
         }
     }
 
-    fn report(&mut self, updates: &UpdateSet) {
+    fn report(&mut self, updates: &UpdateSet, asked: Instant) {
         for changes in updates.filter_set() {
             let mut views = self.views.iter_mut();
             let Some((selection, view)) = views.find(|(_, view)| Some(&view.filter) == changes.filter())
@@ -126,7 +129,7 @@ impl Stream {
                 continue;
             };
             for (object, update) in changes.object_set().filter_map(|update| Some((update.obj()?, update))) {
-                let wanted = self.vim.0.watches.report(selection, object, update);
+                let wanted = self.vim.0.watches.report(selection, object, update, asked);
                 match update.kind() {
                     Some("leave") => view.members.retain(|member| !is_same_object(member, object)),
                     Some("modify") => view.noisy |= !wanted,

@@ -11,6 +11,7 @@ mod destroy;
 pub mod devices;
 mod evc;
 mod facts;
+mod first_reading;
 mod guest_data;
 pub mod impacts;
 mod lookup;
@@ -27,6 +28,7 @@ mod settings_wire;
 mod source;
 mod timing;
 
+pub use self::first_reading::FirstReadings;
 pub use self::machine::VirtualMachine;
 pub use self::source::Templates;
 use crate::prelude::*;

@@ -62,7 +62,10 @@ pub async fn import_id(cx: &Cx, given: &str) -> Result<String> {
 /// registered again, and the UUID when it is moved by hand, so each backs up the other.
 async fn find(cx: &Cx, id: &str, known: Option<&VirtualMachine>) -> Result<Option<Found>> {
     let by_moid = match known.filter(|known| given(&known.moid).is_some()) {
-        Some(known) => fetch(cx, known.moref()).await?,
+        Some(known) => match cx.provider().first_readings.take(&known.moref()) {
+            None => fetch(cx, known.moref()).await?,
+            first => first,
+        },
         None => None,
     };
     let config = by_moid.as_ref().and_then(|(_, at)| at.object.config());
@@ -227,8 +230,8 @@ async fn read_placement(
     let resource_pool_id = match (raw.resource_pool(), known, host) {
         (Some(pool), _, _) => pool.id.clone(),
         (None, Some(known), _) => known.resource_pool_id.clone(),
-        (None, None, Some(host)) => root_pool(cx, host).await?.unwrap_or_default(),
-        (None, None, None) => String::new(),
+        (None, None, Some(host)) if wants("resourcePoolId") => root_pool(cx, host).await?.unwrap_or_default(),
+        (None, None, _) => String::new(),
     };
     let is_in_vapp = at.parent().is_some_and(|parent| parent.moref.is::<api::VirtualApp>());
     Ok(Placement {

@@ -64,15 +64,14 @@ impl Placement {
         let missing =
             || format!("resourcePoolId: there is no resource pool {id}; use the id from getResourcePool");
         let located = located.with_context(missing)?;
-        let datacenter = located.datacenter().with_context(missing)?.moref.clone();
+        let vim::Entry { moref: datacenter, vm_folder, .. } = located.datacenter().with_context(missing)?;
         if given(&self.datacenter_id).is_some_and(|declared| declared != datacenter.id) {
             bail!("datacenterId: the pool {id} is in {}; set it to that, or remove it", datacenter.id);
         }
         let folder = match paths::normalize(given(&self.folder).unwrap_or_default()).as_str() {
-            "" => {
-                let roots: api::Datacenter = cx.vim().read(&datacenter, &["vmFolder"]).await?;
-                roots.vm_folder().context("the datacenter has no VM folder")?.clone()
-            }
+            "" => vm_folder
+                .clone()
+                .context("the datacenter shows no VM folder; check that the user may see it")?,
             path => {
                 cx.require_vcenter("folder").await?;
                 let root = located.datacenter_path().unwrap_or_default();

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::within;
+use super::{watch_guest, within};
 use crate::prelude::*;
 use crate::vm::facts::{Facts, Stage};
 use crate::vm::power::Power;
@@ -202,7 +202,7 @@ pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<()> {
         (Need::Any, timing::minutes(timing.wait_for_guest_ip_timeout, "waitForGuestIpTimeout")),
         (on_adapter, timing::minutes(timing.wait_for_guest_net_timeout, "waitForGuestNetTimeout")),
     ];
-    let mut watch = cx.vim().watch::<api::VirtualMachine>(&vm.moref(), PROPERTIES);
+    let mut watch = watch_guest(cx, &vm.moref());
     let mut latest: Option<Addresses> = None;
     for (need, deadline) in
         waits.into_iter().filter_map(|(need, deadline)| Some((need, deadline?))).filter(|_| has_adapter)

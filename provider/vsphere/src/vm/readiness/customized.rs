@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use vim::Timestamp;
 
-use super::{Impatience, addresses, within};
+use super::{Impatience, watch_guest, within};
 use crate::prelude::*;
 use crate::vm::facts::Stage;
 use crate::vm::{VirtualMachine, customization};
@@ -81,8 +81,7 @@ impl Observer {
     }
 
     async fn until_ended(&mut self, cx: &Cx) -> Result<()> {
-        let properties = [addresses::PROPERTIES, &["guest.customizationInfo"]].concat();
-        let mut watch = cx.vim().watch::<api::VirtualMachine>(&self.vm, &properties);
+        let mut watch = watch_guest(cx, &self.vm);
         let mut interval = FIRST_POLL;
         let mut next_poll = tokio::time::Instant::now() + interval;
         while self.progress < Progress::Succeeded {

@@ -53,7 +53,7 @@ async fn customize(cx: &Cx, vm: &mut VirtualMachine, power: Power) -> Result<()>
     );
     vm.facts.static_addresses = customization::static_addresses(&spec);
     // The VM is off, so nothing of its own can happen between this moment and the task.
-    let since = cx.until_interrupted(async { Ok(cx.vim().current_time().await?) }).await?.to_rfc3339();
+    let since = cx.until_interrupted(async { Ok(cx.vim().time_after_tasks().await?) }).await?.to_rfc3339();
     match cx
         .run("sending the guest customization", api::CustomizeVmTask::new(&vm.moref()).with_spec(spec))
         .await
@@ -64,6 +64,11 @@ async fn customize(cx: &Cx, vm: &mut VirtualMachine, power: Power) -> Result<()>
     }
     vm.facts.customization = Some(PendingCustomization { since, failure: None });
     Ok(())
+}
+
+/// Every stage watches the same properties, so that they share a view. Each starts from a fresh look.
+fn watch_guest(cx: &Cx, vm: &MoRef) -> vim::Watch<api::VirtualMachine> {
+    cx.vim().watch(vm, &[addresses::PROPERTIES, &["guest.customizationInfo"]].concat())
 }
 
 /// Why a wait ended without what it was waiting for.

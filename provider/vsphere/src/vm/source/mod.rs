@@ -9,7 +9,7 @@ pub use self::templates::Templates;
 use super::facts::Stage;
 use super::placement::Site;
 use super::settings::Settings;
-use super::{VirtualMachine, given, owned};
+use super::{VirtualMachine, given};
 use crate::connection::is_fault;
 use crate::prelude::*;
 
@@ -80,8 +80,7 @@ pub async fn create(cx: &Cx, vm: &mut VirtualMachine) -> Result<String> {
     // Should the UUID stay out of reach, state still gets an id that finds the VM.
     cx.created(&moref.id);
     let _shield = cx.shield();
-    let read: api::VirtualMachine = cx.vim().read(&moref, &["config.uuid"]).await?;
-    owned(read.config().and_then(|config| config.uuid())).context(super::observe::UNREADABLE)
+    cx.provider().first_readings.identify(cx, moref).await
 }
 
 async fn name_conflict(cx: &Cx, name: &str, site: &Site) -> Result<anyhow::Error> {
