@@ -149,13 +149,14 @@ demo: build $(LAB) $(PULUMI) $(PYTHON_TOOLS) $(NODE_SDK) ## Take the TypeScript 
 GO_MODULES := sdk-gen tests/lab
 # Each example is a `__main__`, so mypy takes them one at a time.
 PYTHON_EXAMPLES = $(wildcard examples/*/__main__.py)
-PYTHON_SOURCES = tests/harness tests/guests tests/guest/benchmark.py tests/demo.py $(shell find $(wildcard provider scripts) -name '*.py' ! -path '*/tests/*')
+PYTHON_SOURCES = tests/harness tests/guests tests/guest/benchmark.py tests/speed/benchmark.py tests/demo.py $(shell find $(wildcard provider scripts) -name '*.py' ! -path '*/tests/*')
 
 lint: $(PYTHON_TOOLS) $(NODE_SDK) $(PYTHON_SDK) ## Run every formatter check, linter and type checker
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
-	@files=$$(gofmt -l $(GO_MODULES)) && test -z "$$files" || { echo "gofmt would change: $$files" >&2; exit 1; }
+	@files=$$(gofmt -l $(GO_MODULES) tests/speed) && test -z "$$files" || { echo "gofmt would change: $$files" >&2; exit 1; }
 	for module in $(GO_MODULES); do go vet -C $$module ./... || exit; done
+	for program in $(BENCH_PROGRAMS); do go vet -C tests/tools/pulumi "$(CURDIR)/tests/speed/$$program/main.go" || exit; done
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check
 	$(VENV)/python provider/vim/bindings/derive.py --check
@@ -166,7 +167,7 @@ lint: $(PYTHON_TOOLS) $(NODE_SDK) $(PYTHON_SDK) ## Run every formatter check, li
 
 format: $(PYTHON_TOOLS) ## Format Rust, Go and Python
 	cargo fmt --all
-	gofmt -w $(GO_MODULES)
+	gofmt -w $(GO_MODULES) tests/speed
 	$(VENV)/ruff check --quiet --select I --fix
 	$(VENV)/ruff format
 
@@ -177,6 +178,16 @@ test: check-schema tools sdk ## Run all tests (PYTEST_FLAGS=... narrows the end-
 
 test-vcenter: build $(PYTHON_TOOLS) ## Run the lifecycle tests on a real server: see docs/testing.md
 	$(VENV)/pytest --vcenter $(PYTEST_FLAGS)
+
+# The benchmark's Go programs borrow the CLI's module, which has the provider protocol.
+BENCH_PROGRAMS := meter idle
+
+target/bench/%: tests/speed/%/main.go
+	go build -C tests/tools/pulumi -o "$(CURDIR)/$@" "$(CURDIR)/$<"
+
+.PHONY: bench
+bench: compile $(LAB) $(PULUMI) $(YAML_HOST) $(PYTHON_TOOLS) $(BENCH_PROGRAMS:%=target/bench/%) ## Measure stacks of VMs (BENCH_FLAGS=--help)
+	PROVIDER_DIR=$(PROFILE_DIR) PYTHONPATH=tests $(VENV)/python -m speed.benchmark $(BENCH_FLAGS)
 
 .PHONY: bench-guest
 bench-guest: compile $(PYTHON_TOOLS) ## Compare guest copies with winrmcp and scp (BENCH_FLAGS=--help)

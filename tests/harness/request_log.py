@@ -60,5 +60,14 @@ class Requests(list[Request]):
         """The names of those that change something."""
         return [request.name for request in self if request.mutates]
 
+    @property
+    def received_bytes(self) -> int:
+        return sum(request.entry["bytes"] for request in self)
+
+    @property
+    def connections(self) -> int:
+        """How many were used."""
+        return len({request.entry["connection"] for request in self})
+
     def of(self, method: str) -> list[Request]:
         return [request for request in self if request.method == method]

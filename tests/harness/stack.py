@@ -28,6 +28,8 @@ class Stack:
         self.project = project
         self.provider_dir: Path | None = PROVIDER_DIR
         """The `plugins.providers` entry. With None, the plugin cache serves."""
+        self.logs_events = True
+        """Without the event log, which slows the CLI, a `Run` has only its text."""
         self._scratch = folder
         self._program: Properties | Host = {}
         self._commands: list[Command] = []
@@ -152,7 +154,7 @@ class Stack:
         events = log.with_suffix(".events")
         line = [str(pulumi_cli()), "--non-interactive", "--color=never", verb]
         if verb in _WITH_EVENTS:
-            line += ["--event-log", str(events)]
+            line += ["--event-log", str(events)] if self.logs_events else []
             line += [] if verb == "preview" else ["--yes", "--skip-preview"]
             if isinstance(self._program, Host):
                 line += ["--exec-kind=auto.inline", f"--client={self._program.address()}"]

@@ -1,0 +1,221 @@
+"""Measures the provider under the real CLI: see docs/performance.md. `make bench` runs it."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import ROOT, Lab, Stack, schema
+from harness.checkout import PROVIDER, VERSION, built
+from speed.workload import CROWD, LATENCY, PARALLEL, REQUEST_TARGETS, STACK_SIZE, program
+
+METER = ROOT / "target" / "bench" / "meter"
+IDLE = ROOT / "target" / "bench" / "idle"
+MIB = 1 << 20
+COMMANDS = ("up", "refresh", "preview", "destroy")
+READING = ("refresh", "preview")
+
+MEMORY_TARGET_MIB = 25
+CPU_SHARES = {"up": 20, "refresh": 20, "preview": 20, "destroy": 10}
+# What pulumi-vsphere 4.17.0 used on another machine. It serves where that provider is not at hand.
+RECORDED_BRIDGED_CPU = {"up": 13.4, "refresh": 9.0, "preview": 5.4, "destroy": 1.8}
+
+
+@dataclass
+class Cost:
+    """Of one command. CPU is the sum over the provider's processes, and memory the largest peak."""
+
+    methods: Counter[str]
+    received_kib: float
+    connections: int
+    cpu_seconds: float
+    peak_mib: float
+    wall_seconds: float
+
+    @property
+    def requests(self) -> int:
+        return self.methods.total()
+
+
+Costs = dict[str, list[Cost]]
+
+
+class Bench:
+    """A stack on a lab of its own, whose provider runs under the meter."""
+
+    def __init__(self, lab: Lab, stack: Stack, folder: Path) -> None:
+        self.lab, self.stack, self.log = lab, stack, folder / "meter.log"
+        (folder / PROVIDER.name).symlink_to(built(METER, "bench"))
+        (folder / "schema.json").write_text(json.dumps(schema(), separators=(",", ":")))
+        stack.provider_dir, stack.logs_events = folder, False
+        stack.env |= {
+            "METER_LOG": str(self.log),
+            "IDLE_SCHEMA": str(folder / "schema.json"),
+            "IDLE_VERSION": VERSION,
+        }
+
+    def measure(self, provider: Path, command: str) -> Cost:
+        self.stack.env["METER_PROVIDER"] = str(provider)
+        self.log.write_text("")
+        self.lab.control("DELETE", "/requests")
+        # The bridged provider's first refresh changes its own state.
+        is_checked = command in READING and provider in (PROVIDER, IDLE)
+        flags = [f"--parallel={PARALLEL}", *["--expect-no-changes"] * is_checked]
+        running = self.stack.start(command, *flags)
+        start = time.perf_counter()
+        running.process.wait()  # with a timeout it would poll, and round the time up
+        wall = time.perf_counter() - start
+        running.wait()
+
+        lines = [line.split() for line in self.log.read_text().splitlines()]
+        ended = [line for line in lines if line[0] == "ended"]
+        assert len(lines) == 2 * len(ended) > 0, f"{provider} was killed before it could be metered"
+        requests = self.lab.requests()
+        return Cost(
+            Counter(requests.names),
+            requests.received_bytes / 1024,
+            requests.connections,
+            sum(float(line[1]) for line in ended),
+            max(int(line[2]) for line in ended) / MIB,
+            wall,
+        )
+
+
+@contextmanager
+def bench(size: int, *lab_flags: str) -> Iterator[Bench]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Lab(*LATENCY, *lab_flags, check_wire=False) as lab,
+        Stack(Path(folder), lab.env) as stack,
+    ):
+        yield Bench(lab, stack.use(program(lab, size)), Path(folder))
+
+
+def life(on: Bench, provider: Path, repeats: int = 1, idle: Costs | None = None) -> Costs:
+    """From `up` to `destroy`. The idle provider takes turns with it, to meet the same load."""
+    costs: Costs = {}
+    for command in COMMANDS:
+        for _ in range(repeats if command in READING else 1):
+            costs.setdefault(command, []).append(on.measure(provider, command))
+            if idle is not None and command in READING:
+                idle.setdefault(command, []).append(on.measure(IDLE, command))
+    return costs
+
+
+def median(costs: Costs, command: str, figure: str) -> float:
+    return float(statistics.median(getattr(cost, figure) for cost in costs[command]))
+
+
+def show(title: str, costs: Costs, by_method: bool = False) -> None:
+    print(f"\n{title:<34}" + "".join(f"{command:>10}" for command in COMMANDS))
+    for label, figure, digits in (
+        ("requests", "requests", 0),
+        ("KiB received", "received_kib", 0),
+        ("connections", "connections", 0),
+        ("provider CPU seconds", "cpu_seconds", 2),
+        ("provider peak MiB", "peak_mib", 1),
+        ("wall seconds", "wall_seconds", 2),
+    ):
+        cells = (f"{median(costs, c, figure):.{digits}f}" if c in costs else "" for c in COMMANDS)
+        print(f"  {label:<32}" + "".join(f"{cell:>10}" for cell in cells), flush=True)
+    methods = sum((runs[0].methods for runs in costs.values()), Counter[str]())
+    for method, _ in methods.most_common() if by_method else ():
+        print(f"    {method:<30}" + "".join(f"{costs[c][0].methods[method]:>10}" for c in COMMANDS))
+
+
+def judge(what: str, value: float, limit: float) -> None:
+    verdict = "met" if value <= limit else "MISSED"
+    print(f"  {what:<52}{round(value, 2):>8g}  at most {round(limit, 2):<6g} {verdict}", flush=True)
+
+
+def start_milliseconds() -> float:
+    start = time.perf_counter()
+    with subprocess.Popen([PROVIDER], stdout=subprocess.PIPE) as process:
+        assert process.stdout and process.stdout.readline().strip().isdigit()
+        elapsed = time.perf_counter() - start
+        process.kill()
+    return elapsed * 1000
+
+
+def plugin() -> None:
+    print(f"\n{PROVIDER}")
+    starts = [start_milliseconds() for _ in range(51)]
+    judge("milliseconds until it prints its port", statistics.median(starts), 10)
+    judge("size in MiB", PROVIDER.stat().st_size / MIB, 20)
+
+
+def headline(repeats: int) -> Costs:
+    idle: Costs = {}
+    with bench(STACK_SIZE) as on:
+        ours = life(on, PROVIDER, repeats, idle)
+    show(f"{STACK_SIZE} VMs", ours, by_method=True)
+    show("A provider that does nothing", idle)
+    bridged = None
+    if folder := os.environ.get("BRIDGED_PROVIDER_DIR"):
+        with bench(STACK_SIZE) as on:
+            bridged = life(on, Path(folder).resolve() / PROVIDER.name)
+        show("The bridged provider", bridged)
+
+    print(
+        "\nTargets"
+        + ("" if bridged else " (no BRIDGED_PROVIDER_DIR: CPU against recorded figures)")
+    )
+    for command in COMMANDS:
+        theirs = (
+            median(bridged, command, "cpu_seconds") if bridged else RECORDED_BRIDGED_CPU[command]
+        )
+        judge(f"{command}: requests", median(ours, command, "requests"), REQUEST_TARGETS[command])
+        judge(f"{command}: CPU", median(ours, command, "cpu_seconds"), theirs / CPU_SHARES[command])
+        judge(f"{command}: memory", median(ours, command, "peak_mib"), MEMORY_TARGET_MIB)
+        wall = median(ours, command, "wall_seconds")
+        if command in READING:
+            ratio = wall / median(idle, command, "wall_seconds")
+            judge(f"{command}: time, in idle providers", ratio, 1.3)
+        elif command == "up" and bridged:
+            judge(
+                "up: time, in bridged providers", wall / median(bridged, "up", "wall_seconds"), 0.25
+            )
+    return ours
+
+
+def large_stack(size: int, small: Costs | None) -> None:
+    with bench(size) as on:
+        # The CLI would otherwise write the whole state after every step.
+        on.stack.env["PULUMI_SKIP_CHECKPOINTS"] = "true"
+        large = life(on, PROVIDER)
+    show(f"{size} VMs", large)
+    for command in COMMANDS if small else ():
+        for figure in ("requests", "cpu_seconds", "peak_mib"):
+            if small and (before := median(small, command, figure)):
+                growth = median(large, command, figure) / before
+                judge(f"{command}: growth of {figure}", growth, size / STACK_SIZE)
+
+
+def main() -> None:
+    parts = ["plugin", "stack", "crowd", "large"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--repeats", type=int, default=5, help="of refresh and preview")
+    parser.add_argument("--large", type=int, default=500, help="VMs in the large stack")
+    options = parser.parse_args()
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+    if "plugin" in options.only:
+        plugin()
+    small = headline(options.repeats) if "stack" in options.only else None
+    if "crowd" in options.only:
+        with bench(STACK_SIZE, *CROWD) as on:
+            show(f"{STACK_SIZE} among 5,000 VMs, 2,000 tags", life(on, PROVIDER))
+    if "large" in options.only:
+        large_stack(options.large, small)
+
+
+if __name__ == "__main__":
+    main()
