@@ -1,4 +1,4 @@
-"""hvMode, eptRviMode and syncTimeWithHost stay quiet under each SDK, however a program treats them."""
+"""hvMode, eptRviMode and syncTimeWithHost stay quiet, however a program treats them."""
 
 import json
 
@@ -10,7 +10,8 @@ TYPESCRIPT = """
 import * as vsphere from "@pulumi/vsphere";
 
 const base = {{ resourcePoolId: "{pool}", clone: {{ templateUuid: "{template}" }} }};
-new vsphere.VirtualMachine("written", {{ ...base, hvMode: "hvAuto", eptRviMode: "automatic", syncTimeWithHost: true }});
+const flags = {{ hvMode: "hvAuto", eptRviMode: "automatic", syncTimeWithHost: true }};
+new vsphere.VirtualMachine("written", {{ ...base, ...flags }});
 new vsphere.VirtualMachine("ignored", base, {{ ignoreChanges: {ignored} }});
 """
 
@@ -19,7 +20,8 @@ import pulumi
 import pulumi_vsphere as vsphere
 
 base = dict(resource_pool_id="{pool}", clone=dict(template_uuid="{template}"))
-vsphere.VirtualMachine("written", **base, hv_mode="hvAuto", ept_rvi_mode="automatic", sync_time_with_host=True)
+flags = dict(hv_mode="hvAuto", ept_rvi_mode="automatic", sync_time_with_host=True)
+vsphere.VirtualMachine("written", **base, **flags)
 vsphere.VirtualMachine("ignored", **base, opts=pulumi.ResourceOptions(ignore_changes={ignored}))
 """
 
@@ -31,7 +33,9 @@ vsphere.VirtualMachine("ignored", **base, opts=pulumi.ResourceOptions(ignore_cha
 )
 def test_written_out_ignored_and_no_longer_ignored(lab, new_stack, tmp_path, file, text, stock_sdk):
     def write(ignored):
-        source = text.format(pool=lab.pool_id, template=lab.template_uuid, ignored=json.dumps(ignored))
+        source = text.format(
+            pool=lab.pool_id, template=lab.template_uuid, ignored=json.dumps(ignored)
+        )
         (tmp_path / file).write_text(source)
 
     def assert_quiet():

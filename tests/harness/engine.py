@@ -65,9 +65,9 @@ class Engine:
 
     def _log(self, request: Any, _context: object) -> Empty:
         severity = engine_pb2.LogSeverity.Name(request.severity).lower()
-        self.logs.append(
-            Log("status" if request.ephemeral else severity, request.message, request.urn)
-        )
+        if request.message:  # an empty one only clears the status line
+            kind = "status" if request.ephemeral else severity
+            self.logs.append(Log(kind, request.message, request.urn))
         return Empty()
 
     def resource(self, token: str, name: str = "test") -> Resource:

@@ -14,8 +14,12 @@ def devices(lab: Lab, vm: Resource, kind: type) -> list[Any]:
     return [device for device in lab.vm(vm.id).config.hardware.device if isinstance(device, kind)]
 
 
-def change_device(lab: Lab, vm: Resource, operation: str, device: Any, file_operation: str | None = None) -> None:
-    change = Device.VirtualDeviceSpec(operation=operation, device=device, fileOperation=file_operation)
+def change_device(
+    lab: Lab, vm: Resource, operation: str, device: Any, file_operation: str | None = None
+) -> None:
+    change = Device.VirtualDeviceSpec(
+        operation=operation, device=device, fileOperation=file_operation
+    )
     lab.reconfigure(vm.id, deviceChange=[change])
 
 

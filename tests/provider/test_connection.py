@@ -19,7 +19,10 @@ def closed_port():
 
 
 def vm_program(lab, **more):
-    properties = {"resourcePoolId": lab.pool_id, "clone": {"templateUuid": lab.template_uuid}} | more
+    properties = {
+        "resourcePoolId": lab.pool_id,
+        "clone": {"templateUuid": lab.template_uuid},
+    } | more
     return {"resources": {"web": {"type": "VirtualMachine", "properties": properties}}}
 
 
@@ -29,7 +32,11 @@ def vm_program(lab, **more):
         ({"VSPHERE_PASSWORD": WRONG_PASSWORD}, {}, "check the provider's `user` and `password`"),
         ({"VSPHERE_ALLOW_UNVERIFIED_SSL": "false"}, {}, "set the provider's `allowUnverifiedSsl`"),
         ({"VSPHERE_SERVER": None}, {}, "check the provider's `vsphereServer`"),
-        ({}, {"clone": {"templateUuid": "42000000-0000-4000-8000-000000000000"}}, "clone.templateUuid: there is no template"),
+        (
+            {},
+            {"clone": {"templateUuid": "42000000-0000-4000-8000-000000000000"}},
+            "clone.templateUuid: there is no template",
+        ),
     ],
     ids=["password", "certificate", "unreachable", "template"],
 )
@@ -85,7 +92,10 @@ def test_the_proxy_variables_are_honoured(lab, new_engine):
 
 def test_no_session_outlives_a_command(lab, new_stack):
     """Fault case 43. The lookup logs in to both SOAP and REST."""
-    lookup = {"function": "vsphere:index/getVirtualMachine:getVirtualMachine", "arguments": {"name": "linux-template"}}
+    lookup = {
+        "function": "vsphere:index/getVirtualMachine:getVirtualMachine",
+        "arguments": {"name": "linux-template"},
+    }
     stack = new_stack({"variables": {"template": {"fn::invoke": lookup}}})
     for _ in range(5):
         stack.preview()
@@ -113,6 +123,8 @@ def test_changing_settings_replaces_nothing_and_takes_effect(lab, new_stack):
     stack = new_stack(program(vsphereServer=lab.address, password=lab.password))
     stack.up()
     assert lab.password not in str(stack.export(show_secrets=False))
-    moved = program(vsphereServer=lab.address.replace("127.0.0.1", "localhost"), password=WRONG_PASSWORD)
+    moved = program(
+        vsphereServer=lab.address.replace("127.0.0.1", "localhost"), password=WRONG_PASSWORD
+    )
     assert "a" not in stack.use(moved).up().changes
     assert "rejected the login" in stack.refresh(check=False).text

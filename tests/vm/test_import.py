@@ -10,7 +10,9 @@ from harness.outside import attach_disk, disk_files, power_off
 @pytest.mark.parametrize("form", ["path", "uuid", "moid"])
 def test_the_users_own_program_fits_an_imported_vm(lab, engine, clone, form):
     """Fault cases 13 and 15."""
-    program = clone(extraConfig={"guestinfo.role": "web"}, cloudInit={"userData": "#cloud-config\n"})
+    program = clone(
+        extraConfig={"guestinfo.role": "web"}, cloudInit={"userData": "#cloud-config\n"}
+    )
     made = engine.create("VirtualMachine", program, "made")
     given = {"path": "/DC0/vm/web-1", "uuid": made.id.upper(), "moid": made.outputs["moid"]}[form]
     lab.mark()
@@ -60,7 +62,9 @@ def test_a_vm_in_a_datastore_cluster_fits_both_forms(lab, engine, clone):
 
 def test_the_cli_generates_a_program_that_previews_empty(lab, engine, scratch, new_stack):
     disks = [{"label": "os", "size": 2}, {"label": "b", "size": 1, "controllerType": "sata"}]
-    program = scratch(disks=disks, sataControllerCount=1, cdroms=[{"clientDevice": True}], firmware="efi", vtpm={})
+    program = scratch(
+        disks=disks, sataControllerCount=1, cdroms=[{"clientDevice": True}], firmware="efi", vtpm={}
+    )
     engine.create("VirtualMachine", program, "made")
     stack = new_stack({"resources": {}})
     generated = stack.import_("VirtualMachine", "db", "/DC0/vm/db-1")

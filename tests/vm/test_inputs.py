@@ -105,54 +105,109 @@ def test_the_clock_can_be_left_alone(lab, engine, clone, how):
 @both_ways
 def test_disks_and_controllers(lab, engine, clone, how):
     io = {"ioLimit": 500, "ioReservation": 10, "ioShareLevel": "custom", "ioShareCount": 77}
-    modes = {"diskMode": "independent_persistent", "diskSharing": "sharingMultiWriter", "writeThrough": True}
+    modes = {
+        "diskMode": "independent_persistent",
+        "diskSharing": "sharingMultiWriter",
+        "writeThrough": True,
+    }
     disks = [
         {"label": "os", "size": 25} | io,
         {"label": "data", "unitNumber": 1, "datastoreId": "datastore-61"},
         {"label": "shared", "size": 1, "unitNumber": 22, "eagerlyScrub": True} | modes,
-        {"label": "sata", "size": 1, "controllerType": "sata", "unitNumber": 31, "thinProvisioned": False},
+        {
+            "label": "sata",
+            "size": 1,
+            "controllerType": "sata",
+            "unitNumber": 31,
+            "thinProvisioned": False,
+        },
         {"label": "nvme", "size": 1, "controllerType": "nvme", "path": "web-1/fast.vmdk"},
         {"label": "ide", "size": 1, "controllerType": "ide", "unitNumber": 1},
     ]
-    counts = {"scsiControllerCount": 2, "sataControllerCount": 2, "nvmeControllerCount": 1, "ideControllerCount": 1}
+    counts = {
+        "scsiControllerCount": 2,
+        "sataControllerCount": 2,
+        "nvmeControllerCount": 1,
+        "ideControllerCount": 1,
+    }
     program = clone(disks=disks, scsiType="lsilogic", scsiBusSharing="virtualSharing", **counts)
     vm = apply(engine, clone(), program | {"bootOrder": ["cdrom", "disk:nvme", "ethernet"]}, how)
 
     addresses = {disk["label"]: disk["deviceAddress"] for disk in vm.outputs["disks"]}
-    assert list(map(addresses.get, ("shared", "sata", "nvme", "ide"))) == ["scsi:1:8", "sata:1:1", "nvme:0:0", "ide:0:1"]
+    assert list(map(addresses.get, ("shared", "sata", "nvme", "ide"))) == [
+        "scsi:1:8",
+        "sata:1:1",
+        "nvme:0:0",
+        "ide:0:1",
+    ]
     live = {disk.key: disk for disk in devices(lab, vm, Device.VirtualDisk)}
     named = {disk["label"]: live[disk["key"]] for disk in vm.outputs["disks"]}
-    assert (named["os"].capacityInKB, named["os"].storageIOAllocation.shares.shares) == (25 << 20, 77)
+    assert (named["os"].capacityInKB, named["os"].storageIOAllocation.shares.shares) == (
+        25 << 20,
+        77,
+    )
     assert named["data"].backing.fileName.startswith("[LocalDS_1]")
-    assert (named["shared"].backing.eagerlyScrub, named["shared"].backing.sharing) == (True, "sharingMultiWriter")
-    assert [c.sharedBus for c in devices(lab, vm, Device.VirtualLsiLogicController)] == ["virtualSharing"] * 2
+    assert (named["shared"].backing.eagerlyScrub, named["shared"].backing.sharing) == (
+        True,
+        "sharingMultiWriter",
+    )
+    assert [c.sharedBus for c in devices(lab, vm, Device.VirtualLsiLogicController)] == [
+        "virtualSharing"
+    ] * 2
     assert lab.vm(vm.id).config.bootOptions.bootOrder[1].deviceKey == named["nvme"].key
 
-    vm.up(clone(disks=disks[:2], scsiControllerCount=1, sataControllerCount=0, nvmeControllerCount=0))
+    vm.up(
+        clone(disks=disks[:2], scsiControllerCount=1, sataControllerCount=0, nvmeControllerCount=0)
+    )
     assert len(devices(lab, vm, Device.VirtualSCSIController)) == 1
     assert not devices(lab, vm, Device.VirtualAHCIController)
     assert not lab.vm(vm.id).config.bootOptions.bootOrder
 
 
 def test_a_clone_converts_its_disks(lab, engine, clone):
-    vm = engine.create("VirtualMachine", clone(disks=[{"label": "os", "thinProvisioned": False}]), "vm")
-    assert [disk.backing.thinProvisioned for disk in devices(lab, vm, Device.VirtualDisk)] == [False, True]
+    vm = engine.create(
+        "VirtualMachine", clone(disks=[{"label": "os", "thinProvisioned": False}]), "vm"
+    )
+    assert [disk.backing.thinProvisioned for disk in devices(lab, vm, Device.VirtualDisk)] == [
+        False,
+        True,
+    ]
 
 
 @both_ways
 def test_adapters(lab, engine, clone, how):
-    bandwidth = {"bandwidthLimit": 100, "bandwidthReservation": 5, "bandwidthShareLevel": "custom", "bandwidthShareCount": 9}
+    bandwidth = {
+        "bandwidthLimit": 100,
+        "bandwidthReservation": 5,
+        "bandwidthShareLevel": "custom",
+        "bandwidthShareCount": 9,
+    }
     nics = [
-        {"networkId": lab.network_id, "adapterType": "e1000e", "useStaticMac": True, "macAddress": "00:50:56:00:AB:cd"},
+        {
+            "networkId": lab.network_id,
+            "adapterType": "e1000e",
+            "useStaticMac": True,
+            "macAddress": "00:50:56:00:AB:cd",
+        },
         {"networkId": "dvportgroup-12", "connected": False, "externalPortId": "port-7"} | bandwidth,
         {"networkId": lab.network_id, "adapterType": "sriov", "physicalFunction": "0000:5e:00.0"},
     ]
-    vm = apply(engine, clone(), clone(networkInterfaces=nics, memoryReservationLockedToMax=True), how)
-    [static], [sriov] = (devices(lab, vm, kind) for kind in (Device.VirtualE1000e, Device.VirtualSriovEthernetCard))
+    vm = apply(
+        engine, clone(), clone(networkInterfaces=nics, memoryReservationLockedToMax=True), how
+    )
+    [static], [sriov] = (
+        devices(lab, vm, kind) for kind in (Device.VirtualE1000e, Device.VirtualSriovEthernetCard)
+    )
     [distributed] = devices(lab, vm, Device.VirtualVmxnet3)
     assert (static.addressType, static.macAddress.lower()) == ("manual", "00:50:56:00:ab:cd")
-    assert (distributed.backing.port.portgroupKey, distributed.externalId) == ("dvportgroup-12", "port-7")
-    assert (distributed.connectable.startConnected, distributed.resourceAllocation.share.shares) == (False, 9)
+    assert (distributed.backing.port.portgroupKey, distributed.externalId) == (
+        "dvportgroup-12",
+        "port-7",
+    )
+    assert (
+        distributed.connectable.startConnected,
+        distributed.resourceAllocation.share.shares,
+    ) == (False, 9)
     assert sriov.sriovBacking.physicalFunctionBacking.id == "0000:5e:00.0"
 
 
@@ -166,10 +221,20 @@ def test_a_new_clone_gets_exactly_the_declared_adapters(lab, engine, clone):
 @both_ways
 def test_other_devices(lab, engine, clone, how, tmp_path):
     (tmp_path / "a.iso").write_bytes(b"iso")
-    iso = {"datacenter": "DC0", "datastore": "LocalDS_1", "sourceFile": str(tmp_path / "a.iso"), "destinationFile": "a.iso"}
+    iso = {
+        "datacenter": "DC0",
+        "datastore": "LocalDS_1",
+        "sourceFile": str(tmp_path / "a.iso"),
+        "destinationFile": "a.iso",
+    }
     engine.create("File", iso, "iso")
     ports = [
-        {"type": "network", "target": "telnet://:7000", "direction": "client", "proxyUri": "telnet://vspc:13370"},
+        {
+            "type": "network",
+            "target": "telnet://:7000",
+            "direction": "client",
+            "proxyUri": "telnet://vspc:13370",
+        },
         {"type": "file", "target": "[LocalDS_0] web-1/console.log"},
     ]
     program = clone(
@@ -180,7 +245,11 @@ def test_other_devices(lab, engine, clone, how, tmp_path):
         memoryReservationLockedToMax=True,
         firmware="efi",
         vtpm={"version": "2.0"},
-        videoCard={"numDisplays": 2, "totalVideoMemory": 16, "graphics3ds": [{"memory": 512, "renderer": "software"}]},
+        videoCard={
+            "numDisplays": 2,
+            "totalVideoMemory": 16,
+            "graphics3ds": [{"memory": 512, "renderer": "software"}],
+        },
     )
     vm = apply(engine, clone(), program, how)
     assert devices(lab, vm, Device.VirtualCdrom)[0].backing.fileName == "[LocalDS_1] a.iso"
@@ -191,8 +260,22 @@ def test_other_devices(lab, engine, clone, how, tmp_path):
 
     ejected = vm.up(program | {"cdroms": [{"clientDevice": True}] * 2})
     assert ejected.preview.warnings == [] and vm.outputs["cdroms"][0]["path"] == ""
-    vm.up(program | {"cdroms": [], "serialPorts": ports[:1], "usbControllers": [], "pciDeviceIds": [], "vtpm": None})
-    remaining = (Device.VirtualCdrom, Device.VirtualSerialPort, Device.VirtualPCIPassthrough, Device.VirtualTPM)
+    vm.up(
+        program
+        | {
+            "cdroms": [],
+            "serialPorts": ports[:1],
+            "usbControllers": [],
+            "pciDeviceIds": [],
+            "vtpm": None,
+        }
+    )
+    remaining = (
+        Device.VirtualCdrom,
+        Device.VirtualSerialPort,
+        Device.VirtualPCIPassthrough,
+        Device.VirtualTPM,
+    )
     assert [len(devices(lab, vm, kind)) for kind in remaining] == [0, 1, 0, 1]
 
 
@@ -207,7 +290,10 @@ def test_guest_data(lab, engine, clone, how):
     vm = apply(engine, base, base | data, how)
     stored = lab.describe(vm.id)["extraConfig"]
     assert base64.b64decode(stored["guestinfo.userdata"]).decode() == data["cloudInit"]["userData"]
-    assert (stored["guestinfo.metadata.encoding"], stored["guestinfo.token"]) == ("base64", "hunter2-token")
+    assert (stored["guestinfo.metadata.encoding"], stored["guestinfo.token"]) == (
+        "base64",
+        "hunter2-token",
+    )
     assert {p.id: p.value for p in lab.vm(vm.id).config.vAppConfig.property}["hostname"] == "web"
     for side in (vm.state.inputs, vm.state.outputs):
         assert isinstance(side["cloudInit"]["userData"], Secret)
@@ -239,7 +325,11 @@ def test_placement_policy_and_evc(lab, engine, scratch, how):
     )
     vm = apply(engine, scratch(resourcePoolId="resgroup-23"), program, how)
     live = lab.vm(vm.id)
-    assert (live.resourcePool._moId, live.runtime.host._moId, live.parent.name) == ("resgroup-27", "host-37", "Templates")
+    assert (live.resourcePool._moId, live.runtime.host._moId, live.parent.name) == (
+        "resgroup-27",
+        "host-37",
+        "Templates",
+    )
     assert [datastore.parent._moId for datastore in live.datastore] == [pod]
     assert live.runtime.featureMask
     assert vm.outputs["storagePolicyId"] == vm.outputs["disks"][0]["storagePolicyId"] == policy
@@ -253,7 +343,9 @@ def test_a_directory_for_a_vm_built_from_nothing(engine, scratch):
 def test_a_linked_clone_shares_its_disk_and_cannot_grow_it(lab, engine, clone):
     source = {"templateUuid": lab.find("DC0/vm/linked-source").config.uuid, "linkedClone": True}
     with pytest.raises(Failed, match="cannot grow in a linked clone"):
-        engine.resource("VirtualMachine", "big").preview(clone(clone=source, disks=[{"label": "os", "size": 900}]))
+        engine.resource("VirtualMachine", "big").preview(
+            clone(clone=source, disks=[{"label": "os", "size": 900}])
+        )
     before = lab.files()
     vm = engine.create("VirtualMachine", clone(clone=source, disks=[{"label": "os"}]), "vm")
     assert "linked-source" in devices(lab, vm, Device.VirtualDisk)[0].backing.parent.fileName
@@ -262,8 +354,14 @@ def test_a_linked_clone_shares_its_disk_and_cannot_grow_it(lab, engine, clone):
 
 
 def test_a_sources_value_gives_way_to_a_declared_one(lab, engine, clone):
-    source = engine.create("VirtualMachine", clone(numCpus=4, numCoresPerSocket=4, memoryReservation=2048), "a")
-    vm = engine.create("VirtualMachine", clone(name="b", clone={"templateUuid": source.id}, numCpus=2, memory=1024), "b")
+    source = engine.create(
+        "VirtualMachine", clone(numCpus=4, numCoresPerSocket=4, memoryReservation=2048), "a"
+    )
+    vm = engine.create(
+        "VirtualMachine",
+        clone(name="b", clone={"templateUuid": source.id}, numCpus=2, memory=1024),
+        "b",
+    )
     assert (vm.outputs["numCoresPerSocket"], vm.outputs["memoryReservation"]) == (1, 0)
 
 
@@ -294,7 +392,9 @@ def test_every_input_declares_its_impact_and_is_read_by_the_code():
     code = "\n".join(path.read_text() for path in sources)
     unused = []
     for path in input_paths(schema()["resources"][TOKEN]["inputProperties"]):
-        field = re.sub(r"(?<=[a-z0-9])[A-Z]", lambda letter: "_" + letter[0], path.split(".")[-1]).lower()
+        field = re.sub(
+            r"(?<=[a-z0-9])[A-Z]", lambda letter: "_" + letter[0], path.split(".")[-1]
+        ).lower()
         is_read = re.search(rf"\.(r#)?{field}\b(?!\()|\({field}[).]", code)
         if not is_read and path != "replaceTrigger":  # its whole effect is its impact
             unused.append(path)

@@ -1,10 +1,19 @@
 """Only what state says is ours is changed or deleted."""
 
 import pytest
-from harness.outside import Device, add_adapter, attach_disk, boots, change_device, devices, disk_files, snapshot
 from pyVmomi import vim
 
 from harness import Failed
+from harness.outside import (
+    Device,
+    add_adapter,
+    attach_disk,
+    boots,
+    change_device,
+    devices,
+    disk_files,
+    snapshot,
+)
 
 OS, DATA = {"label": "os", "size": 20}, {"label": "data", "size": 10, "unitNumber": 1}
 
@@ -83,7 +92,10 @@ def test_removing_a_disk_deletes_its_file_only_as_the_preview_says(lab, engine, 
 def test_an_inherited_disk_needs_no_entry_and_goes_with_the_vm(lab, engine, clone):
     before = lab.files()
     vm = engine.create("VirtualMachine", clone(disks=[OS]), "web")
-    assert [(d["label"], d["keepOnRemove"]) for d in vm.outputs["disks"]] == [("os", False), ("Hard disk 2", True)]
+    assert [(d["label"], d["keepOnRemove"]) for d in vm.outputs["disks"]] == [
+        ("os", False),
+        ("Hard disk 2", True),
+    ]
     assert vm.refresh().op == "same"
     vm.destroy()
     assert lab.files() == before
@@ -91,10 +103,18 @@ def test_an_inherited_disk_needs_no_entry_and_goes_with_the_vm(lab, engine, clon
 
 def test_an_attached_disk_can_be_swapped_and_is_never_deleted(lab, engine, clone):
     for name in "ab":
-        disk = {"datacenter": "DC0", "datastore": "LocalDS_1", "vmdkPath": f"{name}.vmdk", "size": 1, "type": "thin"}
+        disk = {
+            "datacenter": "DC0",
+            "datastore": "LocalDS_1",
+            "vmdkPath": f"{name}.vmdk",
+            "size": 1,
+            "type": "thin",
+        }
         engine.create("VirtualDisk", disk, name)
     shared = {"label": "shared", "attach": True, "unitNumber": 2, "datastoreId": "datastore-61"}
-    vm = engine.create("VirtualMachine", clone(disks=[OS, DATA, shared | {"path": "a.vmdk"}]), "web")
+    vm = engine.create(
+        "VirtualMachine", clone(disks=[OS, DATA, shared | {"path": "a.vmdk"}]), "web"
+    )
     vm.up(clone(disks=[OS, DATA, shared | {"path": "b.vmdk"}]))
     assert "[LocalDS_1] b.vmdk" in disk_files(lab, vm).values()
     assert vm.refresh().op == vm.preview().op == "same"
@@ -103,7 +123,13 @@ def test_an_attached_disk_can_be_swapped_and_is_never_deleted(lab, engine, clone
 
 
 def test_an_attachment_resource_and_the_vm_leave_each_other_alone(lab, engine, clone):
-    disk = {"datacenter": "DC0", "datastore": "LocalDS_1", "vmdkPath": "a.vmdk", "size": 1, "type": "thin"}
+    disk = {
+        "datacenter": "DC0",
+        "datastore": "LocalDS_1",
+        "vmdkPath": "a.vmdk",
+        "size": 1,
+        "type": "thin",
+    }
     engine.create("VirtualDisk", disk, "a")
     vm = engine.create("VirtualMachine", clone(), "web")
     link = {"virtualMachineId": vm.id, "datastoreId": "datastore-61", "path": "a.vmdk"}
@@ -121,7 +147,9 @@ def test_a_provisioning_type_that_the_server_overrules_blocks_nothing(lab, engin
     disk = devices(lab, vm, Device.VirtualDisk)[0]
     disk.backing.thinProvisioned, disk.backing.eagerlyScrub = False, True
     locator = vim.vm.RelocateSpec.DiskLocator(
-        diskId=disk.key, datastore=lab.object("Datastore", "datastore-61"), diskBackingInfo=disk.backing
+        diskId=disk.key,
+        datastore=lab.object("Datastore", "datastore-61"),
+        diskBackingInfo=disk.backing,
     )
     lab.wait(lab.vm(vm.id).RelocateVM_Task(vim.vm.RelocateSpec(disk=[locator])))
     assert vm.refresh().op == vm.preview().op == "same"
@@ -130,7 +158,9 @@ def test_a_provisioning_type_that_the_server_overrules_blocks_nothing(lab, engin
     vm.destroy()
 
 
-def test_a_foreign_adapter_is_left_alone_and_a_deleted_one_does_not_shift_the_rest(lab, engine, clone):
+def test_a_foreign_adapter_is_left_alone_and_a_deleted_one_does_not_shift_the_rest(
+    lab, engine, clone
+):
     nics = [{"networkId": "dvportgroup-12"}, {"networkId": lab.network_id}]
     vm = engine.create("VirtualMachine", clone(networkInterfaces=nics), "web")
     second = vm.outputs["networkInterfaces"][1]["macAddress"]
@@ -146,7 +176,9 @@ def test_a_foreign_adapter_is_left_alone_and_a_deleted_one_does_not_shift_the_re
 
 def test_foreign_labels_survive_and_an_expired_session_is_renewed(lab, engine, clone):
     """With fault case 42."""
-    category = engine.create("TagCategory", {"cardinality": "MULTIPLE", "associableTypes": ["VirtualMachine"]}, "c")
+    category = engine.create(
+        "TagCategory", {"cardinality": "MULTIPLE", "associableTypes": ["VirtualMachine"]}, "c"
+    )
     tag = engine.create("Tag", {"categoryId": category.id}, "tag")
     ours, theirs = (engine.create("CustomAttribute", {}, name).id for name in ("ours", "theirs"))
     program = clone(tags=[tag.id], customAttributes={ours: "a"})

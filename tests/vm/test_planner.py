@@ -1,9 +1,9 @@
 """Preview tells the truth about restarts and replacements."""
 
 import pytest
-from harness.outside import boots, power_off, snapshot
 
 from harness import UNKNOWN, Failed, Secret
+from harness.outside import boots, power_off, snapshot
 
 HOT = {"cpuHotAddEnabled": True, "memoryHotAddEnabled": True, "numCpus": 2, "memory": 4096}
 
@@ -11,14 +11,25 @@ HOT = {"cpuHotAddEnabled": True, "memoryHotAddEnabled": True, "numCpus": 2, "mem
 @pytest.mark.parametrize(
     ("edit", "warning"),
     [
-        ({"guestId": "rhel9_64Guest"}, "guestId ubuntu64Guest -> rhel9_64Guest cannot be changed while it runs"),
+        (
+            {"guestId": "rhel9_64Guest"},
+            "guestId ubuntu64Guest -> rhel9_64Guest cannot be changed while it runs",
+        ),
         ({"memory": 2048}, "memory 4096 -> 2048 cannot be changed while it runs"),
         ({"memory": 1 << 20}, "memory 4096 -> 1048576 exceeds its hot-add limit of 65536 MiB"),
         ({"numCpus": 1}, "numCpus 2 -> 1 cannot be changed while it runs"),
         ({"memory": Secret(2048)}, "memory cannot be changed while it runs"),
         ({"memory": 8192, "numCpus": 4}, None),
         ({"extraConfig": {"a.b": "c"}, "extraConfigRebootRequired": False}, None),
-        ({"disks": [{"label": "os", "size": 30}, {"label": "data", "size": 10, "unitNumber": 1}]}, None),
+        (
+            {
+                "disks": [
+                    {"label": "os", "size": 30},
+                    {"label": "data", "size": 10, "unitNumber": 1},
+                ]
+            },
+            None,
+        ),
     ],
 )
 def test_a_vm_restarts_exactly_when_preview_says_so(lab, engine, clone, edit, warning):
@@ -31,7 +42,9 @@ def test_a_vm_restarts_exactly_when_preview_says_so(lab, engine, clone, edit, wa
     assert vm.refresh().op == vm.preview().op == "same"
 
 
-def test_hot_add_counts_only_if_it_is_on_already_and_all_changes_share_one_cycle(lab, engine, clone):
+def test_hot_add_counts_only_if_it_is_on_already_and_all_changes_share_one_cycle(
+    lab, engine, clone
+):
     vm = engine.create("VirtualMachine", clone(), "web")
     result = vm.up(clone(**HOT, hardwareVersion=20, scsiType="lsilogic-sas", firmware="efi"))
     assert "memory 2048 -> 4096" in result.preview.warnings[0]
@@ -105,8 +118,14 @@ def test_a_concurrent_edit_is_read_and_the_request_built_again(lab, engine, clon
     ("edit", "message"),
     [
         ({"disks": [{"label": "os", "size": 10}]}, r"disks\[0\].size cannot shrink from 20 to 10"),
-        ({"disks": [{"label": "os"}, {"label": "b", "size": 1}]}, r"disks\[1\].unitNumber puts it at scsi:0:0"),
-        ({"disks": [{"label": "os"}, {"label": "b", "unitNumber": 5}]}, r"disks\[1\].size is required"),
+        (
+            {"disks": [{"label": "os"}, {"label": "b", "size": 1}]},
+            r"disks\[1\].unitNumber puts it at scsi:0:0",
+        ),
+        (
+            {"disks": [{"label": "os"}, {"label": "b", "unitNumber": 5}]},
+            r"disks\[1\].size is required",
+        ),
         ({"disks": [{"label": "b", "size": 1, "unitNumber": 15}]}, "set scsiControllerCount to 2"),
         ({"disks": [{"label": "os", "thinProvisioned": False}]}, "thinProvisioned cannot change"),
         ({"hardwareVersion": 13}, "hardwareVersion cannot be lowered from 19"),
@@ -127,7 +146,10 @@ def test_a_snapshot_rules_out_growing_and_removing_disks(lab, engine, clone):
     vm = engine.create("VirtualMachine", clone(), "web")
     snapshot(lab, vm)
     assert vm.refresh().op == "same"
-    for disks in ([{"label": "os"}], [{"label": "os", "size": 30}, {"label": "data", "unitNumber": 1}]):
+    for disks in (
+        [{"label": "os"}],
+        [{"label": "os", "size": 30}, {"label": "data", "unitNumber": 1}],
+    ):
         with pytest.raises(Failed, match='snapshot "nightly"'):
             vm.preview(clone(disks=disks))
 
@@ -148,7 +170,10 @@ def test_a_replacement_deletes_first_only_if_it_would_collide(engine, clone):
     old = vm.id
     result = vm.up(clone(name=None, replaceTrigger="1"))
     assert (result.op, result.delete_before_replace, vm.id != old) == ("replace", False, True)
-    nic = vm.program["networkInterfaces"][0] | {"useStaticMac": True, "macAddress": "00:50:56:00:12:34"}
+    nic = vm.program["networkInterfaces"][0] | {
+        "useStaticMac": True,
+        "macAddress": "00:50:56:00:12:34",
+    }
     vm.up(vm.program | {"networkInterfaces": [nic]})
     assert vm.preview(vm.program | {"replaceTrigger": "2"}).delete_before_replace
 
@@ -167,9 +192,15 @@ def test_dropping_a_customized_adapter_updates_in_place(lab, engine, clone):
 
     def program(count):
         addresses = [{"ipv4Address": f"10.1.{n}.5", "ipv4Netmask": 24} for n in range(count)]
-        customize = {"linuxOptions": {"hostName": "web", "domain": "example.com"}, "ipv4Gateway": "10.1.0.1"}
+        customize = {
+            "linuxOptions": {"hostName": "web", "domain": "example.com"},
+            "ipv4Gateway": "10.1.0.1",
+        }
         return clone(
-            clone={"templateUuid": lab.template_uuid, "customize": customize | {"networkInterfaces": addresses}},
+            clone={
+                "templateUuid": lab.template_uuid,
+                "customize": customize | {"networkInterfaces": addresses},
+            },
             networkInterfaces=[{"networkId": lab.network_id}] * count,
         )
 
@@ -201,7 +232,9 @@ def test_a_vm_that_someone_made_a_template_is_reported_clearly(lab, engine, clon
     lab.vm(vm.id).MarkAsTemplate()
     assert vm.refresh().op == vm.preview().op == "same"
     assert (vm.outputs["template"], vm.outputs["resourcePoolId"]) == (True, lab.pool_id)
-    with pytest.raises(Failed, match="memory cannot change, because web-1 has been made a template"):
+    with pytest.raises(
+        Failed, match="memory cannot change, because web-1 has been made a template"
+    ):
         vm.preview(clone(memory=1024))
     vm.destroy()
     assert lab.find("DC0/vm/web-1") is None

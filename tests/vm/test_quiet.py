@@ -1,8 +1,9 @@
 """An unchanged program changes nothing."""
 
 import pytest
-from harness.outside import boots
 from pyVmomi import vim
+
+from harness.outside import boots
 
 CANONICAL = {"hvMode": "hvAuto", "eptRviMode": "automatic", "syncTimeWithHost": True}
 
@@ -77,7 +78,12 @@ def test_what_was_never_declared_is_never_sent_or_diffed(lab, engine, clone):
 
 
 def test_a_removed_value_is_reset_unless_that_would_restart(lab, engine, clone):
-    declared = {"annotation": "x", "cpuLimit": 500, "memory": 4096, "extraConfig": {"guestinfo.a": "1"}}
+    declared = {
+        "annotation": "x",
+        "cpuLimit": 500,
+        "memory": 4096,
+        "extraConfig": {"guestinfo.a": "1"},
+    }
     vm = engine.create("VirtualMachine", clone(**declared), "web")
     result = vm.up(clone())
     assert set(result.diff) == {"annotation", "cpuLimit", 'extraConfig["guestinfo.a"]'}
@@ -85,7 +91,11 @@ def test_a_removed_value_is_reset_unless_that_would_restart(lab, engine, clone):
         "memory is no longer in the program; it keeps its value and is no longer managed"
     ]
     config = lab.vm(vm.id).config
-    assert (config.annotation or "", config.cpuAllocation.limit, config.hardware.memoryMB) == ("", -1, 4096)
+    assert (config.annotation or "", config.cpuAllocation.limit, config.hardware.memoryMB) == (
+        "",
+        -1,
+        4096,
+    )
     assert "guestinfo.a" not in lab.describe(vm.id)["extraConfig"]
     assert (vm.preview().op, vm.preview().warnings, boots(lab, vm)) == ("same", [], 1)
 
@@ -101,7 +111,9 @@ def test_an_ignored_value_is_not_sent_with_another_change(lab, engine, clone):
 def test_a_guest_may_redact_its_user_data(lab, engine, clone):
     program = clone(extraConfig={"guestinfo.userdata": "I2Nsb3Vk", "guestinfo.role": "web"})
     vm = engine.create("VirtualMachine", program, "web")
-    lab.reconfigure(vm.id, extraConfig=[vim.option.OptionValue(key="guestinfo.userdata", value="---")])
+    lab.reconfigure(
+        vm.id, extraConfig=[vim.option.OptionValue(key="guestinfo.userdata", value="---")]
+    )
     assert_quiet(lab, vm, program)
     lab.reconfigure(vm.id, extraConfig=[vim.option.OptionValue(key="guestinfo.role", value="db")])
     assert vm.refresh().diff == {'extraConfig["guestinfo.role"]': "update"}

@@ -54,14 +54,25 @@ class History:
         self.program[name] = self.random.choice([*SETTINGS[name], None])
 
     def add_disk(self):
-        free = sorted(set(range(1, 9)) - {disk.get("unitNumber", 0) for disk in self.program["disks"]})
+        free = sorted(
+            set(range(1, 9)) - {disk.get("unitNumber", 0) for disk in self.program["disks"]}
+        )
         keep = self.random.random() < 0.3
-        disk = {"label": self.label(), "size": 1, "unitNumber": self.random.choice(free), "keepOnRemove": keep}
+        disk = {
+            "label": self.label(),
+            "size": 1,
+            "unitNumber": self.random.choice(free),
+            "keepOnRemove": keep,
+        }
         self.program["disks"].append(disk)
 
     def edit_disk(self):
         disk = self.random.choice(self.program["disks"])
-        edits = [{"size": disk["size"] + 1}, {"label": self.label()}, {"ioLimit": self.random.choice([100, None])}]
+        edits = [
+            {"size": disk["size"] + 1},
+            {"label": self.label()},
+            {"ioLimit": self.random.choice([100, None])},
+        ]
         disk.update(self.random.choice(edits))
         self.random.shuffle(self.program["disks"])
 
@@ -72,7 +83,10 @@ class History:
     def edit_adapters(self):
         def adapter():
             network = self.random.choice(["network-6", "dvportgroup-12"])
-            return {"networkId": network, "adapterType": self.random.choice(["vmxnet3", "e1000e", None])}
+            return {
+                "networkId": network,
+                "adapterType": self.random.choice(["vmxnet3", "e1000e", None]),
+            }
 
         self.program["networkInterfaces"] = [adapter() for _ in range(self.random.randint(1, 3))]
 
@@ -81,7 +95,10 @@ class History:
             self.program["replaceTrigger"] = self.label()
 
     def attach_foreign_disk(self):
-        units = {disk.unitNumber for disk in outside.devices(self.lab, self.vm, outside.Device.VirtualDisk)}
+        units = {
+            disk.unitNumber
+            for disk in outside.devices(self.lab, self.vm, outside.Device.VirtualDisk)
+        }
         unit = self.random.choice(sorted(set(range(1, 7)) - units) or [None])
         if unit:
             self.foreign.add(outside.attach_disk(self.lab, self.vm, unit, self.label()))
@@ -105,9 +122,22 @@ class History:
         self.vm.refresh()
 
     def step(self):
-        edits = [self.set_value] * 4 + [self.add_disk, self.edit_disk, self.remove_disk, self.edit_adapters, self.replace]
-        others = [self.attach_foreign_disk, self.edit_outside, self.toggle_power, self.toggle_snapshot]
-        for action in self.random.choices([*edits, *others, self.refresh, self.refresh], k=self.random.randint(1, 3)):
+        edits = [self.set_value] * 4 + [
+            self.add_disk,
+            self.edit_disk,
+            self.remove_disk,
+            self.edit_adapters,
+            self.replace,
+        ]
+        others = [
+            self.attach_foreign_disk,
+            self.edit_outside,
+            self.toggle_power,
+            self.toggle_snapshot,
+        ]
+        for action in self.random.choices(
+            [*edits, *others, self.refresh, self.refresh], k=self.random.randint(1, 3)
+        ):
             self.log.append(action.__name__)
             action()
         self.up()
@@ -121,7 +151,9 @@ class History:
         except Failed as error:
             assert any(words in str(error) for words in REFUSALS), error
             after = lab.describe(id)
-            assert [after[fact] for fact in ("disks", "powerOffs")] == [before[fact] for fact in ("disks", "powerOffs")]
+            assert [after[fact] for fact in ("disks", "powerOffs")] == [
+                before[fact] for fact in ("disks", "powerOffs")
+            ]
             self.program = copy.deepcopy(self.applied)
             vm.refresh()
             return
@@ -135,7 +167,9 @@ class History:
             assert stops <= ("will restart" in warned or "will be powered off" in warned), warned
             if not self.program.get("powerState"):
                 assert after["powerState"] == before["powerState"]
-            for uuid in {disk["uuid"] for disk in before["disks"]} - {disk["uuid"] for disk in after["disks"]}:
+            for uuid in {disk["uuid"] for disk in before["disks"]} - {
+                disk["uuid"] for disk in after["disks"]
+            }:
                 assert labels[uuid] not in [disk["label"] for disk in self.program["disks"]]
                 assert f"the disk {labels[uuid]}" in warned
         if result.op != "same":  # without a refresh, an unchanged program does not look at the VM
@@ -147,7 +181,11 @@ class History:
         for name, read in LIVE.items():
             assert self.program.get(name) in (None, read(config)), name
         devices = config.hardware.device
-        sizes = {d.unitNumber: d.capacityInKB >> 20 for d in devices if isinstance(d, outside.Device.VirtualDisk)}
+        sizes = {
+            d.unitNumber: d.capacityInKB >> 20
+            for d in devices
+            if isinstance(d, outside.Device.VirtualDisk)
+        }
         for disk in self.program["disks"]:
             unit = disk.get("unitNumber", 0)
             assert sizes[unit + (unit >= 7)] == disk["size"]

@@ -1,6 +1,7 @@
 //! What one operation has at hand: the provider, the engine's log, and word of when to stop.
 
 use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -49,6 +50,7 @@ pub struct Operation {
     shields: TaskTracker,
     secrets: Mutex<Secrets>,
     concealed: Mutex<Secrets>,
+    shows_status: AtomicBool,
     created: Mutex<Option<String>>,
 }
 
@@ -71,6 +73,7 @@ impl Operation {
             shields,
             secrets: Mutex::default(),
             concealed: Mutex::default(),
+            shows_status: AtomicBool::default(),
             created: Mutex::default(),
         }
     }
@@ -90,7 +93,15 @@ impl Operation {
 
     /// Shows a transient status line.
     pub async fn status(&self, message: impl AsRef<str>) {
+        self.shows_status.store(true, Ordering::Relaxed);
         self.log(LogSeverity::Info, message.as_ref(), true).await;
+    }
+
+    /// The engine would go on showing the last status beside a resource that is done.
+    pub(crate) async fn clear_status(&self) {
+        if self.shows_status.swap(false, Ordering::Relaxed) {
+            self.log(LogSeverity::Info, "", true).await;
+        }
     }
 
     pub async fn info(&self, message: impl AsRef<str>) {

@@ -98,6 +98,7 @@ impl<P: Provider> Server<P> {
         }
         let _turn = self.locks.acquire(life.lock_key(&program)).await;
         let outcome = life.create(&cx, &program).await.map_err(|error| failure(&cx, &error))?;
+        cx.clear_status().await;
         let properties =
             outputs_or_partial_failure(&cx, life.shape, &outcome, encode(&inputs, life.shape, &secrets))?;
         Ok(CreateResponse { id: outcome.id, properties })
@@ -137,6 +138,7 @@ impl<P: Provider> Server<P> {
         let _turn = self.locks.acquire(life.lock_key(&program)).await;
         let outcome =
             life.update(&cx, id, &program, &stored, &ignored).await.map_err(|error| failure(&cx, &error))?;
+        cx.clear_status().await;
         Ok(UpdateResponse { properties: outputs_or_partial_failure(&cx, life.shape, &outcome, None)? })
     }
 
@@ -146,7 +148,9 @@ impl<P: Provider> Server<P> {
             [request.old_inputs, request.properties].map(|bag| take(&cx, life.shape, bag).0);
         let stored = life.stored(&inputs, &outputs);
         let _turn = self.locks.acquire(life.stored_lock_key(&stored)).await;
-        life.delete(&cx, &request.id, &stored).await.map_err(|error| failure(&cx, &error))
+        life.delete(&cx, &request.id, &stored).await.map_err(|error| failure(&cx, &error))?;
+        cx.clear_status().await;
+        Ok(())
     }
 
     pub(super) async fn invoke(&self, request: InvokeRequest) -> Result<InvokeResponse, Status> {

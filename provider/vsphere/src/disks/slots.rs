@@ -1,49 +1,8 @@
 //! Where a disk can sit in a virtual machine, numbered as a VM's `disks[].unitNumber` is.
 
 use crate::prelude::*;
-
-/// The slot that a SCSI controller takes itself.
-const SCSI_OWN_UNIT: i32 = 7;
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Bus {
-    Scsi,
-    Sata,
-    Nvme,
-    Ide,
-}
-
-impl Bus {
-    pub fn name(self) -> &'static str {
-        match self {
-            Bus::Scsi => "scsi",
-            Bus::Sata => "sata",
-            Bus::Nvme => "nvme",
-            Bus::Ide => "ide",
-        }
-    }
-
-    /// How many unit numbers each controller stands for.
-    fn span(self) -> i32 {
-        match self {
-            Bus::Scsi => 15,
-            Bus::Sata => 30,
-            Bus::Nvme => 64,
-            Bus::Ide => 2,
-        }
-    }
-
-    fn of(device: &api::VirtualDevice) -> Option<Bus> {
-        let kinds = [
-            (device.is::<api::VirtualSCSIController>(), Bus::Scsi),
-            (device.is::<api::VirtualSATAController>(), Bus::Sata),
-            (device.is::<api::VirtualNVMEController>(), Bus::Nvme),
-            (device.is::<api::VirtualIDEController>(), Bus::Ide),
-        ];
-        kinds.into_iter().find_map(|(is, bus)| is.then_some(bus))
-    }
-}
+use crate::vm::devices::bus::Address;
+pub use crate::vm::devices::bus::Bus;
 
 pub struct Slot {
     pub bus: Bus,
@@ -68,16 +27,12 @@ impl Slot {
 
 /// Every slot of every controller, taken or not.
 pub fn all<'a>(devices: impl Iterator<Item = &'a api::VirtualDevice>) -> Vec<Slot> {
-    let controllers = devices.filter_map(|device| {
-        Some((Bus::of(device)?, device.key()?, device.downcast::<api::VirtualController>()?.bus_number()?))
-    });
+    let controllers = devices.filter_map(|device| device.downcast::<api::VirtualController>());
+    let controllers = controllers.filter_map(|c| Some((Bus::of(c)?, c.key()?, c.bus_number()?)));
     let slots = controllers.flat_map(|(bus, controller_key, bus_number)| {
-        (0..bus.span()).map(move |index| Slot {
-            bus,
-            controller_key,
-            unit: index + i32::from(bus == Bus::Scsi && index >= SCSI_OWN_UNIT),
-            number: bus_number.saturating_mul(bus.span()).saturating_add(index),
-            bus_number,
+        (0..bus.slots()).map(move |index| {
+            let address = Address { controller: bus_number, ..Address::from_unit_number(bus, index) };
+            Slot { bus, controller_key, unit: address.unit, number: address.unit_number(), bus_number }
         })
     });
     slots.collect()

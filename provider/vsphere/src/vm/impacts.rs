@@ -43,7 +43,9 @@ pub fn page() -> Result<String> {
         "# What a change does to a VM\n\n\
          `make schema` writes this page from the rules that the planner uses. A property inside a block does what\n\
          the block does, unless it is listed. A VM that is off is never started by a change.\n\n\
-         | A change | To |\n|---|---|\n{}",
+         | A change | To |\n|---|---|\n{}\n\n\
+         `template: true` and `powerState: off` shut a running VM down, and the preview says so. A disk's\n\
+         `thinProvisioned` and `eagerlyScrub` apply only to a new disk; changing them later is refused.",
         rows.trim_end()
     ))
 }

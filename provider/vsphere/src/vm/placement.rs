@@ -6,6 +6,7 @@ use super::devices::disks::{Backing, Disk};
 use super::devices::{Hardware, split_path};
 use super::{VirtualMachine, given, observe, timing};
 use crate::inventory::paths::{self, FolderKind};
+use crate::inventory::pool_ref;
 use crate::prelude::*;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -47,10 +48,6 @@ impl Site {
     }
 }
 
-pub fn pool(id: &str) -> MoRef {
-    MoRef::new(if id.starts_with("resgroup-v") { "VirtualApp" } else { "ResourcePool" }, id)
-}
-
 pub async fn datastore_name(cx: &Cx, property: &str, id: &str) -> Result<String> {
     let datastore = cx.vim().try_read::<api::Datastore>(&MoRef::of::<api::Datastore>(id), &["name"]).await?;
     let name = datastore.as_ref().and_then(|datastore| datastore.name()).map(vim::unescape_name);
@@ -59,7 +56,7 @@ pub async fn datastore_name(cx: &Cx, property: &str, id: &str) -> Result<String>
 
 impl Placement {
     pub async fn site(&self, cx: &Cx) -> Result<Site> {
-        let (id, pool) = (&self.resource_pool_id, pool(&self.resource_pool_id));
+        let (id, pool) = (&self.resource_pool_id, pool_ref(&self.resource_pool_id));
         let located = cx.vim().try_read_located::<api::ResourcePool>(&pool, &[]).await?;
         let missing =
             || format!("resourcePoolId: there is no resource pool {id}; use the id from getResourcePool");
@@ -185,7 +182,7 @@ pub async fn relocate(
     }
     if to.host_system_id != from.host_system_id || (changes_pool && spec.pool().is_some()) {
         spec.set_host(given(&declared.placement.host_system_id).map(MoRef::of::<api::HostSystem>));
-        spec.set_pool((!live.is_template()).then(|| pool(&to.resource_pool_id)));
+        spec.set_pool((!live.is_template()).then(|| pool_ref(&to.resource_pool_id)));
     }
     if let Some(cluster) =
         given(&to.datastore_cluster_id).filter(|_| to.datastore_cluster_id != from.datastore_cluster_id)

@@ -169,8 +169,12 @@ impl Plan {
         }
         let cannot_ask = self.power_before == Power::On && !live.tools_running();
         if self.stops() && cannot_ask && comparison.target.timing.force_power_off == Some(false) {
-            let problem = format!("is false, and {name} cannot be asked to shut down, as VMware Tools is not running");
-            report.refuse("forcePowerOff", format_args!("{problem}; stop it yourself and refresh, or set it to true"));
+            let problem =
+                format!("is false, and {name} cannot be asked to shut down, as VMware Tools is not running");
+            report.refuse(
+                "forcePowerOff",
+                format_args!("{problem}; stop it yourself and refresh, or set it to true"),
+            );
         }
         if comparison.target.is_template()
             && comparison.declared.power_state.is_some_and(|power| power != Power::Off)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::timing::{self, Timing};
-use super::{VirtualMachine, given, placement};
+use super::{VirtualMachine, given};
 use crate::connection::{is_fault, send_checked};
 use crate::prelude::*;
 
@@ -121,7 +121,7 @@ pub async fn set_template(cx: &Cx, vm: &VirtualMachine, wanted: bool) -> Result<
     }
     let host = given(&vm.placement.host_system_id).map(MoRef::of::<api::HostSystem>);
     let unmark = api::MarkAsVirtualMachine::new(&moref)
-        .with_pool(placement::pool(&vm.placement.resource_pool_id))
+        .with_pool(crate::inventory::pool_ref(&vm.placement.resource_pool_id))
         .with_host(host);
     send_checked(cx, || cx.vim().call(unmark.clone()), is_done)
         .await

@@ -29,7 +29,8 @@ impl Bus {
         }
     }
 
-    fn slots(self) -> i32 {
+    /// How many unit numbers each controller stands for.
+    pub fn slots(self) -> i32 {
         match self {
             Bus::Scsi => 15,
             Bus::Sata => 30,
