@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 from .values import Properties
 
 SOAP_PROTOCOLS = ("soap", "pbm", "vsan")
+# Single sign-on is SOAP too, but pyvmomi does not know it: the lab checks those requests itself.
+_NAMED_PROTOCOLS = (*SOAP_PROTOCOLS, "sso")
 
 # What is not known to be harmless counts as a change.
 _READING_SOAP = re.compile(
@@ -14,6 +16,7 @@ _READING_SOAP = re.compile(
     r"Read|Check|Has|Does|Search|Validate|Recommend|Parse|WaitForUpdates|CancelWaitForUpdates).*"
     r"|Login.*|Logout|SessionIsActive|CurrentTime|CreateImportSpec|AcquireGenericServiceTicket"
     r"|(Create|Destroy|Modify|Reset|Rewind).*(View|Filter|Collector)(ForEvents|ForTasks)?"
+    r"|RequestSecurityToken|SsoAdminServiceInstance"
     r"|SetCollectorPageSize"
 )
 _READING_REST = re.compile(r"/session\b|action=(list|find|get|query|filter|check|validate)")
@@ -33,11 +36,11 @@ class Request:
     @property
     def name(self) -> str:
         """`ReconfigVM_Task`, or `POST /api/...`."""
-        return self.method if self.protocol in SOAP_PROTOCOLS else f"{self.method} {self.target}"
+        return self.method if self.protocol in _NAMED_PROTOCOLS else f"{self.method} {self.target}"
 
     @property
     def mutates(self) -> bool:
-        if self.protocol in SOAP_PROTOCOLS:
+        if self.protocol in _NAMED_PROTOCOLS:
             return not _READING_SOAP.fullmatch(self.method)
         return self.method not in ("GET", "HEAD") and not _READING_REST.search(self.target)
 

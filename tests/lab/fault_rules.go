@@ -84,7 +84,7 @@ func (r *faultRule) validate() error {
 		return errors.New("forbid needs an object")
 	case r.Kind == refuse && r.Protocol == "":
 		return errors.New("refuse needs a protocol")
-	case !slices.Contains([]string{"", "soap", "pbm", "vsan", "rest", "http"}, r.Protocol):
+	case !slices.Contains([]string{"", "soap", "pbm", "vsan", "sso", "rest", "http"}, r.Protocol):
 		return errors.New("protocol must be soap, pbm, vsan, rest or http")
 	case !slices.Contains([]string{"", "cancel", "finish", "refuse"}, r.OnCancel):
 		return errors.New("onCancel must be cancel, finish or refuse")

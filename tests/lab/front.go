@@ -122,6 +122,10 @@ func (l *lab) receive(w http.ResponseWriter, r *http.Request) *exchange {
 		if e.call, e.invalid = decodeCall(l, endpoint, r, body); e.call != nil {
 			e.entry.Method, e.entry.Target, e.entry.TargetType = e.call.method, e.call.this.Value, e.call.this.Type
 		}
+	} else if isSSO(r.URL.Path) {
+		body, _ := io.ReadAll(r.Body)
+		e.entry.Protocol, e.entry.Method, e.entry.Body = "sso", ssoMethod(body), string(body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
 	} else if isREST(r.URL.Path) {
 		e.entry.Protocol = "rest"
 		if r.Method != http.MethodPut && r.ContentLength >= 0 && r.ContentLength < maxLoggedBody {
