@@ -38,6 +38,9 @@ pub enum Error {
     /// The REST API refused a call. `kind` is its error type in lower case, such as `already_exists`.
     #[error("{message} (HTTP status {status})")]
     Rest { status: u16, kind: String, message: String },
+    /// A single sign-on service refused a call.
+    #[error("{message} ({kind})")]
+    Sso { kind: String, message: String },
     /// A change was sent, and nothing shows whether it took effect. Look before sending it again.
     #[error("it is unknown whether {what} took effect, because {cause}; refresh to see before trying again")]
     OutcomeUnknown { what: String, cause: String },

@@ -65,6 +65,7 @@ mod rest;
 mod secrets;
 mod settings;
 mod soap;
+pub mod sso;
 mod task;
 mod transfer;
 pub mod types;

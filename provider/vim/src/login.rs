@@ -43,8 +43,10 @@ impl Vim {
             }
         };
         // Nothing can be done about a failure: the sessions then end by idling.
-        let _ =
-            tokio::time::timeout(LOGOUT_TIMEOUT, async { tokio::join!(soap, self.rest().logout()) }).await;
+        let _ = tokio::time::timeout(LOGOUT_TIMEOUT, async {
+            tokio::join!(soap, self.rest().logout(), crate::sso::logout(self))
+        })
+        .await;
     }
 
     pub(crate) async fn server(&self) -> Result<&Server> {

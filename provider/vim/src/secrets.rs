@@ -67,6 +67,7 @@ pub(crate) fn is_secret(name: &str) -> bool {
         "ovfenvironment",
         "vmxconfig",
         "vmlicense",
+        "assertion",
         "identitykey",
         "url",
     ];

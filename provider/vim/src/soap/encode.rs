@@ -177,7 +177,7 @@ fn close(out: &mut String, name: &str) {
 }
 
 /// XML 1.0 has no way to carry other characters, not even as references.
-fn is_xml_char(letter: char) -> bool {
+pub(crate) fn is_xml_char(letter: char) -> bool {
     matches!(letter, '\t' | '\n' | '\r' | ' '..='\u{FFFD}' | '\u{10000}'..)
 }
 

@@ -5,7 +5,7 @@ mod encode;
 mod xml;
 
 pub(crate) use decode::decode_reply;
-pub(crate) use encode::{Header, encode_request, write_element};
+pub(crate) use encode::{Header, encode_request, is_xml_char, write_element};
 pub(crate) use xml::parse_document;
 
 use crate::model::{ApiVersion, Kind, Service};
