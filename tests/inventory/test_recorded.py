@@ -8,6 +8,7 @@ from harness import shared
 from harness.values import from_state
 
 TYPES = {
+    "Alarm",
     "ComputeCluster",
     "ComputeClusterHostGroup",
     "ComputeClusterVmAffinityRule",
@@ -21,7 +22,9 @@ TYPES = {
     "GuestOsCustomization",
     "DpmHostOverride",
     "DrsVmOverride",
+    "EntityPermissions",
     "HaVmOverride",
+    "License",
     "OfflineSoftwareDepot",
     "DistributedPortGroup",
     "DistributedVirtualSwitch",
@@ -30,6 +33,7 @@ TYPES = {
     "HostVirtualSwitch",
     "Namespace",
     "ResourcePool",
+    "Role",
     "Supervisor",
     "SupervisorV2",
     "Tag",
@@ -62,6 +66,7 @@ def entries(path):
 @pytest.mark.parametrize(
     "case",
     [
+        "access",
         "access",
         "clusters-rules",
         "inventory-tags",

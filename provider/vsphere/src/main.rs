@@ -1,5 +1,6 @@
 //! A native Pulumi provider for VMware vSphere.
 
+mod access;
 mod cluster;
 mod config;
 mod connection;

@@ -6,6 +6,7 @@ use crate::prelude::*;
 
 pub fn package() -> Package {
     let mut package = Package::new("vsphere", crate::VERSION, metadata);
+    crate::access::register(&mut package);
     crate::cluster::register(&mut package);
     crate::guest::register(&mut package);
     crate::hosts::register(&mut package);

@@ -1,7 +1,7 @@
 //! Switches, port groups, VMkernel adapters and network protocol profiles.
 
 pub mod addresses;
-mod distributed;
+pub mod distributed;
 mod protocol_profile;
 mod standard;
 mod teaming;

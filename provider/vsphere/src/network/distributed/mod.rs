@@ -18,7 +18,7 @@ use crate::prelude::*;
 const ATTEMPTS: u32 = 5;
 
 /// The switch with this UUID, or `None` if there is none.
-async fn find(cx: &Cx, uuid: &str) -> Result<Option<MoRef>> {
+pub async fn find(cx: &Cx, uuid: &str) -> Result<Option<MoRef>> {
     cx.require_vcenter("a distributed switch").await?;
     let manager = cx.vim().manager(api::ServiceContent::dv_switch_manager).await?;
     match cx.vim().call(api::QueryDvsByUuid::new(manager).with_uuid(uuid)).await {

@@ -1,0 +1,161 @@
+use vim::sso::PersonDetails;
+
+use super::{from_id, local_name, principal, valid_name};
+use crate::connection::send_checked;
+use crate::prelude::*;
+
+/// A user in vCenter's own single sign-on domain. The provider's user must be in that domain's group
+/// `Administrators`.
+///
+/// Import: by `NAME@DOMAIN`. The generated program has an empty `password`; writing one there sets it.
+///
+/// Evidence: only the lab's own additions.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SsoUser {
+    /// The login name, without its domain.
+    #[schemars(transform = auto_named().replace().ignore_case().valid(valid_name))]
+    name: String,
+    /// The domain. Users can be created only in vCenter's own, which is the default.
+    #[schemars(transform = replace().always().ignore_case())]
+    domain: Option<String>,
+    /// The password. It is set when it changes here, and cannot be read back.
+    #[schemars(required, transform = write_only())]
+    password: Option<Secret>,
+    /// The given name.
+    #[schemars(transform = default(""))]
+    first_name: Option<String>,
+    /// The family name.
+    #[schemars(transform = default(""))]
+    last_name: Option<String>,
+    /// The mail address.
+    #[schemars(transform = default(""))]
+    email_address: Option<String>,
+    /// What the account is for.
+    #[schemars(transform = default(""))]
+    description: Option<String>,
+}
+
+impl SsoUser {
+    fn details(&self) -> PersonDetails {
+        let [description, email_address, first_name, last_name] =
+            [&self.description, &self.email_address, &self.first_name, &self.last_name]
+                .map(|text| given(text).unwrap_or("").to_owned());
+        PersonDetails { description, email_address, first_name, last_name }
+    }
+
+    fn password(&self) -> Option<&str> {
+        self.password.as_ref().map(Secret::expose).filter(|password| !password.is_empty())
+    }
+}
+
+impl Resource for SsoUser {
+    type Provider = Vsphere;
+    const TOKEN: &str = "vsphere:index/ssoUser:SsoUser";
+    const REPLACEMENT_WARNING: Option<&str> = Some("the user leaves all its groups");
+
+    async fn create(&mut self, cx: &Cx) -> Result<String> {
+        let (sso, user) = (cx.vim().sso(), principal(cx, &self.name, given(&self.domain)).await?);
+        let name = local_name(cx, &user.to_string()).await?;
+        if let Some((holder, _)) = sso.find_user(&user).await? {
+            return Err(cx.name_conflict(&name, &holder.to_string()));
+        }
+        let (details, password) = (self.details(), self.password().context("password must not be empty")?);
+        let look = async { Ok(sso.find_user(&user).await?.map(drop)) };
+        let created = send_checked(cx, || sso.create_user(&name, &details, password), look).await;
+        created.with_context(|| format!("creating {user} failed"))?;
+        Ok(principal(cx, &name, None).await?.to_string())
+    }
+
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+        let found = cx.vim().sso().find_user(&from_id(cx, given).await?).await?;
+        Ok(found.map_or_else(|| given.to_owned(), |(user, _)| user.to_string()))
+    }
+
+    async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
+        let found = cx.vim().sso().find_user(&from_id(cx, query.id).await?).await?;
+        Ok(found.map(|(user, details)| SsoUser {
+            name: user.name,
+            domain: Some(user.domain),
+            password: query.known.is_none().then(|| String::new().into()),
+            first_name: Some(details.first_name),
+            last_name: Some(details.last_name),
+            email_address: Some(details.email_address),
+            description: Some(details.description),
+        }))
+    }
+
+    async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        let (sso, user, name) =
+            (cx.vim().sso(), from_id(cx, &update.id).await?, local_name(cx, &update.id).await?);
+        let details = update.target.details();
+        if details != update.live.details() {
+            let look = async { Ok(sso.find_user(&user).await?.filter(|(_, now)| *now == details).map(drop)) };
+            send_checked(cx, || sso.describe_user(&name, &details), look)
+                .await
+                .context("changing the user failed")?;
+        }
+        // Last, because a password that is sent twice breaks the rule against reuse.
+        if update.target.password() != update.live.password() {
+            let password = update.target.password().context("password must not be empty")?;
+            cx.proceed()?;
+            sso.reset_password(&name, password).await.context("password: setting it failed")?;
+        }
+        Ok(())
+    }
+
+    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+        let (sso, user, name) = (cx.vim().sso(), from_id(cx, id).await?, local_name(cx, id).await?);
+        let look = async { Ok(sso.find_user(&user).await?.is_none().then_some(())) };
+        send_checked(cx, || sso.delete(&name), look).await.context("deleting failed")
+    }
+}
+
+/// Finds a user in any domain that vCenter's single sign-on knows.
+///
+/// Evidence: only the lab's own additions.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GetSsoUser {
+    /// The login name, without its domain.
+    name: String,
+    /// The domain; by default vCenter's own.
+    #[schemars(transform = always())]
+    domain: Option<String>,
+    /// `NAME@DOMAIN`.
+    #[schemars(transform = output())]
+    id: Option<String>,
+    /// The given name.
+    #[schemars(transform = output())]
+    first_name: Option<String>,
+    /// The family name.
+    #[schemars(transform = output())]
+    last_name: Option<String>,
+    /// The mail address.
+    #[schemars(transform = output())]
+    email_address: Option<String>,
+    /// What the account is for.
+    #[schemars(transform = output())]
+    description: Option<String>,
+}
+
+impl Function for GetSsoUser {
+    type Provider = Vsphere;
+    const TOKEN: &str = "vsphere:index/getSsoUser:getSsoUser";
+
+    async fn invoke(self, cx: &Cx) -> Result<Self> {
+        let wanted = principal(cx, &self.name, given(&self.domain)).await?;
+        let found = cx.vim().sso().find_user(&wanted).await?;
+        let (user, details) =
+            found.with_context(|| format!("there is no user {wanted}; check name and domain"))?;
+        Ok(GetSsoUser {
+            name: self.name,
+            id: Some(user.to_string()),
+            domain: Some(user.domain),
+            first_name: Some(details.first_name),
+            last_name: Some(details.last_name),
+            email_address: Some(details.email_address),
+            description: Some(details.description),
+        })
+    }
+}
