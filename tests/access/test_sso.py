@@ -32,6 +32,9 @@ def test_user(lab, engine, lifecycle):
             "emailAddress": "al@example.test",
             "description": None,
         },
+        drift=lambda user: engine.import_("SsoUser", user.id).up(
+            ALICE | {"password": "", "lastName": "X"}
+        ),
         verify=verify,
     )
     assert lab.control("GET", "/sso")["sessions"] == 0
@@ -56,10 +59,16 @@ def test_group(lab, engine, lifecycle):
         assert set(live["Members"]) == {f"{m['name']}@{m['domain']}".lower() for m in members}
         assert live["Details"]["Description"] == program["description"]
 
+    def drift(group):
+        other_stack = engine.import_("SsoGroup", group.id)
+        other_stack.up(group.program)
+        other_stack.up(group.program | {"memberUsers": []})
+
     lifecycle(
         "SsoGroup",
         {"name": "ops", "description": "a", "memberUsers": [LOCAL_ALICE]},
         update={"description": "b", "memberUsers": [CAROL], "memberGroups": [STAFF]},
+        drift=drift,
         verify=verify,
     )
 
