@@ -151,7 +151,13 @@ impl Partial {
         if is_unknown(value) {
             let is_text = matches!(shape.kind, Kind::Text) && shape.rules.choices.is_empty();
             if is_text { &mut self.unknown } else { &mut self.cut }.push(path.clone());
-            return is_text.then(|| value.clone());
+            return match shape.item() {
+                // Without a required list the resource could not be decoded, and so would give no warning.
+                Some(item) if shape.required => {
+                    Some(self.visit(item, &path.index(0), value).into_iter().collect())
+                }
+                _ => is_text.then(|| value.clone()),
+            };
         }
         Some(match &shape.kind {
             Kind::List(item) => {
