@@ -44,7 +44,7 @@ func (c *call) editClusterLists(target *cluster, config *clusterConfig, spec *ty
 		f = cmp.Or(f, editList(&config.Group, s.ArrayUpdateSpec, &s.Info, name, nil))
 	}
 	for _, s := range spec.RulesSpec {
-		f = cmp.Or(f, c.editRule(target, config, s))
+		f = cmp.Or(f, c.editRule(target.Self, config, s))
 	}
 	for _, s := range spec.DrsVmConfigSpec {
 		f = cmp.Or(f, editList(&config.DrsVmConfig, s.ArrayUpdateSpec, s.Info, func(o types.ClusterDrsVmConfigInfo) any { return o.Key }, c))
@@ -65,12 +65,12 @@ func (c *call) editClusterLists(target *cluster, config *clusterConfig, spec *ty
 	return cmp.Or(f, c.requireMembers(target, members...))
 }
 
-func (c *call) editRule(target *cluster, config *clusterConfig, spec types.ClusterRuleSpec) fault {
+func (c *call) editRule(owner ref, config *clusterConfig, spec types.ClusterRuleSpec) fault {
 	if spec.Info != nil {
 		rule := spec.Info.GetClusterRuleInfo()
 		if spec.Operation == types.ArrayUpdateOperationAdd {
-			table[ruleKeys](c.lab)[target.Self]++
-			rule.Key, rule.RuleUuid = table[ruleKeys](c.lab)[target.Self], uuid.NewString()
+			table[ruleKeys](c.lab)[owner]++
+			rule.Key, rule.RuleUuid = table[ruleKeys](c.lab)[owner], uuid.NewString()
 		}
 		for _, other := range config.Rule {
 			if other := other.GetClusterRuleInfo(); other.Name == rule.Name && other.Key != rule.Key {

@@ -168,10 +168,9 @@ func (s site) addDatastore(name, id string, folder *mo.Folder) *mo.Datastore {
 }
 
 func (s site) addDatastoreCluster() {
-	pod := &simulator.StoragePod{}
-	pod.Name, pod.ChildType = "DC0_POD0", []string{"Datastore"}
-	pod.Summary, pod.PodStorageDrsEntry = &types.StoragePodSummary{Name: pod.Name}, &types.PodStorageDrsEntry{}
-	pod.PodStorageDrsEntry.StorageDrsConfig.PodConfig = types.StorageDrsPodConfigInfo{Enabled: true, DefaultVmBehavior: "automated"}
+	pod := newPod("DC0_POD0")
+	settings := &pod.PodStorageDrsEntry.StorageDrsConfig.PodConfig
+	settings.Enabled, settings.DefaultVmBehavior = true, "automated"
 	s.addToFolder(find[*mo.Folder](s.lab, s.datacenter.DatastoreFolder), pod)
 	for _, name := range []string{"PodDS_0", "PodDS_1"} {
 		datastore := s.addDatastore(name, "", &pod.Folder)
