@@ -1,8 +1,8 @@
 //! Compute clusters: their settings, groups, rules and overrides, and the software of their hosts.
 
 mod compute;
-mod configuration;
-mod entries;
+pub mod configuration;
+pub mod entries;
 mod lifecycle;
 mod vm_protection;
 mod vsan;

@@ -1,4 +1,4 @@
-use super::{CLUSTER_PROPERTY, Entry, machines};
+use super::{Entry, machines};
 use crate::cluster::configuration::{self, ids_of, refs_of, text};
 use crate::prelude::*;
 
@@ -142,7 +142,7 @@ impl Function for GetHostGroup {
     const TOKEN: &str = "vsphere:index/getComputeClusterHostGroup:getComputeClusterHostGroup";
 
     async fn invoke(self, cx: &Cx) -> Result<Self> {
-        let configuration = configuration::read(cx, CLUSTER_PROPERTY, &self.compute_cluster_id).await?;
+        let configuration = configuration::read(cx, "computeClusterId", &self.compute_cluster_id).await?;
         let groups = configuration.group().filter_map(|group| group.downcast::<api::ClusterHostGroup>());
         let Some(group) = groups.clone().find(|group| group.name() == Some(&self.name)) else {
             let names: Vec<&str> = groups.filter_map(|group| group.name()).collect();

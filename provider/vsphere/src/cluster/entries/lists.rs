@@ -2,6 +2,7 @@
 
 use vim::Value;
 
+use crate::cluster::configuration;
 use crate::prelude::*;
 
 /// What follows the colon in an entry's id.
@@ -38,11 +39,54 @@ impl Key {
     }
 }
 
+/// A kind of cluster: one of hosts, or one of datastores.
+pub trait Owner: vim::Managed {
+    type Configuration: Send + Sync;
+    type Spec: Send;
+
+    /// The property of an entry that holds the cluster's id.
+    const PROPERTY: &'static str;
+    /// What names the cluster in the JSON form of an import id, and an example of its value.
+    const IMPORT_FIELD: (&'static str, &'static str);
+
+    /// `None` if the cluster is gone.
+    fn try_read(cx: &Cx, id: &str) -> impl Future<Output = Result<Option<Self::Configuration>>> + Send;
+
+    /// The configuration of a cluster that must exist, given the name of the property that holds its id.
+    fn read(cx: &Cx, property: &str, id: &str) -> impl Future<Output = Result<Self::Configuration>> + Send;
+
+    fn edit(cx: &Cx, doing: &str, id: &str, spec: Self::Spec) -> impl Future<Output = Result<()>> + Send;
+}
+
+impl Owner for api::ClusterComputeResource {
+    type Configuration = api::ClusterConfigInfoEx;
+    type Spec = api::ClusterConfigSpecEx;
+
+    const PROPERTY: &str = "computeClusterId";
+    const IMPORT_FIELD: (&str, &str) = ("compute_cluster_path", "/dc/host/cluster");
+
+    async fn try_read(cx: &Cx, id: &str) -> Result<Option<Self::Configuration>> {
+        configuration::try_read(cx, id).await
+    }
+
+    async fn read(cx: &Cx, property: &str, id: &str) -> Result<Self::Configuration> {
+        configuration::read(cx, property, id).await
+    }
+
+    async fn edit(cx: &Cx, doing: &str, id: &str, spec: Self::Spec) -> Result<()> {
+        configuration::edit(cx, doing, id, spec).await
+    }
+}
+
+pub type ConfigurationOf<L> = <<L as Listed>::Owner as Owner>::Configuration;
+
 pub trait Listed: Clone + Send + Sync + 'static {
+    type Owner: Owner;
+
     const NOUN: &'static str;
     const KEY: Key;
 
-    fn all(configuration: &api::ClusterConfigInfoEx) -> impl Iterator<Item = &Self>;
+    fn all(configuration: &ConfigurationOf<Self>) -> impl Iterator<Item = Self>;
 
     /// What identifies the entry in its list.
     fn handle(&self) -> Option<Value>;
@@ -50,18 +94,30 @@ pub trait Listed: Clone + Send + Sync + 'static {
     /// The name of a rule or group.
     fn label(&self) -> Option<&str>;
 
-    fn spec(operation: &str, info: Option<Self>, removed: Option<Value>) -> api::ClusterConfigSpecEx;
+    fn spec(operation: &str, info: Option<Self>, removed: Option<Value>) -> <Self::Owner as Owner>::Spec;
+
+    /// Whether the entry sets nothing that a resource manages, so that creating one takes nothing over.
+    fn is_vacant(&self) -> bool {
+        false
+    }
+
+    /// What has to stay of the entry when its resource is deleted.
+    fn remnant(&self) -> Option<Self> {
+        None
+    }
 }
 
 macro_rules! lists {
     ($($info:ident: $noun:literal, $key:ident, $list:ident, $spec:ident, $with:ident,
         |$it:ident| ($handle:expr, $label:expr);)*) => {$(
         impl Listed for api::$info {
+            type Owner = api::ClusterComputeResource;
+
             const NOUN: &'static str = $noun;
             const KEY: Key = Key::$key;
 
-            fn all(configuration: &api::ClusterConfigInfoEx) -> impl Iterator<Item = &Self> {
-                configuration.$list()
+            fn all(configuration: &api::ClusterConfigInfoEx) -> impl Iterator<Item = Self> {
+                configuration.$list().cloned()
             }
 
             fn handle(&self) -> Option<Value> {

@@ -3,18 +3,16 @@
 //! An entry's id is the cluster's id, a colon and the entry's key.
 
 pub mod groups;
-mod lists;
-mod machines;
+pub mod lists;
+pub mod machines;
 pub mod overrides;
 pub mod rules;
 
-use self::lists::{Key, Listed};
-use super::configuration;
+use self::lists::{ConfigurationOf, Key, Listed, Owner};
 use crate::inventory::paths;
 use crate::prelude::*;
 
-const CLUSTER_PROPERTY: &str = "computeClusterId";
-const CLUSTER_PATH: &str = "compute_cluster_path";
+type Cluster<E> = <<E as Entry>::Info as Listed>::Owner;
 
 /// What tells one kind of entry from the others.
 pub trait Entry: framework::Properties {
@@ -55,13 +53,13 @@ fn split(id: &str) -> Result<(&str, &str)> {
 /// `None` if the entry, its cluster or the machine that it is about is gone.
 async fn find<L: Listed>(cx: &Cx, id: &str) -> Result<Option<L>> {
     let (cluster_id, key) = split(id)?;
-    let Some(configuration) = configuration::try_read(cx, cluster_id).await? else { return Ok(None) };
+    let Some(configuration) = L::Owner::try_read(cx, cluster_id).await? else { return Ok(None) };
     let Some(handle) = L::KEY.handle(cx, key).await? else { return Ok(None) };
-    Ok(L::all(&configuration).find(|info| info.handle().as_ref() == Some(&handle)).cloned())
+    Ok(L::all(&configuration).find(|info| info.handle().as_ref() == Some(&handle)))
 }
 
 /// The key of the rule or group with this name.
-fn key_named<L: Listed>(configuration: &api::ClusterConfigInfoEx, name: &str) -> Option<String> {
+fn key_named<L: Listed>(configuration: &ConfigurationOf<L>, name: &str) -> Option<String> {
     let handle = L::all(configuration).find(|info| info.label() == Some(name))?.handle()?;
     handle.get::<i32>().map(|number| number.to_string()).or_else(|| handle.as_str().map(str::to_owned))
 }
@@ -84,13 +82,17 @@ impl<E: Entry> Resource for InCluster<E> {
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         let (cluster_id, label, noun) = (self.0.cluster_id(), self.0.label(), E::Info::NOUN);
-        let before = configuration::read(cx, CLUSTER_PROPERTY, cluster_id).await?;
-        let info = self.0.info(cx, None).await?;
+        let before = Cluster::<E>::read(cx, Cluster::<E>::PROPERTY, cluster_id).await?;
+        let mut info = self.0.info(cx, None).await?;
         // Adding an override would silently overwrite one that is there.
         let holder = match E::Info::KEY {
             Key::Name | Key::Number => key_named::<E::Info>(&before, label),
             Key::Machine | Key::Host => {
-                E::Info::all(&before).any(|other| other.handle() == info.handle()).then(|| label.to_owned())
+                let current = E::Info::all(&before).find(|other| other.handle() == info.handle());
+                if let Some(vacant) = current.as_ref().filter(|current| current.is_vacant()) {
+                    info = self.0.info(cx, Some(vacant)).await?;
+                }
+                current.filter(|current| !current.is_vacant()).map(|_| label.to_owned())
             }
         };
         if let Some(key) = holder {
@@ -98,10 +100,10 @@ impl<E: Entry> Resource for InCluster<E> {
         }
 
         let spec = E::Info::spec("add", Some(info), None);
-        configuration::edit(cx, &format!("adding the {noun} {label}"), cluster_id, spec).await?;
+        Cluster::<E>::edit(cx, &format!("adding the {noun} {label}"), cluster_id, spec).await?;
         let key = match E::Info::KEY {
             Key::Number => {
-                let after = configuration::read(cx, CLUSTER_PROPERTY, cluster_id).await?;
+                let after = Cluster::<E>::read(cx, Cluster::<E>::PROPERTY, cluster_id).await?;
                 key_named::<E::Info>(&after, label)
                     .with_context(|| format!("vCenter accepted the {noun} {label}, but does not list it"))?
             }
@@ -112,18 +114,17 @@ impl<E: Entry> Resource for InCluster<E> {
     }
 
     async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
-        let field = E::Info::KEY.import_field();
-        let form =
-            || format!(r#"give the id, or {{"{CLUSTER_PATH}": "/dc/host/cluster", "{field}": "..."}}"#);
+        let (field, (path_field, example)) = (E::Info::KEY.import_field(), Cluster::<E>::IMPORT_FIELD);
+        let form = || format!(r#"give the id, or {{"{path_field}": "{example}", "{field}": "..."}}"#);
         if !given.trim_start().starts_with('{') {
             return split(given).map(|_| given.to_owned()).with_context(form);
         }
         let fields: BTreeMap<String, String> = serde_json::from_str(given).with_context(form)?;
-        let (path, value) = fields.get(CLUSTER_PATH).zip(fields.get(field)).with_context(form)?;
-        let cluster_id = paths::import_id::<api::ClusterComputeResource>(cx, path).await?;
+        let (path, value) = fields.get(path_field).zip(fields.get(field)).with_context(form)?;
+        let cluster_id = paths::import_id::<Cluster<E>>(cx, path).await?;
         let key = match E::Info::KEY {
             Key::Name | Key::Number => {
-                let configuration = configuration::read(cx, CLUSTER_PATH, &cluster_id).await?;
+                let configuration = Cluster::<E>::read(cx, path_field, &cluster_id).await?;
                 key_named::<E::Info>(&configuration, value)
                     .with_context(|| format!("{path} has no {} named {value}", E::Info::NOUN))?
             }
@@ -153,15 +154,18 @@ impl<E: Entry> Resource for InCluster<E> {
         let current = find::<E::Info>(cx, &update.id).await?;
         let current = current.context("it was deleted while it was being changed; run `pulumi refresh`")?;
         let spec = E::Info::spec("edit", Some(target.info(cx, Some(&current)).await?), None);
-        configuration::edit(cx, &format!("changing the {noun} {}", target.label()), target.cluster_id(), spec)
+        Cluster::<E>::edit(cx, &format!("changing the {noun} {}", target.label()), target.cluster_id(), spec)
             .await
     }
 
     async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
-        let (cluster_id, key) = split(id)?;
-        let Some(handle) = E::Info::KEY.handle(cx, key).await? else { return Ok(()) };
+        let Some(current) = find::<E::Info>(cx, id).await? else { return Ok(()) };
+        let spec = match current.remnant() {
+            Some(remnant) => E::Info::spec("edit", Some(remnant), None),
+            None => E::Info::spec("remove", None, current.handle()),
+        };
         let doing = format!("removing the {} {}", E::Info::NOUN, self.0.label());
-        match configuration::edit(cx, &doing, cluster_id, E::Info::spec("remove", None, Some(handle))).await {
+        match Cluster::<E>::edit(cx, &doing, split(id)?.0, spec).await {
             // Deleting a machine takes its rules and overrides with it, perhaps at this very moment.
             Err(error) if !matches!(find::<E::Info>(cx, id).await, Ok(None)) => Err(error),
             _ => Ok(()),

@@ -8,9 +8,23 @@ struct Rule {
     /// The cluster that the rule belongs to.
     #[schemars(transform = replace().valid(ids::cluster))]
     compute_cluster_id: String,
+    #[serde(flatten)]
+    terms: Terms,
+}
+
+impl Rule {
+    fn of(cluster_id: &str, info: &api::ClusterRuleInfo) -> Result<Rule> {
+        Ok(Rule { compute_cluster_id: cluster_id.to_owned(), terms: Terms::of(info)? })
+    }
+}
+
+// What the rules of both kinds of cluster have in common.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Terms {
     /// The name, unique among the cluster's rules.
     #[schemars(transform = auto_named())]
-    name: String,
+    pub name: String,
     /// Whether the rule is in force.
     #[schemars(transform = default(true))]
     enabled: Option<bool>,
@@ -19,10 +33,9 @@ struct Rule {
     mandatory: Option<bool>,
 }
 
-impl Rule {
-    fn of(cluster_id: &str, info: &api::ClusterRuleInfo) -> Result<Rule> {
-        Ok(Rule {
-            compute_cluster_id: cluster_id.to_owned(),
+impl Terms {
+    pub fn of(info: &api::ClusterRuleInfo) -> Result<Terms> {
+        Ok(Terms {
             name: text(info.name()).context("the server reports a rule without a name")?,
             // The API reference says that both are false when they are unset.
             enabled: Some(info.enabled() == Some(true)),
@@ -30,7 +43,7 @@ impl Rule {
         })
     }
 
-    fn finish(
+    pub fn finish(
         &self,
         info: impl Into<api::ClusterRuleInfo>,
         current: Option<&api::ClusterRuleInfo>,
@@ -69,7 +82,7 @@ macro_rules! machine_rule {
             }
 
             fn label(&self) -> &str {
-                &self.rule.name
+                &self.rule.terms.name
             }
 
             fn validate(&self, report: &mut Report) {
@@ -88,7 +101,7 @@ macro_rules! machine_rule {
                 let rule = current.and_then(|rule| rule.downcast::<api::$info>());
                 let members = rule.into_iter().flat_map(|rule| rule.vm()).cloned().collect();
                 let members = machines::members(cx, &self.virtual_machine_ids, members).await?;
-                Ok(self.rule.finish(api::$info::new().with_vm(members), current))
+                Ok(self.rule.terms.finish(api::$info::new().with_vm(members), current))
             }
         }
     };
@@ -133,7 +146,7 @@ impl Entry for DependencyRule {
     }
 
     fn label(&self) -> &str {
-        &self.rule.name
+        &self.rule.terms.name
     }
 
     fn validate(&self, report: &mut Report) {
@@ -155,7 +168,7 @@ impl Entry for DependencyRule {
         let rule = api::ClusterDependencyRuleInfo::new()
             .with_vm_group(&self.vm_group_name)
             .with_depends_on_vm_group(&self.dependency_vm_group_name);
-        Ok(self.rule.finish(rule, current))
+        Ok(self.rule.terms.finish(rule, current))
     }
 }
 
@@ -188,7 +201,7 @@ impl Entry for HostRule {
     }
 
     fn label(&self) -> &str {
-        &self.rule.name
+        &self.rule.terms.name
     }
 
     fn validate(&self, report: &mut Report) {
@@ -228,7 +241,7 @@ impl Entry for HostRule {
             .with_vm_group_name(&self.vm_group_name)
             .with_affine_host_group_name(on)
             .with_anti_affine_host_group_name(off);
-        Ok(self.rule.finish(rule, current))
+        Ok(self.rule.terms.finish(rule, current))
     }
 }
 
