@@ -17,6 +17,7 @@ mod package;
 mod platform;
 mod pools;
 mod prelude;
+mod storage;
 mod stored_customization;
 mod tagging;
 mod vm;

@@ -20,6 +20,7 @@ pub fn package() -> Package {
     crate::network::register(&mut package);
     crate::platform::register(&mut package);
     crate::vm::register(&mut package);
+    crate::storage::register(&mut package);
     package
 }
 

@@ -1,7 +1,7 @@
 //! Tags, their categories, and custom attributes. `labels.rs` puts them on objects.
 
 mod attribute;
-mod catalog;
+pub mod catalog;
 mod category;
 mod dynamic;
 mod tag;

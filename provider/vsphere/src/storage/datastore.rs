@@ -1,0 +1,159 @@
+//! What NFS and VMFS datastores have in common: a name, a place, labels and figures.
+
+use vim::Located;
+
+use super::host::HostStorage;
+use super::pod::pod_ref;
+use crate::cluster::configuration::text;
+use crate::cluster::entries::lists::Owner;
+use crate::inventory::paths::{self, FolderKind};
+use crate::labels::Labels;
+use crate::prelude::*;
+
+const BYTES_PER_MB: i64 = 1_000_000;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Datastore {
+    /// The name, unique in its datacenter.
+    #[schemars(transform = auto_named())]
+    pub name: String,
+    /// The folder that it lies in, below the datacenter's datastore folder. Needs vCenter.
+    #[schemars(transform = default("").normalized(paths::normalize).conflicts_with(&["datastoreClusterId"]))]
+    folder: Option<String>,
+    /// The datastore cluster that it belongs to. Needs vCenter.
+    #[schemars(transform = default("").valid(ids::datastore_cluster))]
+    datastore_cluster_id: Option<String>,
+    #[serde(flatten)]
+    labels: Labels,
+    /// Whether any host can reach it. If none can, its figures are out of date.
+    #[schemars(transform = output().volatile())]
+    pub accessible: Option<bool>,
+    /// Its size, in millions of bytes.
+    #[schemars(transform = output().volatile())]
+    capacity: Option<i64>,
+    /// Its free space, in millions of bytes.
+    #[schemars(transform = output().volatile())]
+    free_space: Option<i64>,
+    /// By how much its thin disks may yet grow, in millions of bytes.
+    #[schemars(transform = output().volatile())]
+    uncommitted_space: Option<i64>,
+    /// `normal`, `enteringMaintenance` or `inMaintenance`.
+    #[schemars(transform = output())]
+    maintenance_mode: Option<String>,
+    /// Whether more than one host has it.
+    #[schemars(transform = output().volatile())]
+    multiple_host_access: Option<bool>,
+    /// The address by which hosts know it.
+    #[schemars(transform = output())]
+    url: Option<String>,
+}
+
+pub fn datastore_ref(id: &str) -> MoRef {
+    MoRef::of::<api::Datastore>(id)
+}
+
+/// On ESXi an NFS datastore's id has slashes too, so only a leading one makes a path.
+pub async fn import_id(cx: &Cx, given: &str) -> Result<String> {
+    if given.starts_with('/') {
+        paths::import_id::<api::Datastore>(cx, given).await
+    } else {
+        Ok(given.to_owned())
+    }
+}
+
+/// `None` if the datastore is gone.
+pub async fn locate(cx: &Cx, id: &str) -> Result<Option<Located<api::Datastore>>> {
+    Ok(cx.vim().try_read_located(&datastore_ref(id), &["summary", "info", "host", "customValue"]).await?)
+}
+
+/// The error for creating something that `holder`, one of [`HostStorage::neighbours`], already is.
+pub fn conflict(cx: &Cx, what: &str, holder: &api::Datastore, import_suffix: &str) -> anyhow::Error {
+    let id = holder.summary().and_then(|summary| summary.datastore()).map_or("", |holder| &holder.id);
+    cx.name_conflict(what, &format!("{id}{import_suffix}"))
+}
+
+impl Datastore {
+    pub async fn read(
+        cx: &Cx,
+        id: &str,
+        at: &Located<api::Datastore>,
+        wants_tags: bool,
+    ) -> Result<Datastore> {
+        let summary = at.object.summary().context("the server does not describe the datastore")?;
+        let pod = at.parent().map(|parent| &parent.moref).filter(|parent| parent.is::<api::StoragePod>());
+        let megabytes = |bytes: Option<i64>| bytes.map(|bytes| bytes / BYTES_PER_MB);
+        Ok(Datastore {
+            name: at.name.clone(),
+            folder: Some(if pod.is_some() { String::new() } else { paths::normalize(&at.folder_path()) }),
+            datastore_cluster_id: Some(pod.map_or_else(String::new, |pod| pod.id.clone())),
+            labels: Labels::read(cx, &datastore_ref(id), &at.object, wants_tags).await?,
+            accessible: summary.accessible(),
+            capacity: megabytes(summary.capacity()),
+            free_space: megabytes(summary.free_space()),
+            uncommitted_space: megabytes(summary.uncommitted()),
+            maintenance_mode: text(summary.maintenance_mode()),
+            multiple_host_access: summary.multiple_host_access(),
+            url: text(summary.url()),
+        })
+    }
+
+    pub fn validate(&self, report: &mut Report) {
+        self.labels.validate(report);
+    }
+
+    /// A datastore lies in a folder or in a cluster, so a move to one takes it out of the other.
+    pub fn review(&self, live: &Datastore, report: &mut Report) {
+        if self.folder != live.folder || self.datastore_cluster_id != live.datastore_cluster_id {
+            report.unsettle(if self.joins_cluster(live).is_some() { "folder" } else { "datastoreClusterId" });
+        }
+    }
+
+    fn joins_cluster(&self, live: &Datastore) -> Option<&str> {
+        given(&self.datastore_cluster_id).filter(|_| self.datastore_cluster_id != live.datastore_cluster_id)
+    }
+
+    async fn destination(&self, cx: &Cx, cluster_id: Option<&str>, datacenter_path: &str) -> Result<MoRef> {
+        if let Some(id) = cluster_id {
+            api::StoragePod::read(cx, "datastoreClusterId", id).await?;
+            return Ok(pod_ref(id));
+        }
+        let folder = paths::normalize(self.folder.as_deref().unwrap_or_default());
+        if !folder.is_empty() {
+            cx.require_vcenter("folder").await?;
+        }
+        paths::find_folder(cx, "folder", datacenter_path, FolderKind::Datastore, &folder).await
+    }
+
+    /// Finds what would stop a creation halfway. Gives the datacenter's datastores.
+    pub async fn prepare(
+        &self,
+        cx: &Cx,
+        host: &HostStorage,
+        import_suffix: &str,
+    ) -> Result<Vec<api::Datastore>> {
+        self.labels.require_support(cx).await?;
+        self.destination(cx, given(&self.datastore_cluster_id), &host.datacenter_path).await?;
+        let all = host.neighbours(cx).await?;
+        match all.iter().find(|other| other.name().is_some_and(|name| vim::unescape_name(name) == self.name))
+        {
+            Some(holder) => Err(conflict(cx, &self.name, holder, import_suffix)),
+            None => Ok(all),
+        }
+    }
+
+    /// Takes the datastore from `live` to `self`.
+    pub async fn apply(&self, cx: &Cx, id: &str, live: &Datastore) -> Result<()> {
+        let datastore = datastore_ref(id);
+        if self.name != live.name {
+            cx.rename(&datastore, &self.name).await?;
+        }
+        if self.folder != live.folder || self.datastore_cluster_id != live.datastore_cluster_id {
+            let datacenter = cx.vim().locate(&datastore).await?.datacenter_path();
+            let datacenter = datacenter.context("it lies in no datacenter")?;
+            let parent = self.destination(cx, self.joins_cluster(live), &datacenter).await?;
+            cx.run("moving it", api::MoveIntoFolderTask::new(&parent).with_list([&datastore])).await?;
+        }
+        self.labels.apply(cx, &datastore, &live.labels).await
+    }
+}

@@ -1,0 +1,130 @@
+use super::drs::StorageDrs;
+use crate::cluster::entries::lists::Owner;
+use crate::inventory::paths::{self, FolderKind};
+use crate::labels::Labels;
+use crate::prelude::*;
+
+/// A datastore cluster, with its Storage DRS settings. Datastores join it through their own
+/// `datastoreClusterId`, and one that still has any is never deleted.
+///
+/// Import: by inventory path, such as `/dc/datastore/fast`, or by managed object id.
+///
+/// Evidence: only the lab's own additions.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DatastoreCluster {
+    /// The name, unique in its folder.
+    #[schemars(transform = auto_named().length(1, 80))]
+    name: String,
+    /// The datacenter that it lies in.
+    #[schemars(transform = replace().valid(ids::datacenter))]
+    datacenter_id: String,
+    /// The folder that it lies in, below the datacenter's datastore folder.
+    #[schemars(transform = default("").normalized(paths::normalize))]
+    folder: Option<String>,
+    #[serde(flatten)]
+    drs: StorageDrs,
+    #[serde(flatten)]
+    labels: Labels,
+}
+
+const CONFIGURATION: &str = "podStorageDrsEntry.storageDrsConfig";
+
+pub fn pod_ref(id: &str) -> MoRef {
+    MoRef::of::<api::StoragePod>(id)
+}
+
+fn configuration_of(pod: &api::StoragePod) -> Result<&api::StorageDrsConfigInfo> {
+    let configuration = pod.pod_storage_drs_entry().and_then(|entry| entry.storage_drs_config());
+    configuration.context("the server does not report the datastore cluster's configuration")
+}
+
+impl Owner for api::StoragePod {
+    type Configuration = api::StorageDrsConfigInfo;
+    type Spec = api::StorageDrsConfigSpec;
+
+    const PROPERTY: &str = "datastoreClusterId";
+    const IMPORT_FIELD: (&str, &str) = ("datastore_cluster_path", "/dc/datastore/cluster");
+
+    async fn try_read(cx: &Cx, id: &str) -> Result<Option<Self::Configuration>> {
+        let pod = cx.vim().try_read::<Self>(&pod_ref(id), &[CONFIGURATION]).await?;
+        pod.map(|pod| configuration_of(&pod).cloned()).transpose()
+    }
+
+    async fn read(cx: &Cx, property: &str, id: &str) -> Result<Self::Configuration> {
+        cx.require_vcenter(property).await?;
+        Self::try_read(cx, id).await?.with_context(|| {
+            format!("{property}: there is no datastore cluster {id}; use the id from getDatastoreCluster")
+        })
+    }
+
+    async fn edit(cx: &Cx, doing: &str, id: &str, spec: Self::Spec) -> Result<()> {
+        let manager = cx.vim().manager(api::ServiceContent::storage_resource_manager).await?;
+        let edit = api::ConfigureStorageDrsForPodTask::new(manager).with_pod(pod_ref(id));
+        cx.run(doing, edit.with_spec(spec).with_modify(true)).await
+    }
+}
+
+impl DatastoreCluster {
+    async fn parent(&self, cx: &Cx) -> Result<MoRef> {
+        let datacenter = paths::datacenter_path(cx, "datacenterId", &self.datacenter_id).await?;
+        let folder = self.folder.as_deref().unwrap_or_default();
+        paths::find_folder(cx, "folder", &datacenter, FolderKind::Datastore, folder).await
+    }
+}
+
+impl Resource for DatastoreCluster {
+    type Provider = Vsphere;
+    const TOKEN: &str = "vsphere:index/datastoreCluster:DatastoreCluster";
+
+    fn validate(&self, report: &mut Report) {
+        self.labels.validate(report);
+    }
+
+    async fn create(&mut self, cx: &Cx) -> Result<String> {
+        cx.require_vcenter("a DatastoreCluster").await?;
+        let parent = self.parent(cx).await?;
+        let create = api::CreateStoragePod::new(&parent).with_name(vim::escape_name(&self.name));
+        Ok(cx.create_child(&parent, &self.name, create).await?.id)
+    }
+
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+        paths::import_id::<api::StoragePod>(cx, given).await
+    }
+
+    async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
+        let (pod, properties) = (pod_ref(query.id), [CONFIGURATION, "customValue"]);
+        let Some(at) = cx.vim().try_read_located::<api::StoragePod>(&pod, &properties).await? else {
+            return Ok(None);
+        };
+        let settings = configuration_of(&at.object)?.pod_config();
+        Ok(Some(DatastoreCluster {
+            datacenter_id: at.datacenter().context("it lies in no datacenter")?.moref.id.clone(),
+            folder: Some(paths::normalize(&at.folder_path())),
+            drs: StorageDrs::read(settings.context("the server does not report its Storage DRS settings")?),
+            labels: Labels::read(cx, &pod, &at.object, query.wants("tags")).await?,
+            name: at.name,
+        }))
+    }
+
+    async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        let (pod, target, live) = (pod_ref(&update.id), &update.target, &update.live);
+        if target.folder != live.folder {
+            let parent = target.parent(cx).await?;
+            cx.run("moving it", api::MoveIntoFolderTask::new(&parent).with_list([&pod])).await?;
+        }
+        if target.name != live.name {
+            cx.rename(&pod, &target.name).await?;
+        }
+        if target.drs != live.drs {
+            let spec = api::StorageDrsConfigSpec::new().with_pod_config_spec(target.drs.spec(&live.drs));
+            api::StoragePod::edit(cx, "configuring Storage DRS", &update.id, spec).await?;
+        }
+        target.labels.apply(cx, &pod, &live.labels).await
+    }
+
+    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+        cx.require_empty(&pod_ref(id), &["childEntity"]).await?;
+        cx.destroy(&pod_ref(id)).await
+    }
+}
