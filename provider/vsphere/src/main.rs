@@ -4,6 +4,7 @@ mod access;
 mod cluster;
 mod config;
 mod connection;
+mod customization;
 mod disks;
 mod guest;
 mod hosts;

@@ -1,6 +1,5 @@
-use super::identity::{Linux, Windows};
-use super::network::Adapter;
 use super::resource::GuestOsCustomization;
+use crate::customization::{Adapter, Linux, Windows};
 use crate::prelude::*;
 
 /// Finds a customization specification that vCenter stores.

@@ -1,7 +1,9 @@
-use super::identity::{Linux, Windows};
-use super::network::{self, Adapter};
-use super::{given, listed, manager, owned, revealed, stored, texts};
 use crate::connection::send_checked;
+use crate::customization::checks::{self, Problem};
+use crate::customization::{
+    Adapter, Linux, Windows, gateway_adapter, gateways_of, given, ipv4, ipv6, listed, manager, owned,
+    revealed, stored, texts,
+};
 use crate::prelude::*;
 
 /// A customization specification that vCenter stores, for a clone's `customizationSpec`. Needs vCenter.
@@ -47,11 +49,11 @@ pub struct Spec {
     /// One entry for each of the VM's network adapters, in their order.
     #[schemars(transform = paired_by(&[|a, b| a.index == b.index]))]
     pub network_interfaces: Option<Vec<Adapter>>,
-    /// The default gateway of the adapters whose IPv4 subnet it lies in.
-    #[schemars(transform = default("").valid(network::ipv4))]
+    /// The default gateway of the first adapter whose IPv4 subnet it lies in.
+    #[schemars(transform = default("").valid(ipv4))]
     ipv4_gateway: Option<String>,
-    /// The default gateway of the adapters whose IPv6 subnet it lies in, or a link-local one.
-    #[schemars(transform = default("").valid(network::ipv6))]
+    /// The default gateway of the first adapter whose IPv6 subnet it lies in, or a link-local one.
+    #[schemars(transform = default("").valid(ipv6))]
     ipv6_gateway: Option<String>,
     /// The DNS servers. Only Linux uses them.
     pub dns_server_lists: Option<Vec<String>>,
@@ -81,10 +83,28 @@ impl Spec {
         [&self.ipv4_gateway, &self.ipv6_gateway].map(given)
     }
 
+    fn gateways_of(&self, index: usize) -> [Option<&str>; 2] {
+        gateways_of(listed(&self.network_interfaces), index, self.gateways())
+    }
+
+    /// What is wrong with it and was not so in `before`, which others may have written.
+    fn refuse_problems(&self, before: Option<&Spec>, report: &mut Report) {
+        let problems = |spec: &Spec| -> Vec<Problem> {
+            checks::problems(
+                spec.linux_options.as_ref(),
+                spec.windows_options.as_ref(),
+                listed(&spec.network_interfaces),
+            )
+        };
+        let old = before.map(problems).unwrap_or_default();
+        for (path, reason) in problems(self).into_iter().filter(|problem| !old.contains(problem)) {
+            report.refuse(format!("spec.{path}"), reason);
+        }
+    }
+
     /// The gateways that no adapter reaches, and that the specification therefore has no place for.
     fn stray_gateways(&self) -> [Option<&str>; 2] {
-        let is_stray =
-            |gateway: &&str| !listed(&self.network_interfaces).iter().any(|nic| nic.reaches(gateway));
+        let is_stray = |gateway: &&str| gateway_adapter(listed(&self.network_interfaces), gateway).is_none();
         self.gateways().map(|gateway| gateway.filter(is_stray))
     }
 
@@ -109,9 +129,11 @@ impl Spec {
             let mapping = stored.nic_setting_map().nth(index);
             let is_unchanged = live.is_some_and(|live| {
                 listed(&live.network_interfaces).get(index) == Some(adapter)
+                    && live.gateways_of(index) == self.gateways_of(index)
                     && live.gateways() == self.gateways()
             });
-            let settings = adapter.onto(mapping.and_then(|mapping| mapping.adapter()), self.gateways());
+            let settings =
+                adapter.onto(mapping.and_then(|mapping| mapping.adapter()), self.gateways_of(index));
             match mapping.cloned() {
                 Some(mapping) if is_unchanged => mapping,
                 mapping => {
@@ -172,9 +194,24 @@ impl Resource for GuestOsCustomization {
             }
             _ => {}
         }
+        for (index, adapter) in listed(&spec.network_interfaces).iter().enumerate() {
+            // A specification has no place for it alone.
+            if adapter.ipv6_netmask.is_some_and(|length| length > 0) && given(&adapter.ipv6_address).is_none()
+            {
+                report.refuse(
+                    format!("spec.networkInterfaces[{index}].ipv6Netmask"),
+                    "needs ipv6Address; set that too, or remove it",
+                );
+            }
+        }
+    }
+
+    fn review_create(&self, report: &mut Report) {
+        self.spec.refuse_problems(None, report);
     }
 
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
+        comparison.target.spec.refuse_problems(Some(&comparison.live.spec), report);
         comparison
             .target
             .spec

@@ -25,8 +25,17 @@ pub struct Facts {
     pub customization: Option<PendingCustomization>,
     /// The static addresses that customization gave the guest.
     pub static_addresses: Vec<String>,
+    /// Whether they are waited for, as at the first boot. Later the guest's owner may have changed them.
+    pub awaits_static_addresses: bool,
     /// The source's addresses, which a clone shows until its own guest reports.
     pub stale_addresses: Vec<String>,
+}
+
+impl Facts {
+    /// Whether its customization has failed, and its owner has not yet said what to do.
+    pub fn has_failed(&self) -> bool {
+        self.customization.as_ref().is_some_and(|pending| pending.failure.is_some())
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema)]

@@ -188,7 +188,13 @@ fn facts(
     devices: &Devices,
     is_new: bool,
 ) -> Facts {
-    let earlier = known.map(|known| known.facts.clone()).unwrap_or_default();
+    let mut earlier = known.map(|known| known.facts.clone()).unwrap_or_default();
+    let is_pending =
+        config.tools().and_then(|tools| tools.pending_customization()).is_some_and(|file| !file.is_empty());
+    if earlier.stage.is_none() && !is_pending && Power::of(raw) == Some(Power::On) {
+        // It was created off and someone else has started it. The events of that boot will not be kept for ever.
+        (earlier.customization, earlier.awaits_static_addresses) = (None, false);
+    }
     let owned_disks =
         listed(&devices.disks).iter().filter(|disk| is_new || disk.is_owned(&earlier.owned_disks));
     let deltas = Hardware(config).all().map(Backing::of).filter(|backing| backing.files.len() > 1);

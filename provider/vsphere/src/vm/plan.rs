@@ -201,9 +201,16 @@ impl Plan {
             || self.power_before != self.power_after
             || live.facts.stage.is_some();
         let moves_files = changes(&["datastoreId", "datastoreClusterId"]);
-        let has_static_address = !live.facts.static_addresses.is_empty() && live.facts.stage.is_none();
+        let edits_adapter =
+            |change: &Change| change.path.root() == "networkInterfaces" && change.from.is_some();
+        let keeps_static_address = live.facts.stage.is_none()
+            && !comparison.changes.iter().any(edits_adapter)
+            && live
+                .default_ip_address
+                .as_ref()
+                .is_some_and(|address| live.facts.static_addresses.contains(address));
         let effects = [
-            ("defaultIpAddress", (cycles || changes(&["networkInterfaces"])) && !has_static_address),
+            ("defaultIpAddress", (cycles || changes(&["networkInterfaces"])) && !keeps_static_address),
             ("guestIpAddresses", cycles || changes(&["networkInterfaces"])),
             ("vmwareToolsStatus", cycles),
             ("powerState", self.power_before != self.power_after && declared.power_state.is_none()),
@@ -233,7 +240,9 @@ impl Plan {
 
 /// Unless the program says otherwise, a VM keeps its power state, and one that is owed a start gets it.
 fn power_after(comparison: &Comparison<VirtualMachine>) -> Power {
-    let is_owed_start = comparison.live.facts.stage.is_some_and(|stage| stage <= Stage::PowerOn);
+    let facts = &comparison.live.facts;
+    let is_owed_start =
+        facts.stage.is_some_and(|stage| stage <= Stage::AwaitCustomization) && !facts.has_failed();
     match comparison.target.power_state {
         _ if comparison.target.is_template() => Power::Off,
         _ if is_owed_start && comparison.declared.power_state.is_none() => Power::On,

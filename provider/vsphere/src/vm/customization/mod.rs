@@ -4,10 +4,11 @@ mod options;
 mod spec;
 mod validate;
 
-pub use self::options::{Customization, Interface, LinuxOptions, WindowsOptions};
+pub use self::options::Customization;
 pub use self::spec::static_addresses;
 use super::{VirtualMachine, listed, timing};
-use crate::connection::{Deadline, is_fault};
+use crate::connection::Deadline;
+use crate::customization::stored;
 use crate::prelude::*;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -40,16 +41,44 @@ pub async fn spec_for(cx: &Cx, vm: &VirtualMachine) -> Result<Option<api::Custom
         .map(|customize| customize.options.spec(listed(&vm.devices.network_interfaces).len())))
 }
 
-pub async fn stored_spec(cx: &Cx, name: &str) -> Result<api::CustomizationSpec> {
-    let manager = cx.vim().manager(api::ServiceContent::customization_spec_manager).await?;
-    let missing = || {
+async fn stored_spec(cx: &Cx, name: &str) -> Result<api::CustomizationSpec> {
+    stored(cx, name).await?.and_then(|item| item.spec().cloned()).with_context(|| {
         format!(
             "clone.customizationSpec.id: vCenter has no customization specification {name}; use the id from getGuestOsCustomization"
         )
-    };
-    match cx.vim().call(api::GetCustomizationSpec::new(manager).with_name(name)).await.map_err(Into::into) {
-        Err(error) if is_fault::<api::NotFound>(&error) => Err(anyhow!(missing())),
-        item => item?.spec().cloned().with_context(missing),
+    })
+}
+
+impl StoredCustomization {
+    /// Refuses what vSphere would refuse only after the copy. A preview cannot ask this, because the same
+    /// run may yet make or change the specification.
+    pub async fn require_fit(&self, cx: &Cx, vm: &VirtualMachine, source: &VirtualMachine) -> Result<()> {
+        let spec = stored_spec(cx, &self.id).await?;
+        let identity = spec.identity().context("the server gave an incomplete specification")?;
+        let is_linux = identity.is::<api::CustomizationLinuxPrep>();
+        let is_windows =
+            identity.is::<api::CustomizationSysprep>() || identity.is::<api::CustomizationSysprepText>();
+        let guest = vm
+            .settings
+            .guest_id
+            .as_ref()
+            .or(source.settings.guest_id.as_ref())
+            .map_or("other", String::as_str);
+        let is_other_family =
+            if guest.starts_with("win") { is_linux } else { is_windows && !guest.starts_with("other") };
+        ensure!(
+            !is_other_family,
+            "clone.customizationSpec.id does not fit the guest {guest}; use a specification for its kind"
+        );
+
+        let adapters = vm.devices.network_interfaces.as_ref().or(source.devices.network_interfaces.as_ref());
+        let (wanted, present) = (spec.nic_setting_map().count(), adapters.map_or(0, Vec::len));
+        // A specification for cloud-init has no list of adapters.
+        ensure!(
+            wanted == present || !(is_linux || is_windows),
+            "clone.customizationSpec.id is for {wanted} adapters, and the VM has {present}; make the two agree"
+        );
+        Ok(())
     }
 }
 

@@ -29,6 +29,7 @@ pub struct Addresses {
     reported: Vec<Address>,
     gateways: Vec<IpAddr>,
     declared: Vec<IpAddr>,
+    awaits_declared: bool,
     stale: Vec<IpAddr>,
     ignored: Vec<IpNet>,
 }
@@ -97,6 +98,7 @@ impl Addresses {
                 == Some("guestToolsRunning"),
             reported: if is_early { Vec::new() } else { all_reported(vm) },
             gateways: defaults.filter_map(|route| parse(route.gateway()?.ip_address()?)).collect(),
+            awaits_declared: facts.awaits_static_addresses && !declared.is_empty(),
             declared,
             stale: parsed(&facts.stale_addresses),
             ignored,
@@ -141,7 +143,9 @@ impl Addresses {
     }
 
     fn missing_declared(&self) -> Option<&IpAddr> {
-        self.declared.iter().find(|ip| self.counting().all(|address| address.ip != **ip))
+        self.declared
+            .iter()
+            .find(|ip| self.awaits_declared && self.counting().all(|address| address.ip != **ip))
     }
 
     fn satisfies(&self, need: Need) -> bool {
@@ -153,7 +157,7 @@ impl Addresses {
         // Tools may name only the main address, and then one of the declared ones has to do.
         let has_declared = match need {
             Need::Any => {
-                self.declared.is_empty() || self.counting().any(|address| self.declared.contains(&address.ip))
+                !self.awaits_declared || self.counting().any(|address| self.declared.contains(&address.ip))
             }
             _ => self.missing_declared().is_none(),
         };

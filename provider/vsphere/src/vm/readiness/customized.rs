@@ -7,6 +7,7 @@ use vim::Timestamp;
 use super::{Impatience, watch_guest, within};
 use crate::prelude::*;
 use crate::vm::facts::Stage;
+use crate::vm::power::Power;
 use crate::vm::{VirtualMachine, customization};
 
 const EVENTS: &[&str] = &[
@@ -37,6 +38,7 @@ struct Observer {
     since: Timestamp,
     progress: Progress,
     tools_running: bool,
+    is_stopped: bool,
 }
 
 impl Observer {
@@ -48,6 +50,7 @@ impl Observer {
 
     /// Returns whether the server has a status at all.
     fn see_guest(&mut self, vm: &api::VirtualMachine) -> bool {
+        self.is_stopped = Power::of(vm).is_some_and(|power| power != Power::On);
         self.tools_running |=
             vm.guest().and_then(|guest| guest.tools_running_status()) == Some("guestToolsRunning");
         let Some(info) = vm.guest().and_then(|guest| guest.customization_info()) else { return false };
@@ -106,26 +109,30 @@ pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<()> {
     let (name, moref) = (vm.name.clone(), vm.moref());
     let Some(pending) = &mut vm.facts.customization else { return Ok(()) };
     let Some(deadline) = deadline else {
-        if pending.failure.is_some() {
-            // Whoever repaired the guest may have given it other addresses.
-            vm.facts.static_addresses.clear();
-        }
+        // Whoever repaired the guest may have given it other addresses.
+        vm.facts.awaits_static_addresses &= pending.failure.is_none();
         vm.facts.customization = None;
         return Ok(());
     };
     if pending.failure.is_none() {
         let since =
             pending.since.parse().context("the stack's record of when customization was sent is damaged")?;
-        let mut observer =
-            Observer { vm: moref, since, progress: Progress::NotStarted, tools_running: false };
+        let mut observer = Observer {
+            vm: moref,
+            since,
+            progress: Progress::NotStarted,
+            tools_running: false,
+            is_stopped: false,
+        };
         let impatience =
             within(cx, Stage::AwaitCustomization, deadline, observer.until_ended(cx)).await?.err();
         if let Some(Impatience::Deadline(_)) = impatience {
-            observer.see_events(cx).await?;
+            cx.until_interrupted(observer.see_events(cx)).await?;
         }
         let last_seen = match observer.progress {
             Progress::Succeeded => None,
             Progress::Failed(reason) => pending.failure.replace(reason),
+            _ if observer.is_stopped => Some("the VM is not powered on".to_owned()),
             Progress::Started => {
                 Some(format!("customization started and never ended; see {log} in the guest"))
             }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::facts::{PendingCustomization, Stage};
 use super::power::{self, Power};
-use super::{VirtualMachine, customization};
+use super::{VirtualMachine, customization, listed};
 use crate::connection::{Deadline, is_fault};
 use crate::prelude::*;
 
@@ -27,16 +27,17 @@ pub async fn reach(cx: &Cx, vm: &mut VirtualMachine, mut now: Power, wanted: Pow
         power::start(cx, vm).await?;
         now = Power::On;
     }
-    if vm.facts.stage.is_some() && wanted != Power::Off {
-        if vm.facts.customization.is_some() {
-            vm.facts.stage = Some(Stage::AwaitCustomization);
-            customized::wait(cx, vm).await?;
-        }
-        if !vm.facts.skips_address_wait {
-            vm.facts.stage = Some(Stage::AwaitAddress);
-            addresses::wait(cx, vm).await?;
-        }
+    let awaits_guest = vm.facts.stage.is_some() && wanted != Power::Off;
+    // Powering a VM off does not mend its customization.
+    if vm.facts.has_failed() || (awaits_guest && vm.facts.customization.is_some()) {
+        vm.facts.stage = Some(Stage::AwaitCustomization);
+        customized::wait(cx, vm).await?;
     }
+    if awaits_guest && !vm.facts.skips_address_wait {
+        vm.facts.stage = Some(Stage::AwaitAddress);
+        addresses::wait(cx, vm).await?;
+    }
+    vm.facts.awaits_static_addresses &= vm.facts.customization.is_some();
     (vm.facts.stage, vm.facts.skips_address_wait) = (None, false);
     if wanted == Power::Suspended && now != Power::Suspended {
         power::suspend(cx, &vm.moref()).await?;
@@ -51,7 +52,10 @@ async fn customize(cx: &Cx, vm: &mut VirtualMachine, power: Power) -> Result<()>
         "{} was started before it was customized; power it off, and run `pulumi up` again",
         vm.name
     );
-    vm.facts.static_addresses = customization::static_addresses(&spec);
+    let adapters = listed(&vm.devices.network_interfaces);
+    let is_plugged = |index: usize| adapters.get(index).is_none_or(|nic| nic.connected != Some(false));
+    vm.facts.static_addresses = customization::static_addresses(&spec, is_plugged);
+    vm.facts.awaits_static_addresses = true;
     // The VM is off, so nothing of its own can happen between this moment and the task.
     let since = cx.until_interrupted(async { Ok(cx.vim().time_after_tasks().await?) }).await?.to_rfc3339();
     match cx

@@ -1,7 +1,7 @@
 //! A VM cloned from a template or from another VM.
 
 use crate::prelude::*;
-use crate::vm::customization::{self, Customize, StoredCustomization};
+use crate::vm::customization::{Customize, StoredCustomization};
 use crate::vm::devices::disks::{Disk, flat};
 use crate::vm::devices::{Hardware, disk_changes};
 use crate::vm::placement::{self, Site};
@@ -105,7 +105,7 @@ impl CloneSource {
     pub async fn create(&self, cx: &Cx, vm: &mut VirtualMachine, site: &Site) -> Result<MoRef> {
         let Inspected { source, snapshot, addresses } = cx.until_interrupted(self.inspect(cx, vm)).await?;
         if let Some(stored) = &self.customization_spec {
-            customization::stored_spec(cx, &stored.id).await?;
+            cx.until_interrupted(stored.require_fit(cx, vm, &source)).await?;
         }
         vm.facts.stale_addresses = addresses;
         let (name, template) = (vim::escape_name(&vm.name), source.moref());

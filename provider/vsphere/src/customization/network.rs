@@ -5,38 +5,60 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use super::{given, listed, owned, texts};
 use crate::prelude::*;
 
+/// An empty text stands for none.
+fn parses<T: std::str::FromStr>(text: &str, what: &str) -> Result<(), String> {
+    let is_valid = text.is_empty() || text.parse::<T>().is_ok();
+    if is_valid { Ok(()) } else { Err(format!("must be {what}, without a prefix length")) }
+}
+
 pub fn ipv4(text: &str) -> Result<(), String> {
-    let is_valid = text.is_empty() || text.parse::<Ipv4Addr>().is_ok();
-    if is_valid { Ok(()) } else { Err("must be an IPv4 address, such as 192.0.2.10".to_owned()) }
+    parses::<Ipv4Addr>(text, "an IPv4 address such as 192.0.2.10")
 }
 
 pub fn ipv6(text: &str) -> Result<(), String> {
-    let is_valid = text.is_empty() || text.parse::<Ipv6Addr>().is_ok();
-    if is_valid { Ok(()) } else { Err("must be an IPv6 address, such as 2001:db8::10".to_owned()) }
+    parses::<Ipv6Addr>(text, "an IPv6 address such as 2001:db8::10")
+}
+
+pub fn ip(text: &str) -> Result<(), String> {
+    parses::<IpAddr>(text, "an IP address")
+}
+
+/// The first adapter that reaches a gateway. It alone gets it, since a guest wants one default route.
+pub fn gateway_adapter(adapters: &[Adapter], gateway: &str) -> Option<usize> {
+    adapters.iter().position(|adapter| adapter.reaches(gateway))
+}
+
+/// Those of the IPv4 and the IPv6 gateway that go on the adapter at `index`.
+pub fn gateways_of<'a>(
+    adapters: &[Adapter],
+    index: usize,
+    gateways: [Option<&'a str>; 2],
+) -> [Option<&'a str>; 2] {
+    gateways.map(|gateway| gateway.filter(|gateway| gateway_adapter(adapters, gateway) == Some(index)))
 }
 
 /// The settings of one network adapter.
-#[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Adapter {
     /// Its IPv4 address. Omit it for DHCP.
-    #[schemars(transform = always().default("").valid(ipv4).needs(&["ipv4Netmask"]))]
-    ipv4_address: Option<String>,
+    #[schemars(transform = always().default("").valid(ipv4).unique())]
+    pub ipv4_address: Option<String>,
     /// The length of that address's prefix.
     #[schemars(transform = always().default(0).between(0, 32))]
-    ipv4_netmask: Option<u32>,
+    pub ipv4_netmask: Option<u32>,
     /// Its IPv6 address.
-    #[schemars(transform = always().default("").valid(ipv6).needs(&["ipv6Netmask"]))]
-    ipv6_address: Option<String>,
+    #[schemars(transform = always().default("").valid(ipv6).unique())]
+    pub ipv6_address: Option<String>,
     /// The length of that address's prefix.
-    #[schemars(transform = always().default(0).between(0, 128).needs(&["ipv6Address"]))]
-    ipv6_netmask: Option<i32>,
-    /// Its own DNS servers. Only Windows uses them.
-    #[schemars(transform = always())]
-    dns_server_lists: Option<Vec<String>>,
+    #[schemars(transform = always().default(0).between(0, 128))]
+    pub ipv6_netmask: Option<i32>,
+    /// Its own DNS servers. Only Windows has such; a Linux clone gets them among its global ones.
+    #[schemars(transform = always().valid(ip))]
+    pub dns_server_lists: Option<Vec<String>>,
     /// Its own DNS suffix. Only Windows uses it.
     #[schemars(transform = always().default(""))]
-    dns_domain: Option<String>,
+    pub dns_domain: Option<String>,
 }
 
 impl Adapter {
@@ -56,8 +78,16 @@ impl Adapter {
         }
     }
 
+    /// For IPv4 and IPv6: the prefix of its properties' names, its static address and that one's prefix length.
+    pub fn families(&self) -> [(&'static str, Option<&str>, Option<u32>); 2] {
+        [
+            ("ipv4", given(&self.ipv4_address), self.ipv4_netmask),
+            ("ipv6", given(&self.ipv6_address), self.ipv6_netmask.map(i32::unsigned_abs)),
+        ]
+    }
+
     /// Whether the gateway lies in the subnet of one of its static addresses.
-    pub fn reaches(&self, gateway: &str) -> bool {
+    fn reaches(&self, gateway: &str) -> bool {
         let shares_prefix = || match gateway.parse().ok()? {
             IpAddr::V4(gateway) => {
                 let own: Ipv4Addr = given(&self.ipv4_address)?.parse().ok()?;
@@ -72,14 +102,12 @@ impl Adapter {
         shares_prefix() == Some(true)
     }
 
-    /// `stored` with this adapter's settings, and those of the two gateways that it reaches.
+    /// `stored` with this adapter's settings and gateways.
     pub fn onto(
         &self,
         stored: Option<&api::CustomizationIPSettings>,
-        gateways: [Option<&str>; 2],
+        [v4_gateway, v6_gateway]: [Option<&str>; 2],
     ) -> api::CustomizationIPSettings {
-        let [v4_gateway, v6_gateway] =
-            gateways.map(|gateway| gateway.filter(|gateway| self.reaches(gateway)));
         let ip: api::CustomizationIpGenerator = match given(&self.ipv4_address) {
             Some(address) => api::CustomizationFixedIp::new().with_ip_address(address).into(),
             None => api::CustomizationDhcpIpGenerator::new().into(),

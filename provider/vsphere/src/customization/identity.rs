@@ -4,70 +4,69 @@ use super::{given, listed, owned, revealed, texts};
 use crate::prelude::*;
 
 /// The identity of a Linux guest.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Linux {
-    /// The host name, without the domain.
-    host_name: String,
+    /// The host name, without the domain: up to 63 letters, digits and hyphens.
+    pub host_name: String,
     /// The DNS domain.
-    domain: String,
+    pub domain: String,
     /// A zone of the tz database, such as `Europe/Berlin`.
     #[schemars(transform = always().default(""))]
-    time_zone: Option<String>,
+    pub time_zone: Option<String>,
     /// Whether the hardware clock runs in UTC.
     #[schemars(transform = always().default(true))]
-    hw_clock_utc: Option<bool>,
+    pub hw_clock_utc: Option<bool>,
     /// A script that runs before and after the customization, if the guest's VMware Tools allow scripts.
     #[schemars(transform = always().default(""))]
-    script_text: Option<Secret>,
+    pub script_text: Option<Secret>,
 }
 
 /// The identity of a Windows guest.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Windows {
-    /// The computer's name.
-    #[schemars(transform = length(0, 15))]
-    computer_name: String,
+    /// The computer's name: up to 15 letters, digits and hyphens.
+    pub computer_name: String,
     /// The new password of the local administrator. vCenter gives it back only encrypted.
     #[schemars(transform = always().write_only().default(""))]
-    admin_password: Option<Secret>,
+    pub admin_password: Option<Secret>,
     /// The registered owner.
     #[schemars(transform = always().default("Administrator"))]
-    full_name: Option<String>,
+    pub full_name: Option<String>,
     /// The registered organization.
     #[schemars(transform = always().default("Managed by Terraform"))]
-    organization_name: Option<String>,
+    pub organization_name: Option<String>,
     /// The key that activates Windows.
     #[schemars(transform = always().default(""))]
-    product_key: Option<Secret>,
+    pub product_key: Option<Secret>,
     /// Microsoft's index of the time zone; 85 is London's.
-    #[schemars(transform = always().default(85))]
-    time_zone: Option<i32>,
-    /// Whether the administrator is logged on without a prompt.
+    #[schemars(transform = always().default(85).min(0))]
+    pub time_zone: Option<i32>,
+    /// Whether the administrator is logged on without a prompt, which is when run-once commands run.
     #[schemars(transform = always().default(false))]
-    auto_logon: Option<bool>,
+    pub auto_logon: Option<bool>,
     /// How many times that happens.
     #[schemars(transform = always().default(1).min(0))]
-    auto_logon_count: Option<i32>,
+    pub auto_logon_count: Option<i32>,
     /// Commands that run at the first logon.
     #[schemars(transform = always())]
-    run_once_command_lists: Option<Vec<String>>,
-    /// The workgroup to join.
+    pub run_once_command_lists: Option<Vec<String>>,
+    /// The workgroup to join. A clone with no domain either joins `WORKGROUP`.
     #[schemars(transform = always().default("").conflicts_with(&["joinDomain"]))]
-    workgroup: Option<String>,
+    pub workgroup: Option<String>,
     /// The Active Directory domain to join.
     #[schemars(transform = always().default(""))]
-    join_domain: Option<String>,
+    pub join_domain: Option<String>,
     /// An account that may join computers to that domain.
     #[schemars(transform = always().default("").needs(&["joinDomain"]))]
-    domain_admin_user: Option<String>,
+    pub domain_admin_user: Option<String>,
     /// That account's password. vCenter gives it back only encrypted.
     #[schemars(transform = write_only().default("").needs(&["joinDomain"]))]
-    domain_admin_password: Option<Secret>,
+    pub domain_admin_password: Option<Secret>,
     /// The LDAP path of the organizational unit for the computer's account. Needs vSphere 8.0 U2.
     #[schemars(transform = always().default("").needs(&["joinDomain"]))]
-    domain_ou: Option<String>,
+    pub domain_ou: Option<String>,
 }
 
 fn secret(text: Option<&str>) -> Option<Secret> {
