@@ -172,9 +172,6 @@ def test_grants_made_before_a_failure_stay_in_state(lab, engine, folder):
     assert grants_on(lab, folder) == {}
 
 
-@pytest.mark.xfail(
-    strict=True, reason="if no grant is found under its name, correcting it takes an import"
-)
 def test_a_name_that_vcenter_spells_differently_can_be_corrected(lab, engine, folder):
     ours = engine.resource("EntityPermissions", "ours")
     with pytest.raises(Failed, match=r"for bob as one for VSPHERE.LOCAL\\bob; spell"):

@@ -205,7 +205,8 @@ impl Resource for EntityPermissions {
         if !query.wants("permissions") {
             live.permissions.retain(|grant| query.declared.is_some() && is_ours(grant));
         }
-        Ok(live.permissions.iter().any(is_ours).then_some(live))
+        // Among others' grants, a missing one of ours is drift: one of those may be ours, spelt differently.
+        Ok((!live.permissions.is_empty()).then_some(live))
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
