@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::inputs::is_unclaimed;
 use crate::pairing::{pair, set_position};
+use crate::record::RECORD;
 use crate::rules::Impact;
 use crate::shape::{Kind, Shape};
 use crate::value::{DEFAULTS, empty, entries, field, is_filled_in, is_hidden, is_zero, members, put};
@@ -25,7 +26,29 @@ pub(crate) fn remember(
     prior: &Value,
     source: Source,
 ) -> Value {
-    remember_block(shape, Some(observed), Some(declared), Some(prior), source)
+    let declared = unscrambled(shape, declared, prior, declared.get(RECORD).is_none());
+    remember_block(shape, Some(observed), Some(&declared), Some(prior), source)
+}
+
+/// A bridged refresh overwrites a list's inputs by position, so an entry can lose a value that no server
+/// reports, such as a disk's `attach`, or gain its neighbour's. For such entries the outputs are right.
+fn unscrambled(shape: &Shape, declared: &Value, prior: &Value, is_bridged: bool) -> Value {
+    let mut block = declared.clone();
+    for (name, list) in shape.fields() {
+        let (Some(item), Some(Value::Array(inputs))) = (list.item(), block.get_mut(name)) else { continue };
+        let outputs = entries(prior.get(name));
+        let pairs = pair(list, inputs, outputs);
+        for (entry, at) in inputs.iter_mut().zip(pairs) {
+            // Programs never write `__defaults`, so an entry that has it came through `ignoreChanges`.
+            let Some(at) = at.filter(|_| is_bridged || entry.get(DEFAULTS).is_some()) else { continue };
+            for (name, _) in item.fields().filter(|(_, member)| member.rules.write_only) {
+                if let Some(recorded) = field(outputs.get(at), name) {
+                    put(entry, name, Some(recorded.clone()));
+                }
+            }
+        }
+    }
+    block
 }
 
 fn remember_block(

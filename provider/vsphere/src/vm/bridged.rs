@@ -29,10 +29,12 @@ pub fn upgrade_outputs(outputs: &mut Value, inputs: &Value) {
 
     let mut owned = Vec::new();
     for disk in fields.get_mut("disks").and_then(Value::as_array_mut).into_iter().flatten() {
-        let is_declared = declared.iter().any(|entry| entry["label"] == disk["label"]);
+        let entry = declared.iter().find(|entry| entry["label"] == disk["label"]);
+        // Import fills in no defaults, so an entry that has some is a program's.
+        let is_claimed = entry.is_some_and(|entry| entry["__defaults"].get(0).is_some());
         // Import, and any VM from an OVF, give others' disks ordinary labels.
         let came_with_vm = disk["path"].as_str().is_some_and(|path| path.starts_with(&home));
-        let is_ours = !imported && !is_orphan(disk) && (is_declared || came_with_vm);
+        let is_ours = !is_orphan(disk) && if imported { is_claimed } else { entry.is_some() || came_with_vm };
         if is_ours && disk["attach"] != true && disk["keepOnRemove"] != true {
             owned.extend(disk.get("uuid").cloned());
         } else if let Some(disk) = disk.as_object_mut().filter(|_| !is_ours) {
