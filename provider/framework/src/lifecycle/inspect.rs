@@ -20,9 +20,13 @@ impl<P> Lifecycle<'_, P> {
     /// The inputs to store. `olds` is empty for a new resource.
     pub fn check(&self, news: &Value, olds: &Value, naming: &Naming, secrets: &Secrets) -> (Value, Report) {
         let mut report = Report::default();
-        let mut news = news.clone();
-        (self.resource.describe().upgrade_inputs)(&mut news);
-        let mut inputs = check(self.shape, &news, Some(olds), &mut report);
+        // Both sides get the same repairs, so that what `ignoreChanges` copied still matches its source.
+        let [news, olds] = &[news, olds].map(|inputs| {
+            let mut inputs = inputs.clone();
+            (self.resource.describe().upgrade_inputs)(&mut inputs);
+            inputs
+        });
+        let mut inputs = check(self.shape, news, Some(olds), &mut report);
         let old = self.program(olds);
         fill_in_canonical(self.shape, &mut inputs);
         self.fill_in_name(&mut inputs, &old, naming, &mut report);
