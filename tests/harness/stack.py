@@ -20,6 +20,20 @@ STACK = "dev"
 _WITH_EVENTS = ("up", "preview", "refresh", "destroy")
 
 
+class _Loader(yaml.SafeLoader):
+    """Keeps `on`, `off`, `yes` and `no` as text, as Pulumi does."""
+
+
+_Loader.add_constructor(
+    "tag:yaml.org,2002:bool",
+    lambda _, node: {"true": True, "false": False}.get(node.value.lower(), node.value),
+)
+
+
+def read_program(path: Path) -> Properties:
+    return dict(yaml.load(path.read_text(), _Loader))
+
+
 class Stack:
     """Each command raises `CommandFailed` unless it is given `check=False`."""
 
@@ -60,7 +74,7 @@ class Stack:
     def use(self, program: Properties | Path | Host) -> Self:
         """Sets the program: YAML as a dict, a Pulumi.yaml, or a TypeScript or Python `Host`."""
         if isinstance(program, Path):
-            program = dict(yaml.safe_load(program.read_text()))
+            program = read_program(program)
         name = program.project if isinstance(program, Host) else program.get("name")
         if name and not self._initialized:
             self.project = name
@@ -132,7 +146,7 @@ class Stack:
         out = self._scratch / "imported.yaml"
         flags = ["--yes", "--skip-preview", "--protect=false", "--out", str(out)]
         self.run("import", *flags, "--", full_token(token), name, id)
-        return dict(yaml.safe_load(out.read_text()))
+        return read_program(out)
 
     def _prepare(self) -> None:
         if isinstance(self._program, Host):

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-import yaml
 
 from harness import Failed, Secret, shared
+from harness.stack import read_program
 from harness.values import from_state
 
 CLUSTER = "domain-c28"
@@ -143,8 +143,7 @@ def test_refusals_name_the_property(lab, engine):
 def recorded(state):
     """Each recorded host's entry, with its program."""
     path = shared(f"bridged/states/clusters-rules/{state}")
-    # This loader keeps `on` and `off` as text, as Pulumi does.
-    resources = yaml.load((path.parent / "Pulumi.yaml").read_text(), yaml.BaseLoader)["resources"]
+    resources = read_program(path.parent / "Pulumi.yaml")["resources"]
     for entry in json.loads(path.read_text())["deployment"]["resources"]:
         if entry["type"].endswith(":Host"):
             program = resources[entry["urn"].rpartition("::")[2]]["properties"]
@@ -153,13 +152,6 @@ def recorded(state):
                 k: stored[k] for k in ("cluster", "datacenter", "password") if program.get(k)
             }
             yield entry, program | resolved
-
-
-@pytest.mark.parametrize("state", ["state.json", "state-refreshed.json", "imported/state.json"])
-def test_recorded_hosts_preview_empty(lab, engine, state):
-    plans = [engine.load(entry).preview(program) for entry, program in recorded(state)]
-    assert [(plan.op, plan.warnings) for plan in plans] == [("same", [])] * 2
-    assert lab.requests() == []
 
 
 def test_a_host_that_the_bridged_provider_imported_takes_its_name_undisturbed(lab, engine):

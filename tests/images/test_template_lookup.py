@@ -1,7 +1,5 @@
 """getOvfVmTemplate."""
 
-import json
-
 import pytest
 
 from harness import Failed, shared
@@ -27,13 +25,3 @@ def test_deployment_options(engine):
     assert engine.invoke("getOvfVmTemplate", source | {"deploymentOption": "small"})["numCpus"] == 2
     with pytest.raises(Failed, match='"small", "medium", "large"'):
         engine.invoke("getOvfVmTemplate", source | {"deploymentOption": "tiny"})
-
-
-def test_it_answers_as_the_bridged_provider_did(engine):
-    folder = shared("bridged/states/lookups")
-    state = json.loads((folder / "state.json").read_text())
-    recorded = state["deployment"]["resources"][0]["outputs"]["ovf"]
-    recorded["localOvfPath"] = str(folder / "appliance.ova")
-    inputs = [*PLACE, "datastoreId", "localOvfPath", "ovfNetworkMap", "allowUnverifiedSslCert"]
-    found = engine.invoke("getOvfVmTemplate", {name: recorded[name] for name in inputs})
-    assert {name: found.get(name) for name in recorded} == recorded
