@@ -17,6 +17,23 @@ def create_together(engine, lab, count):
 
 
 @pytest.mark.lab(*LATENCY)
+def test_one_customized_clone(lab, engine):
+    # A slower guest is reported more often.
+    lab.guest(step="1ms")
+    # A busy machine only adds requests, by making reports late.
+    for number in range(4):
+        program = customized_clone(lab, number)
+        with lab.recording() as calls:
+            vm = engine.create("VirtualMachine", program)
+        assert vm.outputs["defaultIpAddress"] == f"10.30.1.{number + 1}"
+        tasks = ["CloneVM_Task", "ReconfigVM_Task", "CustomizeVM_Task", "PowerOnVM_Task"]
+        assert calls.mutations == tasks
+        if len(calls) <= 25:
+            return
+    pytest.fail(f"{len(calls)} requests: {calls.names}")
+
+
+@pytest.mark.lab(*LATENCY)
 def test_a_stack_shares_its_requests_and_connections(lab, engine):
     calls = {}
     with lab.recording() as calls["up"]:

@@ -50,7 +50,7 @@ impl Vim {
         while let Some(batch) = self.next_batch() {
             let vim = self.clone();
             let _ = tokio::time::timeout(STALL, tokio::spawn(async move { vim.answer(batch).await })).await;
-            self.0.watches.rest_between_reads().await;
+            self.0.watches.rest_if_crowded().await;
         }
     }
 

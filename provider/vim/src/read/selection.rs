@@ -34,6 +34,11 @@ impl Selection {
         }
     }
 
+    /// Whether one object can be of both selections' types.
+    pub fn shares_objects(&self, other: &Self) -> bool {
+        self.ty.is(other.ty) || other.ty.is(self.ty)
+    }
+
     pub fn covers(&self, path: &str) -> bool {
         self.paths.iter().any(|wanted| crate::model::overlaps(wanted, path))
     }

@@ -2,9 +2,8 @@
 //! waited for, so reads alone, as in a refresh, go at full speed.
 
 use super::Registry;
-use super::registry::Watchers;
 use std::time::Duration;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 const LONGEST_REST: Duration = Duration::from_millis(100);
 const REST_PER_COMPANION: Duration = Duration::from_millis(25);
@@ -27,42 +26,22 @@ impl Crowd {
     }
 }
 
-impl Watchers {
-    fn rest_for_crowd(&self) -> Duration {
-        let companions = self.crowd.size().max(self.by_id.len()).saturating_sub(1);
-        LONGEST_REST.min(REST_PER_COMPANION.saturating_mul(companions.try_into().unwrap_or(u32::MAX)))
-    }
-
-    /// Lets a guest's or a task's passing states share a report, and at worst doubles a short wait.
-    fn rest_for_age(&self, at: Instant) -> Duration {
-        let youngest = self.by_id.values().map(|watcher| watcher.since).max();
-        youngest.map_or(Duration::ZERO, |since| LONGEST_REST.min(at.saturating_duration_since(since)))
-    }
-}
-
 impl Registry {
-    pub async fn rest_between_reads(&self) {
-        let rest = self.watchers().rest_for_crowd();
-        if !rest.is_zero() {
-            tokio::time::sleep(rest).await;
+    pub async fn rest_if_crowded(&self) {
+        let companions = {
+            let watchers = self.watchers();
+            watchers.crowd.size().max(watchers.by_id.len()).saturating_sub(1)
+        };
+        if companions > 0 {
+            let rest = REST_PER_COMPANION.saturating_mul(companions.try_into().unwrap_or(u32::MAX));
+            tokio::time::sleep(rest.min(LONGEST_REST)).await;
         }
     }
 
-    /// Consumes the stream's wake-up, so the views must be updated next.
-    pub(super) async fn rest_between_polls(&self) {
-        let start = Instant::now();
-        loop {
-            let rest = {
-                let watchers = self.watchers();
-                watchers.rest_for_crowd().max(watchers.rest_for_age(start))
-            };
-            if start.elapsed() >= rest {
-                return;
-            }
-            tokio::select! {
-                () = sleep_until(start + rest) => return,
-                () = self.wake_stream.notified() => {}
-            }
-        }
+    /// When to ask again about the same objects. Their passing states then share a report, and at worst a
+    /// short wait is doubled.
+    pub(super) fn next_poll(&self) -> Instant {
+        let youngest = self.watchers().by_id.values().map(|watcher| watcher.since.elapsed()).min();
+        Instant::now() + youngest.unwrap_or_default().min(LONGEST_REST)
     }
 }

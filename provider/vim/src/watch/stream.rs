@@ -1,5 +1,5 @@
-//! The update stream: one property collector, and for each set of watched properties one list view with
-//! one filter. Watching an object adds it to a view, which concurrent watchers do in one request.
+//! The update stream: one property collector, and for each set of watched properties one filter on a list
+//! view. Watching an object adds it to a view, which concurrent watchers do in one request.
 
 use crate::client::Delivery;
 use crate::connection::Session;
@@ -12,7 +12,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 /// How long the server may hold a poll. Proxies commonly cut a connection that is quiet for a minute.
 const POLL_SECONDS: u8 = 45;
@@ -58,7 +58,7 @@ struct Stream {
     session: Session,
     collector: MoRef,
     private: bool,
-    views: HashMap<Arc<Selection>, WatchedView>,
+    views: Vec<WatchedView>,
     /// Watchers up to this id have their objects in a view.
     served: u64,
     polls: u64,
@@ -66,7 +66,8 @@ struct Stream {
 
 struct WatchedView {
     view: MoRef,
-    filter: MoRef,
+    /// Of unrelated types, such as tasks and machines, so each member is reported by one.
+    filters: HashMap<Arc<Selection>, MoRef>,
     members: BTreeSet<MoRef>,
     /// Objects that nobody watches any more leave with the next addition, or sooner if they keep changing.
     noisy: bool,
@@ -80,7 +81,7 @@ impl Stream {
             collector =
                 vim.call_once(CreatePropertyCollector::new(&collector), Delivery::within(&session)).await?;
         }
-        Ok(Self { vim: vim.clone(), session, collector, private, views: HashMap::new(), served: 0, polls: 0 })
+        Ok(Self { vim: vim.clone(), session, collector, private, views: Vec::new(), served: 0, polls: 0 })
     }
 
     async fn call<M: Method>(&self, method: M) -> Result<M::Output> {
@@ -91,9 +92,15 @@ impl Stream {
         let (vim, session) = (self.vim.clone(), self.session.clone());
         let registry = &vim.0.watches;
         let held = Some(Duration::from_secs(POLL_SECONDS.into()));
-        let mut version = None;
+        let (mut version, mut due) = (None, Instant::now());
         loop {
-            self.update_views().await?;
+            if self.update_views().await? {
+                due = Instant::now();
+            }
+            if due > Instant::now() {
+                let _ = timeout_at(due, registry.wake_stream.notified()).await;
+                continue;
+            }
             if self.views.is_empty() || registry.watchers().by_id.is_empty() {
                 registry.wake_stream.notified().await;
                 continue;
@@ -107,29 +114,31 @@ impl Stream {
                 tokio::select! {
                     biased;
                     updates = &mut poll => break updates?,
-                    () = registry.wake_stream.notified() => self.update_views().await?,
+                    () = registry.wake_stream.notified() => { self.update_views().await?; }
                 }
             };
             self.polls += 1;
+            due = registry.next_poll();
             if let Some(updates) = updates {
                 version = updates.version().map(str::to_owned);
                 self.report(&updates, asked);
             }
             // A watcher that now has what it waited for leaves, which may save the next poll.
             tokio::task::yield_now().await;
-            registry.rest_between_polls().await;
+            registry.rest_if_crowded().await;
         }
     }
 
     fn report(&mut self, updates: &UpdateSet, asked: Instant) {
         for changes in updates.filter_set() {
-            let mut views = self.views.iter_mut();
-            let Some((selection, view)) = views.find(|(_, view)| Some(&view.filter) == changes.filter())
-            else {
-                continue;
-            };
+            let owner = self.views.iter_mut().find_map(|view| {
+                let (selection, _) =
+                    view.filters.iter().find(|(_, filter)| Some(*filter) == changes.filter())?;
+                Some((selection.clone(), view))
+            });
+            let Some((selection, view)) = owner else { continue };
             for (object, update) in changes.object_set().filter_map(|update| Some((update.obj()?, update))) {
-                let wanted = self.vim.0.watches.report(selection, object, update, asked);
+                let wanted = self.vim.0.watches.report(&selection, object, update, asked);
                 match update.kind() {
                     Some("leave") => view.members.retain(|member| !is_same_object(member, object)),
                     Some("modify") => view.noisy |= !wanted,
@@ -139,7 +148,8 @@ impl Stream {
         }
     }
 
-    async fn update_views(&mut self) -> Result<()> {
+    /// Returns whether an object entered a view, and so awaits its first report.
+    async fn update_views(&mut self) -> Result<bool> {
         let vim = self.vim.clone();
         let mut wanted = HashMap::<Arc<Selection>, BTreeSet<MoRef>>::new();
         // New watchers, by whether their object is in a view already, and their revisions.
@@ -148,7 +158,7 @@ impl Stream {
             let watchers = vim.0.watches.watchers();
             for (&id, watcher) in &watchers.by_id {
                 wanted.entry(watcher.selection.clone()).or_default().insert(watcher.object.clone());
-                match self.views.get(&watcher.selection) {
+                match self.view_of(&watcher.selection) {
                     _ if id <= self.served => {}
                     Some(view) if view.members.contains(&watcher.object) => drop(joining.insert(id)),
                     _ => drop(entering.insert(id, watcher.revision)),
@@ -157,35 +167,52 @@ impl Stream {
             self.served = watchers.count;
         }
         vim.0.watches.read_soon(Duration::ZERO, |id, _| joining.contains(&id));
-        for (selection, _) in self.views.iter().filter(|(_, view)| view.noisy) {
-            wanted.entry(selection.clone()).or_default();
-        }
-        for (selection, objects) in wanted {
-            if !self.views.contains_key(&selection) {
-                let view = self.create_view(&selection, &objects).await?;
-                self.views.insert(selection.clone(), view);
+        for (selection, objects) in &wanted {
+            if self.view_of(selection).is_none() {
+                self.add_filter(selection, objects).await?;
             }
-            self.update_view(&selection, objects).await?;
+        }
+        for at in 0..self.views.len() {
+            let selections = self.views[at].filters.keys();
+            let objects =
+                selections.filter_map(|selection| wanted.get(selection)).flatten().cloned().collect();
+            self.update_view(at, objects).await?;
         }
         vim.0.watches.read_soon(FIRST_REPORT, |id, watcher| entering.get(&id) == Some(&watcher.revision));
+        Ok(!entering.is_empty())
+    }
+
+    fn view_of(&self, selection: &Selection) -> Option<&WatchedView> {
+        self.views.iter().find(|view| view.filters.contains_key(selection))
+    }
+
+    async fn add_filter(&mut self, selection: &Arc<Selection>, objects: &BTreeSet<MoRef>) -> Result<()> {
+        let has_room = |view: &WatchedView| !view.filters.keys().any(|other| other.shares_objects(selection));
+        let at = self.views.iter().position(has_room).unwrap_or(self.views.len());
+        if at == self.views.len() {
+            let view = self.create_view(objects).await?;
+            self.views.push(view);
+        }
+        let spec = selection.filter_through(&self.views[at].view, "view");
+        let filter = CreateFilter::new(&self.collector).with_spec(spec).with_partial_updates(false);
+        let filter = self.call(filter).await?;
+        self.views[at].filters.insert(selection.clone(), filter);
         Ok(())
     }
 
-    async fn create_view(&self, selection: &Selection, objects: &BTreeSet<MoRef>) -> Result<WatchedView> {
+    async fn create_view(&self, objects: &BTreeSet<MoRef>) -> Result<WatchedView> {
         let create = CreateListView::new(self.vim.manager(ServiceContent::view_manager).await?);
         let (view, members) = match self.call(create.clone().with_obj(objects)).await {
             // Unlike creating a view, adding to one tolerates objects that are gone.
             Err(error) if error.is_not_found() => (self.call(create).await?, BTreeSet::new()),
             view => (view?, objects.clone()),
         };
-        let filter = CreateFilter::new(&self.collector).with_spec(selection.filter_through(&view, "view"));
-        let filter = self.call(filter.with_partial_updates(false)).await?;
-        Ok(WatchedView { view, filter, members, noisy: false })
+        Ok(WatchedView { view, filters: HashMap::new(), members, noisy: false })
     }
 
-    async fn update_view(&mut self, selection: &Selection, objects: BTreeSet<MoRef>) -> Result<()> {
+    async fn update_view(&mut self, at: usize, objects: BTreeSet<MoRef>) -> Result<()> {
         let stale = |view: &&mut WatchedView| view.noisy || !objects.is_subset(&view.members);
-        let Some(view) = self.views.get_mut(selection).filter(stale) else { return Ok(()) };
+        let Some(view) = self.views.get_mut(at).filter(stale) else { return Ok(()) };
         let modify = ModifyListView::new(&view.view)
             .with_add(objects.difference(&view.members))
             .with_remove(view.members.difference(&objects));
@@ -201,7 +228,7 @@ impl Stream {
         if self.private {
             let _ = self.call(DestroyPropertyCollector::new(&self.collector)).await;
         }
-        for WatchedView { view, .. } in self.views.values() {
+        for WatchedView { view, .. } in &self.views {
             let _ = self.call(DestroyView::new(view)).await;
         }
     }
