@@ -96,6 +96,20 @@ impl Attempt<'_> {
             _ => Finding::Unclear,
         }
     }
+
+    /// Judges the later tasks on any object. None started only if each is known to be another's.
+    fn judge_among_all(&self, tasks: &[&TaskInfo], user: &str) -> Finding {
+        if let Some(ours) = tasks.iter().find(|info| has_id(info, &self.operation_id)) {
+            return ours.task().map_or(Finding::Unclear, |task| Finding::Started(self.started(task.clone())));
+        }
+        let entries = lock(&self.ledger.0);
+        let is_explained = |info: &&TaskInfo| {
+            has_id(info, ID_PREFIX)
+                || info.task().is_some_and(|task| entries.claimed.contains(&task.id))
+                || (info.reason().is_some() && !is_by(info, user))
+        };
+        if tasks.iter().all(is_explained) { Finding::NeverStarted } else { Finding::Unclear }
+    }
 }
 
 fn has_id(info: &TaskInfo, id: &str) -> bool {
@@ -132,12 +146,19 @@ impl Vim {
                 return Ok(Finding::Started(attempt.started(task)));
             }
         }
-        // Only these tasks are sure to be listed under the object that was called, and a server or gateway
-        // that fell silent may still be holding the request.
+        // A server or gateway that fell silent may still be holding the request.
+        if !matches!((cause, finding), (Error::Interrupted { .. }, Finding::NeverStarted)) {
+            return Ok(Finding::Unclear);
+        }
+        // Only these tasks are sure to be listed under the object that was called.
         let method = attempt.call.ty.name();
-        let listed = target.is::<VirtualMachine>() || matches!(method, "Rename_Task" | "Destroy_Task");
-        let conclusive = listed && matches!(cause, Error::Interrupted { .. });
-        Ok(if conclusive { finding } else { Finding::Unclear })
+        if target.is::<VirtualMachine>() || matches!(method, "Rename_Task" | "Destroy_Task") {
+            return Ok(Finding::NeverStarted);
+        }
+        let tasks = self.all_recent_tasks().await?;
+        let infos = tasks.iter().filter_map(|task| task.info());
+        let later: Vec<_> = infos.filter(|info| info.queue_time().is_none_or(|at| at >= sent)).collect();
+        Ok(attempt.judge_among_all(&later, &self.0.settings.user))
     }
 
     /// The object's recent tasks, or everybody's if it keeps no list or was just destroyed.
@@ -148,6 +169,10 @@ impl Vim {
                 tasks => return tasks,
             }
         }
+        self.all_recent_tasks().await
+    }
+
+    async fn all_recent_tasks(&self) -> Result<Vec<Task>> {
         self.read_related(self.manager(ServiceContent::task_manager).await?, "recentTask", &["info"]).await
     }
 }
