@@ -5,6 +5,7 @@ life is lived again on a new lab, with one request of each step disturbed.
 """
 
 import random
+import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -176,6 +177,8 @@ def rule(fault, spot):
 
 
 def is_transient(fault, spot):
+    if fault in ("expire-session", "missing-set") and re.fullmatch("POST .*/session", spot.name):
+        return False  # 401 to a login means a wrong password, which must not be tried again
     if fault == "ConcurrentAccess":
         return spot.method.startswith("Reconfig")
     # A silent server may still be holding a change, so sending that again would be blind.

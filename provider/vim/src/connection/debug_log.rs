@@ -122,6 +122,12 @@ impl Entry {
             self.secrets.push(std::mem::replace(text, REMOVED.to_owned()));
             return;
         }
+        // The id of a view or collector holds the session's key, which some servers use as its cookie.
+        if let Some((before, rest)) = text.split_once("session[")
+            && let Some((_key, after)) = rest.split_once(']')
+        {
+            *text = format!("{before}session[{REMOVED}]{after}");
+        }
         for known in self.secrets.iter().filter(|known| known.len() >= SHORTEST_ECHO) {
             if text.contains(known.as_str()) {
                 *text = text.replace(known.as_str(), REMOVED);
