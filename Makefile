@@ -149,7 +149,7 @@ demo: build $(LAB) $(PULUMI) $(PYTHON_TOOLS) $(NODE_SDK) ## Take the TypeScript 
 GO_MODULES := sdk-gen tests/lab
 # Each example is a `__main__`, so mypy takes them one at a time.
 PYTHON_EXAMPLES = $(wildcard examples/*/__main__.py)
-PYTHON_SOURCES = tests/harness tests/guests tests/guest/benchmark.py tests/speed/benchmark.py tests/demo.py $(shell find $(wildcard provider scripts) -name '*.py' ! -path '*/tests/*')
+PYTHON_SOURCES = tests/harness tests/guests tests/guest/benchmark.py tests/images/benchmark_ova.py tests/speed/benchmark.py tests/demo.py $(shell find $(wildcard provider scripts) -name '*.py' ! -path '*/tests/*')
 
 lint: $(PYTHON_TOOLS) $(NODE_SDK) $(PYTHON_SDK) ## Run every formatter check, linter and type checker
 	cargo fmt --all --check
@@ -197,6 +197,10 @@ bench: compile $(LAB) $(PULUMI) $(YAML_HOST) $(PYTHON_TOOLS) $(BENCH_PROGRAMS:%=
 bench-guest: compile $(PYTHON_TOOLS) ## Compare guest copies with winrmcp and scp (BENCH_FLAGS=--help)
 	@tests/guests/install.sh bench
 	PROVIDER_DIR=$(PROFILE_DIR) PYTHONPATH=tests $(VENV)/python tests/guest/benchmark.py $(BENCH_FLAGS)
+
+.PHONY: bench-ova
+bench-ova: compile $(LAB) $(PYTHON_TOOLS) ## Compare the upload of a 4 GiB OVA with curl's (BENCH_FLAGS=--help)
+	PROVIDER_DIR=$(PROFILE_DIR) PYTHONPATH=tests $(VENV)/python tests/images/benchmark_ova.py $(BENCH_FLAGS)
 
 # ---- Packages
 

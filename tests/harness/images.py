@@ -11,6 +11,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 from urllib.parse import unquote, urlsplit
+from xml.etree import ElementTree
 
 _CIM = "http://schemas.dmtf.org/wbem/wscim/1/cim-schema/2"
 _OVF = "http://schemas.dmtf.org/ovf/envelope/1"
@@ -110,6 +111,13 @@ def image_files(*disks: bytes, networks: Sequence[str] = ("VM Network",)) -> dic
 
 def ova(*disks: bytes, networks: Sequence[str] = ("VM Network",)) -> bytes:
     return pack(image_files(*disks, networks=networks))
+
+
+def properties_in(environment: str) -> dict[str, str]:
+    """The properties that a guest reads from an OVF environment document."""
+    prefix = "{http://schemas.dmtf.org/ovf/environment/1}"
+    found = ElementTree.fromstring(environment).iter(f"{prefix}Property")
+    return {each.attrib[f"{prefix}key"]: each.attrib[f"{prefix}value"] for each in found}
 
 
 class ImageServer:

@@ -1,12 +1,15 @@
 """A lab process (docs/lab.md) and its control API."""
 
+import base64
 import json
+import ssl
 import subprocess
 import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPSConnection
 from typing import Any, Self
 
 from .checkout import LAB, built
@@ -117,6 +120,26 @@ class Lab(Server):
             ),
             f"{vm} to reach the stage {stage}",
         )
+
+    def boots(self, vm: str) -> list[Properties]:
+        """What a VM's guest found at each power-on: `environment`, `cpus`, `diskBytes`, ..."""
+        return list(self.control("GET", f"/boots/{urllib.parse.quote(vm, safe='')}"))
+
+    def transfers(self) -> Properties:
+        """The `uploads` under leases, their `peak` number at once, and the `openLeases`."""
+        return dict(self.control("GET", "/transfers"))
+
+    def rest(self, verb: str, path: str, body: Any = None) -> Any:
+        """Calls vCenter's REST API behind the stack's back."""
+        context = ssl._create_unverified_context()
+        login = base64.b64encode(f"{self.user}:{self.password}".encode()).decode()
+        with closing(HTTPSConnection(self.address, context=context)) as connection:
+            connection.request("POST", "/api/session", headers={"Authorization": f"Basic {login}"})
+            session = {"vmware-api-session-id": json.load(connection.getresponse())}
+            connection.request(verb, path, json.dumps(body), session)
+            reply = connection.getresponse()
+            assert reply.status < 300, reply.read()
+            return json.load(reply)
 
     def files(self) -> list[str]:
         """Every datastore file, like `[LocalDS_0] web/web.vmdk`."""

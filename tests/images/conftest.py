@@ -1,6 +1,9 @@
+from contextlib import contextmanager
+
 import pytest
 
-from harness.images import ImageServer
+from harness import Failed
+from harness.images import ImageServer, ova
 
 
 @pytest.fixture
@@ -17,3 +20,43 @@ def save(tmp_path):
         return str(tmp_path / name)
 
     return write
+
+
+@pytest.fixture
+def program(lab):
+    """Makes the program of a VM that is deployed from a path or a URL."""
+    place = {"resourcePoolId": lab.pool_id, "datastoreId": lab.datastore_id}
+
+    def make(source, name="web", deploy=None, properties=None, **settings):
+        deploy = {"remoteOvfUrl" if "://" in source else "localOvfPath": source} | (deploy or {})
+        vapp = properties and {"properties": properties}
+        return place | {"name": name, "ovfDeploy": deploy, "vapp": vapp} | settings
+
+    return make
+
+
+@pytest.fixture
+def image(save):
+    return save("cloud.ova", ova())
+
+
+@pytest.fixture
+def leaves_nothing(lab, new_engine, tmp_path_factory):
+    """Gives a VM for a deployment that must fail, and then looks for traces of it."""
+
+    @contextmanager
+    def attempt(reason, **env):
+        scratch, files, vms = (
+            tmp_path_factory.mktemp("tmp"),
+            lab.files(),
+            lab.control("GET", "/vms"),
+        )
+        vm = new_engine(lab, env={"TMPDIR": str(scratch)} | env).resource("VirtualMachine")
+        with pytest.raises(Failed, match=reason):
+            yield vm
+        assert vm.state is None
+        assert (lab.files(), len(lab.control("GET", "/vms"))) == (files, len(vms))
+        assert lab.transfers()["openLeases"] == 0
+        assert list(scratch.iterdir()) == []
+
+    return attempt

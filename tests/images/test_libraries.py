@@ -102,3 +102,38 @@ def test_case_23_an_item_exists_only_with_its_content(
 def test_a_library_needs_vcenter(lab, engine):
     with pytest.raises(Failed, match="needs vCenter"):
         engine.resource("ContentLibrary").preview({"storageBackings": [lab.datastore_id]})
+
+
+def test_a_clone_of_an_image_item(lab, engine, library, save):
+    source = {"libraryId": library.id, "fileUrl": save("a.ova", ova(networks=["front"]))}
+    item = engine.create("ContentLibraryItem", source, "item")
+    program = {
+        "name": "web",
+        "resourcePoolId": lab.pool_id,
+        "datastoreId": lab.datastore_id,
+        "clone": {"templateUuid": item.id, "ovfNetworkMap": {"front": "dvportgroup-12"}},
+        "memory": 2048,
+        "vapp": {"properties": {"hostname": "web"}},
+    }
+    vm = engine.resource("VirtualMachine")
+    with pytest.raises(Failed, match='no network "rear".*front'):
+        vm.preview(
+            program | {"clone": {"templateUuid": item.id, "ovfNetworkMap": {"rear": "network-6"}}}
+        )
+    vm.up(program)
+    [boot] = lab.boots("web")
+    assert (boot["memory"], boot["properties"]["hostname"]) == (2048, "web")
+    assert lab.describe("web")["nics"][0]["network"] == "DC0_DVPG0"
+    item.destroy()
+    assert vm.refresh().op == vm.preview().op == "same"
+
+
+def test_a_clone_of_a_template_item(lab, engine, library):
+    placement = {"resource_pool": lab.pool_id, "folder": "group-2"}
+    source = lab.vm(lab.template_uuid)._moId
+    spec = {"name": "golden", "library": library.id, "source_vm": source, "placement": placement}
+    item = lab.rest("POST", "/rest/vcenter/vm-template/library-items", {"spec": spec})["value"]
+    program = {"name": "web", "resourcePoolId": lab.pool_id, "datastoreId": lab.datastore_id}
+    vm = engine.create("VirtualMachine", program | {"clone": {"templateUuid": item}})
+    assert (vm.outputs["guestId"], vm.outputs["powerState"]) == ("ubuntu64Guest", "on")
+    assert vm.refresh().op == vm.preview().op == "same"

@@ -1,14 +1,19 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/vmware/govmomi/ovf"
+	"github.com/vmware/govmomi/vapi/vcenter"
 	"github.com/vmware/govmomi/vim25/mo"
+	"github.com/vmware/govmomi/vim25/types"
 )
 
 // Source for this file: REST reference, vcenter.ovf.LibraryItem and content.library.item.UpdateSession.
@@ -20,6 +25,7 @@ type libraryScript struct {
 }
 
 func init() {
+	onREST("POST /rest/vcenter/vm-template/library-items/{id}", deployTemplateItem)
 	onControl("POST /library", func(l *lab, _ *http.Request, script libraryScript) (any, error) {
 		*state[libraryScript](l) = script
 		return nil, nil
@@ -50,6 +56,25 @@ func init() {
 		}
 		writeJSON(w, http.StatusOK, map[string]any{"value": map[string]any{"networks": networks, "storage_groups": []string{}}})
 	})
+}
+
+// deployTemplateItem gives a virtual machine, where the simulator gives another template.
+func deployTemplateItem(l *lab, w http.ResponseWriter, r *http.Request) {
+	reply := httptest.NewRecorder()
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	l.serveStock(reply, r)
+	var request struct{ Spec vcenter.DeployTemplate }
+	var made struct{ Value string }
+	if json.Unmarshal(body, &request) == nil && json.Unmarshal(reply.Body.Bytes(), &made) == nil {
+		l.change(func() {
+			if vm := find[*machine](l, ref{Type: "VirtualMachine", Value: made.Value}); vm != nil {
+				pool := ref{Type: "ResourcePool", Value: valueOf(request.Spec.Placement).ResourcePool}
+				_, _ = markAsVirtualMachine(l.internalCall(), vm, &types.MarkAsVirtualMachine{Pool: pool})
+			}
+		})
+	}
+	writeJSON(w, reply.Code, json.RawMessage(reply.Body.Bytes()))
 }
 
 // libraryDescriptor finds an item's descriptor where the simulator has stored it.

@@ -50,10 +50,11 @@ type transfers struct {
 }
 
 type transferScript struct {
-	LeaseTimeout   int32 `json:"leaseTimeout"`
-	BytesPerSecond int64 `json:"bytesPerSecond"`
-	StallAfter     int64 `json:"stallAfter"`
-	FailAfter      int64 `json:"failAfter"`
+	LeaseTimeout    int32 `json:"leaseTimeout"`
+	BytesPerSecond  int64 `json:"bytesPerSecond"`
+	StallAfter      int64 `json:"stallAfter"`
+	FailAfter       int64 `json:"failAfter"`
+	WrongThumbprint bool  `json:"wrongThumbprint"`
 }
 
 func init() {
@@ -150,6 +151,9 @@ func (c *call) offer(held *lease, spec *types.VirtualMachineConfigSpec) {
 	host, thumbprint := "*", ""
 	if !c.esxi {
 		block, _ := pem.Decode(c.certificate)
+		if t.WrongThumbprint {
+			block.Bytes = nil
+		}
 		host, thumbprint = c.address, strings.ReplaceAll(fmt.Sprintf("% X", sha1.Sum(block.Bytes)), " ", ":")
 	}
 	counts := map[string]int{}

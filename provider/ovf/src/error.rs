@@ -21,7 +21,7 @@ impl Error {
         Self { message: message.into(), missing: true }
     }
 
-    pub(crate) fn is_missing(&self) -> bool {
+    pub fn is_missing(&self) -> bool {
         self.missing
     }
 

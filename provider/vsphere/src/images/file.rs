@@ -124,6 +124,10 @@ impl Resource for File {
         }
     }
 
+    async fn find_secrets(cx: &Cx, inputs: &serde_json::Value, _: &serde_json::Value) {
+        crate::images::conceal_signed_url(cx, inputs, "sourceFile");
+    }
+
     fn lock_key(&self) -> Option<String> {
         Some(format!("file [{}] {}", self.datastore, self.destination_file.trim_start_matches('/')))
     }

@@ -37,6 +37,7 @@ pub struct OvfSource {
     /// How the disks take up space: `thin`, `thick` or `eagerZeroedThick`.
     pub disk_provisioning: Option<String>,
     /// Whether properties that the image does not offer to users may be set too.
+    #[schemars(transform = default(false))]
     pub enable_hidden_properties: Option<bool>,
     /// Who assigns the guest's addresses: `dhcpPolicy`, `fixedPolicy`, `transientPolicy` or
     /// `fixedAllocatedPolicy`.
@@ -62,6 +63,7 @@ pub struct Destination<'a> {
     pub pool: &'a MoRef,
     pub host: Option<&'a MoRef>,
     pub datastore: &'a MoRef,
+    pub provisioning: Option<&'a str>,
 }
 
 fn given(value: &Option<String>) -> Option<&str> {
@@ -152,7 +154,7 @@ impl CheckedImage<'_> {
             .with_deployment_option(self.option.as_deref().unwrap_or_default())
             .with_entity_name(vim::escape_name(to.name))
             .with_host_system(to.host)
-            .with_disk_provisioning(source.provisioning())
+            .with_disk_provisioning(to.provisioning)
             .with_ip_allocation_policy(spelt(&source.ip_allocation_policy, IP_POLICIES))
             .with_ip_protocol(spelt(&source.ip_protocol, IP_PROTOCOLS));
         networks.extend(source.ovf_network_map.clone().unwrap_or_default());
@@ -183,7 +185,24 @@ impl CheckedImage<'_> {
     }
 }
 
-async fn network(cx: &Cx, id: &str) -> Result<MoRef> {
-    let _ = cx;
-    Ok(MoRef::new(if id.starts_with("dvportgroup-") { "DistributedVirtualPortgroup" } else { "Network" }, id))
+/// The network that an id means. A `HostPortGroup`'s own id names a host and a port group on it.
+pub async fn network(cx: &Cx, id: &str) -> Result<MoRef> {
+    let Some((host, name)) = id.strip_prefix("tf-HostPortGroup:").and_then(|rest| rest.split_once(':'))
+    else {
+        let kind = match id {
+            _ if id.starts_with("dvportgroup-") => "DistributedVirtualPortgroup",
+            _ if id.starts_with("network-o") || id.starts_with("onetwork-") => "OpaqueNetwork",
+            _ => "Network",
+        };
+        return Ok(MoRef::new(kind, id));
+    };
+    let host: api::HostSystem = cx.vim().read(&MoRef::of::<api::HostSystem>(host), &["network"]).await?;
+    let networks: Vec<MoRef> = host.network().filter(|network| network.kind == "Network").cloned().collect();
+    for (network, read) in networks.iter().zip(cx.vim().read_many::<api::Network>(&networks, &["name"]).await)
+    {
+        if read?.name().is_some_and(|stored| vim::unescape_name(stored) == name) {
+            return Ok(network.clone());
+        }
+    }
+    bail!("the host has no port group {name:?}; use the id from getNetwork")
 }

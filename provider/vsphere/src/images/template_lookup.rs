@@ -132,11 +132,17 @@ impl Function for GetOvfVmTemplate {
             .await?;
         }
         let datastore = self.datastore(cx, &at.object).await?;
-        let to = Destination { name: &self.name, pool: &pool, host: Some(&host), datastore: &datastore };
+        let to = Destination {
+            name: &self.name,
+            pool: &pool,
+            host: Some(&host),
+            datastore: &datastore,
+            provisioning: self.source.provisioning(),
+        };
         let (spec, _) = image.import_spec(cx, &to, BTreeMap::new(), &BTreeMap::new()).await?;
         self.hardware = Hardware::of(&self.name, &spec);
         self.source.allow_unverified_ssl_cert = Some(self.source.allows_unverified());
-        self.source.enable_hidden_properties = Some(self.source.allows_hidden());
+
         Ok(self)
     }
 }

@@ -93,6 +93,10 @@ impl Resource for ContentLibraryItem {
         }
     }
 
+    async fn find_secrets(cx: &Cx, inputs: &serde_json::Value, _: &serde_json::Value) {
+        crate::images::conceal_signed_url(cx, inputs, "fileUrl");
+    }
+
     fn lock_key(&self) -> Option<String> {
         Some(format!("library item {} {}", self.library_id, self.name.to_lowercase()))
     }

@@ -43,6 +43,9 @@ pub async fn update(cx: &Cx, update: &mut Update<VirtualMachine>) -> Result<()> 
     // The record says what has been done. Until a disk is known to be added, one found at its address is not ours.
     let record = &mut update.target;
     record.devices = live.devices.clone();
+    if live.facts.ovf_properties.is_some() {
+        record.guest_data.vapp = live.guest_data.vapp.clone();
+    }
     let mut run = Run {
         cx,
         plan: &plan,
@@ -83,6 +86,9 @@ async fn restore_power(
     record: &mut VirtualMachine,
     error: anyhow::Error,
 ) -> anyhow::Error {
+    if let Err(failure) = super::ovf_properties::deliver(cx, record).await {
+        cx.warn(format!("{failure:#}")).await;
+    }
     match power::restore(cx, &live.moref()).await {
         Ok(true) => {
             record.facts.stage = live.facts.stage;
@@ -198,6 +204,9 @@ impl Run<'_> {
         let main = |config: Config| async move { main_spec(cx, &config, goal, live, declared).await };
         self.reconfigurer.send("reconfiguring", main).await?;
         self.record.devices = goal.devices.clone();
+        if live.facts.ovf_properties.is_some() {
+            self.record.guest_data.vapp = declared.guest_data.vapp.clone();
+        }
 
         if wanted != present {
             let removals = |config: Config| async move {
@@ -238,6 +247,10 @@ async fn main_spec(
 ) -> Result<api::VirtualMachineConfigSpec> {
     let mut spec = goal.settings.spec(&live.settings, has_two_clock_switches(cx).await?)?;
     spec.set_vm_profile(policies::change(&goal.storage_policy_id, &live.storage_policy_id));
-    goal.guest_data.add_changes(&live.guest_data, config, &mut spec)?;
+    goal.guest_data.add_changes(&live.guest_data, &mut spec);
+    if live.facts.ovf_properties.is_none() {
+        let allows_hidden = goal.origin.ovf_deploy.as_ref().is_some_and(|source| source.allows_hidden());
+        goal.guest_data.add_vapp_changes(&live.guest_data, config, allows_hidden, &mut spec)?;
+    }
     Ok(devices::edits(cx, Hardware(config), goal, live, declared).await?.into_spec(spec))
 }

@@ -29,6 +29,8 @@ pub struct Facts {
     pub awaits_static_addresses: bool,
     /// The source's addresses, which a clone shows until its own guest reports.
     pub stale_addresses: Vec<String>,
+    /// On a standalone host, the properties of the image that the VM came from, as JSON.
+    pub ovf_properties: Option<String>,
 }
 
 impl Facts {

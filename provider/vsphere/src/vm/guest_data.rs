@@ -42,7 +42,7 @@ pub struct CloudInit {
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Vapp {
-    /// Values by property id. Each property must exist in the source and be user-configurable.
+    /// Values by property id, or by `class.id.instance`. Each property must exist in the source and be user-configurable.
     #[schemars(transform = named_keys_only())]
     pub properties: Option<Texts>,
 }
@@ -88,16 +88,25 @@ fn extra_config(config: &api::VirtualMachineConfigInfo) -> Texts {
         .collect()
 }
 
-fn vapp_properties(config: &api::VirtualMachineConfigInfo) -> impl Iterator<Item = &api::VAppPropertyInfo> {
+/// A property goes by its id, and by its full key, `class.id.instance`.
+pub fn names_of(property: &api::VAppPropertyInfo) -> [String; 2] {
+    let parts = [property.class_id(), property.id(), property.instance_id()];
+    let key: Vec<&str> = parts.into_iter().flatten().filter(|part| !part.is_empty()).collect();
+    [property.id().unwrap_or_default().to_owned(), key.join(".")]
+}
+
+pub fn vapp_properties(
+    config: &api::VirtualMachineConfigInfo,
+) -> impl Iterator<Item = &api::VAppPropertyInfo> {
     config.v_app_config().into_iter().flat_map(|vapp| vapp.property())
 }
 
 fn vapp_values(config: &api::VirtualMachineConfigInfo) -> Texts {
     let value = |property: &api::VAppPropertyInfo| {
         let value = property.value().filter(|value| !value.is_empty()).or(property.default_value());
-        Some((property.id()?.to_owned(), value.unwrap_or_default().to_owned()))
+        names_of(property).map(|name| (name, value.unwrap_or_default().to_owned()))
     };
-    vapp_properties(config).filter_map(value).collect()
+    vapp_properties(config).flat_map(value).collect()
 }
 
 /// The vApp properties that are not passwords, if the VM has any.
@@ -168,12 +177,7 @@ impl GuestData {
     }
 
     /// Adds to `spec` what takes a VM from `live` to this.
-    pub fn add_changes(
-        &self,
-        live: &GuestData,
-        config: &api::VirtualMachineConfigInfo,
-        spec: &mut api::VirtualMachineConfigSpec,
-    ) -> Result<()> {
+    pub fn add_changes(&self, live: &GuestData, spec: &mut api::VirtualMachineConfigSpec) {
         let (none, no_cloud_init) = (Texts::new(), CloudInit::default());
         let mut options = Texts::new();
         let [wanted, applied] =
@@ -195,12 +199,26 @@ impl GuestData {
         spec.set_extra_config(
             options.iter().map(|(key, value)| api::OptionValue::new().with_key(key).with_value(value)),
         );
+    }
 
-        let live_values = live.vapp_properties().unwrap_or(&none);
+    pub fn add_vapp_changes(
+        &self,
+        live: &GuestData,
+        config: &api::VirtualMachineConfigInfo,
+        allows_hidden: bool,
+        spec: &mut api::VirtualMachineConfigSpec,
+    ) -> Result<()> {
+        let live_values = live.vapp_properties().cloned().unwrap_or_default();
         for (id, value) in
             self.vapp_properties().into_iter().flatten().filter(|(id, v)| live_values.get(*id) != Some(v))
         {
-            let info = configurable_property(config, id)?.clone().with_value(value);
+            let property = configurable_property(config, id, allows_hidden)?;
+            let value = match (property.r#type(), value.to_lowercase().as_str()) {
+                (Some("boolean"), "true") => "True",
+                (Some("boolean"), "false") => "False",
+                _ => value,
+            };
+            let info = property.clone().with_user_configurable(true).with_value(value);
             spec.v_app_config_mut()
                 .push_property(api::VAppPropertySpec::new().with_operation("edit").with_info(info));
         }
@@ -212,25 +230,30 @@ impl GuestData {
         self.vapp_properties()
             .into_iter()
             .flatten()
-            .try_for_each(|(id, _)| configurable_property(source, id).map(drop))
+            .try_for_each(|(id, _)| configurable_property(source, id, false).map(drop))
     }
 }
 
 fn configurable_property<'a>(
     config: &'a api::VirtualMachineConfigInfo,
     id: &str,
+    allows_hidden: bool,
 ) -> Result<&'a api::VAppPropertyInfo> {
-    let configurable =
-        || vapp_properties(config).filter(|property| property.user_configurable() == Some(true));
-    configurable().find(|property| property.id() == Some(id)).with_context(|| {
-        let ids: Vec<&str> = configurable().filter_map(|property| property.id()).collect();
-        let advice = if ids.is_empty() {
-            "it has none, so remove vapp".to_owned()
-        } else {
-            format!("use one of {}", ids.join(", "))
-        };
-        format!("vapp.properties: {id} is not a property that this VM lets users set; {advice}")
-    })
+    let configurable = || {
+        vapp_properties(config).filter(|property| allows_hidden || property.user_configurable() == Some(true))
+    };
+    // The last of several with one id is the one whose value is read.
+    configurable().filter(|property| names_of(property).iter().any(|name| name == id)).last().with_context(
+        || {
+            let ids: Vec<&str> = configurable().filter_map(|property| property.id()).collect();
+            let advice = if ids.is_empty() {
+                "it has none, so remove vapp".to_owned()
+            } else {
+                format!("use one of {}", ids.join(", "))
+            };
+            format!("vapp.properties: {id} is not a property that this VM lets users set; {advice}")
+        },
+    )
 }
 
 impl CloudInit {

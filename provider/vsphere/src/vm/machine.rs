@@ -18,7 +18,7 @@ use super::{apply, bridged, destroy, observe, source};
 use crate::labels::Labels;
 use crate::prelude::*;
 
-/// A virtual machine or template, cloned or built from nothing. It counts as created once it is powered on,
+/// A virtual machine or template, cloned, deployed from an image or built from nothing. It counts as created once it is powered on,
 /// customized and has an address. Settings, disks and adapters that the program does not mention are left alone.
 ///
 /// Import: by inventory path, such as `/dc/vm/web/frontend`, by BIOS UUID or by managed object id.
@@ -142,6 +142,10 @@ impl Resource for VirtualMachine {
         source::preview(cx, self).await
     }
 
+    async fn find_secrets(cx: &Cx, inputs: &Value, old_inputs: &Value) {
+        super::ovf_properties::find_secrets(cx, inputs, old_inputs).await;
+    }
+
     fn inherits(&self) -> bool {
         self.origin.has_source()
     }
@@ -160,6 +164,7 @@ impl Resource for VirtualMachine {
 
     fn review(provider: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
         Plan::of(comparison).review(provider, comparison, report);
+        super::ovf_properties::review(comparison, report);
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {

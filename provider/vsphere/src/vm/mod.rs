@@ -17,6 +17,7 @@ pub mod impacts;
 mod lookup;
 mod machine;
 mod observe;
+mod ovf_properties;
 mod placement;
 mod plan;
 mod policies;

@@ -140,6 +140,11 @@ pub async fn describe(
         facts.stale_addresses.clear();
     }
 
+    let mut guest_data = GuestData::read(config, known.map(|known| &known.guest_data), wants("vapp"));
+    if facts.ovf_properties.is_some() {
+        // A standalone host cannot be asked for them.
+        guest_data.vapp = known.and_then(|known| known.guest_data.vapp.clone());
+    }
     let imported = known.is_none_or(|known| known.imported == Some(true));
     let evc_mode = match raw.runtime().filter(|_| wants("evcMode")) {
         Some(runtime) => evc::read(cx, runtime, known.and_then(|known| given(&known.evc_mode))).await?,
@@ -155,7 +160,7 @@ pub async fn describe(
         placement: read_placement(cx, at, config, known, wants).await?,
         settings,
         devices,
-        guest_data: GuestData::read(config, known.map(|known| &known.guest_data), wants("vapp")),
+        guest_data,
         labels: Labels::read(cx, moref, raw, wants("tags")).await?,
         timing: Timing::default(),
         uuid: owned(config.uuid()),

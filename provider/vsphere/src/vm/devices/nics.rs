@@ -46,7 +46,7 @@ pub struct Nic {
     /// Bandwidth shares, when the level is `custom`.
     #[schemars(transform = live().min(0).only_when("bandwidthShareLevel", "custom"))]
     pub bandwidth_share_count: Option<i32>,
-    /// When the VM comes from a library's OVF, the name of the network in it that maps to `networkId`.
+    /// When the VM comes from an OVF image, the name of the network in it that maps to `networkId`.
     #[schemars(transform = replace().write_only().default(""))]
     pub ovf_mapping: Option<String>,
     /// vSphere's key for the device.

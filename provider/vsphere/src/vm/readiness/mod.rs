@@ -24,6 +24,7 @@ pub async fn reach(cx: &Cx, vm: &mut VirtualMachine, mut now: Power, wanted: Pow
     let starts = now == Power::Off && wanted != Power::Off;
     if starts {
         vm.facts.stage = Some(Stage::PowerOn);
+        super::ovf_properties::deliver(cx, vm).await?;
         power::start(cx, vm).await?;
         now = Power::On;
     }

@@ -1,5 +1,6 @@
 //! A VM cloned from a template or from another VM.
 
+use super::copy::DiskCopy;
 use crate::prelude::*;
 use crate::vm::customization::{Customize, StoredCustomization};
 use crate::vm::devices::disks::{Disk, flat};
@@ -11,7 +12,8 @@ use crate::vm::{VirtualMachine, given, listed, observe, policies, timing};
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CloneSource {
-    /// The UUID of the template or VM to copy.
+    /// The UUID of the template or VM to copy, or the id of a content library item. A standalone host copies
+    /// the disks of a stopped VM.
     #[schemars(transform = ignore_case().valid(ids::vm))]
     pub template_uuid: String,
     /// Shares the source's disks as of its current snapshot, instead of copying them. They cannot grow.
@@ -26,10 +28,10 @@ pub struct CloneSource {
     /// Does so from a specification stored in vCenter.
     pub customization_spec: Option<StoredCustomization>,
     /// For a library's OVF, network ids by the names of its networks.
-    #[schemars(transform = unsupported("applies only to a content library's OVF; remove it"))]
+    #[schemars(transform = valid(ids::network))]
     pub ovf_network_map: Option<BTreeMap<String, String>>,
     /// For a library's OVF, storage policy ids by the names of its storage groups.
-    #[schemars(transform = unsupported("applies only to a content library's OVF; remove it"))]
+    #[schemars(transform = valid(ids::storage_policy))]
     pub ovf_storage_map: Option<BTreeMap<String, String>>,
 }
 
@@ -54,11 +56,10 @@ impl CloneSource {
 
     /// Finds the source, and refuses what would otherwise fail only after the copy.
     pub async fn inspect(&self, cx: &Cx, vm: &VirtualMachine) -> Result<Inspected> {
-        cx.require_vcenter("clone").await?;
         let uuid = &self.template_uuid;
         let missing = || {
             format!(
-                "clone.templateUuid: there is no template or VM with the UUID {uuid}; use the id from getVirtualMachine"
+                "clone.templateUuid: there is no template, VM or library item with the UUID {uuid}; use the id from getVirtualMachine"
             )
         };
         let found = observe::fetch(cx, cx.provider().templates.find(cx, uuid).await?.with_context(missing)?)
@@ -68,6 +69,13 @@ impl CloneSource {
         vm.guest_data.require_fit(found.1.object.config().context(observe::UNREADABLE)?)?;
 
         let mut report = Report::default();
+        for (name, map) in
+            [("clone.ovfNetworkMap", &self.ovf_network_map), ("clone.ovfStorageMap", &self.ovf_storage_map)]
+        {
+            if map.as_ref().is_some_and(|map| !map.is_empty()) {
+                report.refuse(name, "applies only to a content library's OVF; remove it");
+            }
+        }
         let snapshot = match self.linked_clone {
             Some(true) => {
                 let read: api::VirtualMachine =
@@ -99,6 +107,9 @@ impl CloneSource {
             .await?;
         }
         report.verdict()?;
+        if !cx.vim().is_vcenter().await? {
+            DiskCopy::plan(cx, vm, &source).await?;
+        }
         Ok(Inspected { addresses: addresses::reported(&found.1.object), source, snapshot })
     }
 
@@ -108,6 +119,9 @@ impl CloneSource {
             cx.until_interrupted(stored.require_fit(cx, vm, &source)).await?;
         }
         vm.facts.stale_addresses = addresses;
+        if !cx.vim().is_vcenter().await? {
+            return DiskCopy::plan(cx, vm, &source).await?.run(cx, &vm.name, site).await;
+        }
         let (name, template) = (vim::escape_name(&vm.name), source.moref());
         let location = api::VirtualMachineRelocateSpec::new()
             .with_pool(&site.pool)
@@ -143,7 +157,7 @@ impl CloneSource {
 }
 
 /// Each declared disk with its index, and the source's disk that it will be a copy of.
-fn pairs<'a>(
+pub fn pairs<'a>(
     vm: &'a VirtualMachine,
     source: &'a VirtualMachine,
 ) -> impl Iterator<Item = (usize, &'a Disk, Option<&'a Disk>)> {
@@ -156,7 +170,7 @@ fn pairs<'a>(
 }
 
 /// Reviews the first update as it will be once the copy exists.
-fn review_copy(vm: &VirtualMachine, source: &VirtualMachine, is_linked: bool, report: &mut Report) {
+pub fn review_copy(vm: &VirtualMachine, source: &VirtualMachine, is_linked: bool, report: &mut Report) {
     let mut copy = source.clone();
     copy.facts.snapshots.clear();
     copy.facts.delta_disks = listed(&source.devices.disks)

@@ -1,16 +1,24 @@
 //! Where a new VM comes from. A source makes the VM and leaves it off; the first update does the rest.
 
 mod clone;
+mod copy;
+mod image;
+mod library_item;
+mod names;
 mod scratch;
 mod templates;
 
 pub use self::clone::CloneSource;
+use self::image::Import;
+use self::library_item::Deployment;
 pub use self::templates::Templates;
 use super::facts::Stage;
-use super::placement::Site;
+use super::listed;
+use super::placement::{self, Placement, Site};
 use super::settings::Settings;
 use super::{VirtualMachine, given};
 use crate::connection::is_fault;
+use crate::images::import_spec::OvfSource;
 use crate::prelude::*;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +27,9 @@ pub struct Origin {
     /// Makes the VM a copy of a template or of another VM. An imported VM adopts this block as it is.
     #[schemars(transform = replace().write_only())]
     pub clone: Option<CloneSource>,
+    /// Makes the VM from an OVF or OVA image. An imported VM adopts this block as it is.
+    #[schemars(transform = replace().write_only().conflicts_with(&["clone"]))]
+    pub ovf_deploy: Option<OvfSource>,
     /// Any text; changing it replaces the VM.
     #[schemars(transform = replace().write_only())]
     pub replace_trigger: Option<String>,
@@ -26,7 +37,7 @@ pub struct Origin {
 
 impl Origin {
     pub fn has_source(&self) -> bool {
-        self.clone.is_some()
+        self.clone.is_some() || self.ovf_deploy.is_some()
     }
 }
 
@@ -36,21 +47,49 @@ pub fn review(vm: &VirtualMachine, report: &mut Report) {
     vm.devices.peripherals.refuse_impossible(&Default::default(), vm.settings.firmware.as_deref(), report);
     match &vm.origin.clone {
         Some(source) => source.review(vm, report),
+        None if vm.origin.ovf_deploy.is_some() => image::review(vm, report),
         None => scratch::review(vm, report),
     }
 }
 
 /// The checks that need the server, so that a preview shows what creation would be refused for.
 pub async fn preview(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
+    if !vm.origin.has_source() {
+        return Ok(());
+    }
+    require_support(cx, vm).await?;
+    // The same run may yet make the folder, or the image.
+    let site = Placement { folder: None, ..vm.placement.clone() }.site(cx).await?;
+    if let Some(source) = &vm.origin.ovf_deploy {
+        match Import::plan(cx, vm, source, &site).await {
+            Err(error) if error.downcast_ref().is_some_and(ovf::Error::is_missing) => {
+                cx.warn(format!("this fails unless the image is there by then: {error:#}")).await;
+            }
+            planned => drop(planned?),
+        }
+    }
     match &vm.origin.clone {
-        Some(source) => source.inspect(cx, vm).await.map(drop),
-        None => Ok(()),
+        Some(source) if Deployment::plan(cx, vm, source, &site).await?.is_none() => {
+            source.inspect(cx, vm).await.map(drop)
+        }
+        _ => Ok(()),
     }
 }
 
 async fn require_support(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
+    cx.require_write_licence().await?;
     vm.labels.require_support(cx).await?;
+    let (clone, place) = (vm.origin.clone.as_ref(), &vm.placement);
     let features = [
+        ("folder", !crate::inventory::paths::normalize(given(&place.folder).unwrap_or_default()).is_empty()),
+        ("datastoreClusterId", given(&place.datastore_cluster_id).is_some()),
+        ("clone.customize", clone.is_some_and(|clone| clone.customize.is_some())),
+        ("clone.customizationSpec", clone.is_some_and(|clone| clone.customization_spec.is_some())),
+        ("clone.linkedClone", clone.is_some_and(|clone| clone.linked_clone == Some(true))),
+        (
+            "a disk's storagePolicyId",
+            listed(&vm.devices.disks).iter().any(|disk| given(&disk.storage_policy_id).is_some()),
+        ),
         ("template", vm.is_template()),
         ("evcMode", given(&vm.evc_mode).is_some()),
         ("storagePolicyId", given(&vm.storage_policy_id).is_some()),
@@ -66,10 +105,7 @@ pub async fn create(cx: &Cx, vm: &mut VirtualMachine) -> Result<String> {
         .until_interrupted(async { tokio::try_join!(require_support(cx, vm), vm.placement.site(cx)) })
         .await?
         .1;
-    let made = match vm.origin.clone.clone() {
-        Some(source) => source.create(cx, vm, &site).await,
-        None => scratch::create(cx, vm, &site).await,
-    };
+    let made = make(cx, vm, &site).await;
     let moref = match made {
         Err(error) if is_fault::<api::DuplicateName>(&error) => {
             return Err(name_conflict(cx, &vm.name, &site).await?);
@@ -86,4 +122,59 @@ pub async fn create(cx: &Cx, vm: &mut VirtualMachine) -> Result<String> {
 async fn name_conflict(cx: &Cx, name: &str, site: &Site) -> Result<anyhow::Error> {
     let folder = cx.vim().locate(&site.folder).await?.path();
     Ok(cx.name_conflict(name, &format!("{folder}/{}", vim::escape_name(name))))
+}
+
+async fn make(cx: &Cx, vm: &mut VirtualMachine, site: &Site) -> Result<MoRef> {
+    let (origin, is_vcenter) = (vm.origin.clone(), cx.vim().is_vcenter().await?);
+    let item = match &origin.clone {
+        Some(source) => cx.until_interrupted(Deployment::plan(cx, vm, source, site)).await?,
+        None => None,
+    };
+    let _name = match !is_vcenter || origin.ovf_deploy.is_some() || item.is_some() {
+        true => Some(cx.until_interrupted(names::reserve(cx, &vm.name, site)).await?),
+        false => None,
+    };
+    match (item, &origin.clone, &origin.ovf_deploy) {
+        (Some(item), _, _) => item.run(cx).await,
+        (_, Some(source), _) => source.create(cx, vm, site).await,
+        (_, _, Some(source)) => {
+            let import = cx.until_interrupted(Import::plan(cx, vm, source, site)).await?;
+            if !is_vcenter {
+                vm.facts.ovf_properties = Some(serde_json::to_string(&import.image.properties)?);
+            }
+            import.run(cx, site).await
+        }
+        _ => scratch::create(cx, vm, site).await,
+    }
+}
+
+/// The datastore for an image, which cannot be sent to a datastore cluster as such.
+async fn home(cx: &Cx, vm: &VirtualMachine, site: &Site) -> Result<Option<MoRef>> {
+    let Some(cluster) = given(&vm.placement.datastore_cluster_id) else {
+        return Ok(given(&vm.placement.datastore_id).map(MoRef::of::<api::Datastore>));
+    };
+    let spec = api::VirtualMachineConfigSpec::new().with_name(vim::escape_name(&vm.name));
+    placement::recommended_datastore(cx, cluster, scratch::placement_question(vm, site, cluster, &spec))
+        .await
+        .map(Some)
+}
+
+/// An image's disks all get one type, so the first declared one decides.
+fn declared_provisioning(vm: &VirtualMachine) -> Option<&'static str> {
+    let disk = listed(&vm.devices.disks).first()?;
+    match disk.eagerly_scrub {
+        Some(true) => Some("eagerZeroedThick"),
+        _ => disk.thin_provisioned.map(|thin| if thin { "thin" } else { "thick" }),
+    }
+}
+
+/// An image's or a copy's disks start out beside the VM, and only vCenter can move them.
+async fn require_disks_at_home(cx: &Cx, vm: &VirtualMachine, source: &VirtualMachine) -> Result<()> {
+    let home = given(&vm.placement.datastore_id).or(given(&source.placement.datastore_id));
+    for (index, disk, from) in clone::pairs(vm, source) {
+        if from.is_some() && given(&disk.datastore_id).is_some_and(|id| Some(id) != home) {
+            cx.require_vcenter(&format!("disks[{index}].datastoreId, for a disk of the source,")).await?;
+        }
+    }
+    Ok(())
 }

@@ -68,7 +68,7 @@ pub async fn create(cx: &Cx, vm: &VirtualMachine, site: &Site) -> Result<MoRef> 
 }
 
 /// Storage DRS needs to see the disks that will follow the VM, so one of their total size stands in for them.
-fn placement_question(
+pub fn placement_question(
     vm: &VirtualMachine,
     site: &Site,
     cluster: &str,

@@ -1,0 +1,120 @@
+//! A VM from an OVF or OVA image.
+
+use super::clone::review_copy;
+use crate::images::import_spec::{CheckedImage, Destination, OvfSource};
+use crate::images::{lease, transfer};
+use crate::prelude::*;
+use crate::vm::devices::controllers::Controllers;
+use crate::vm::devices::{Hardware, Reading, disks};
+use crate::vm::placement::Site;
+use crate::vm::{VirtualMachine, given, listed};
+
+pub fn review(vm: &VirtualMachine, report: &mut Report) {
+    vm.origin.ovf_deploy.iter().for_each(|source| source.validate("ovfDeploy.", report));
+    if vm.placement.datastore_id.is_none() && vm.placement.datastore_cluster_id.is_none() {
+        report.refuse("datastoreId", "or datastoreClusterId is required with ovfDeploy; use getDatastore");
+    }
+    if given(&vm.placement.datastore_path).is_some() {
+        report.refuse("datastorePath", "applies only to a VM built from nothing; remove it");
+    }
+}
+
+/// An import that the descriptor and the server have agreed to.
+pub struct Import<'a> {
+    pub image: CheckedImage<'a>,
+    spec: api::VirtualMachineConfigSpec,
+    files: Vec<api::OvfFileItem>,
+}
+
+impl<'a> Import<'a> {
+    /// Changes nothing, and reads no more of the image than its descriptor.
+    pub async fn plan(cx: &Cx, vm: &VirtualMachine, source: &'a OvfSource, site: &Site) -> Result<Self> {
+        let mut report = Report::default();
+        review(vm, &mut report);
+        report.verdict()?;
+        let image = source.check(cx).await.context("ovfDeploy")?;
+        let values = vm.guest_data.vapp_properties().cloned().unwrap_or_default();
+        for (name, value) in &values {
+            image.properties.check(name, value, source.allows_hidden()).context("vapp.properties")?;
+        }
+        let missing = image.properties.missing(&values);
+        if !missing.is_empty() {
+            cx.warn(format!("the image may not start without these vapp.properties: {}", missing.join(", ")))
+                .await;
+        }
+        let datastore =
+            super::home(cx, vm, site).await?.context("datastoreId is required; use getDatastore")?;
+        let provisioning = source.provisioning().or(super::declared_provisioning(vm));
+        let to = Destination {
+            name: &vm.name,
+            pool: &site.pool,
+            host: site.host.as_ref(),
+            datastore: &datastore,
+            provisioning,
+        };
+        let (mut spec, files) = image.import_spec(cx, &to, adapter_networks(vm, &image)?, &values).await?;
+        let imported = described(&spec);
+        review_copy(vm, &imported, false, &mut report);
+        report.verdict()?;
+        super::require_disks_at_home(cx, vm, &imported).await?;
+        if source.allows_hidden() {
+            unhide_properties(&mut spec);
+        }
+        Ok(Import { image, spec, files })
+    }
+
+    pub async fn run(self, cx: &Cx, site: &Site) -> Result<MoRef> {
+        let hrefs: Vec<&str> = self.files.iter().filter_map(|item| item.path()).collect();
+        let contents = transfer::fetch(cx, &self.image.image, &hrefs).await.context("ovfDeploy")?;
+        let files: Vec<_> = self.files.iter().filter(|item| item.path().is_some()).zip(contents).collect();
+        let request = api::ImportVApp::new(&site.pool)
+            .with_spec(api::VirtualMachineImportSpec::new().with_config_spec(self.spec))
+            .with_folder(Some(&site.folder).filter(|_| !site.is_in_vapp()))
+            .with_host(site.host.as_ref());
+        lease::import(cx, site.host.as_ref().unwrap_or(&site.pool), request, &files).await
+    }
+}
+
+/// As much of the imported VM as it takes to judge the program's disks and hardware version.
+fn described(spec: &api::VirtualMachineConfigSpec) -> VirtualMachine {
+    let devices = spec.device_change().filter_map(|change| change.device().cloned());
+    let config =
+        api::VirtualMachineConfigInfo::new().with_hardware(api::VirtualHardware::new().with_device(devices));
+    let reading = Reading {
+        hardware: Hardware(&config),
+        known: None,
+        declared: None,
+        is_running: false,
+        wants_video_card: false,
+    };
+    let mut vm = VirtualMachine { name: "the image".to_owned(), ..VirtualMachine::default() };
+    (vm.devices.disks, vm.devices.controllers) = (Some(disks::read(&reading)), Controllers::read(&reading));
+    vm.settings.hardware_version =
+        spec.version().and_then(|version| version.strip_prefix("vmx-")?.parse().ok());
+    vm
+}
+
+/// The network that the program's adapters choose for each of the image's: by `ovfMapping`, else by position.
+fn adapter_networks(vm: &VirtualMachine, image: &CheckedImage) -> Result<BTreeMap<String, String>> {
+    let (descriptor, adapters) = (image.image.descriptor(), listed(&vm.devices.network_interfaces));
+    let mut networks = BTreeMap::new();
+    for (name, adapter) in descriptor.adapter_networks(image.option.as_deref())?.into_iter().zip(adapters) {
+        if let Some(name) = name.filter(|name| descriptor.check_network(name).is_ok()) {
+            networks.entry(name).or_insert_with(|| adapter.network_id.clone());
+        }
+    }
+    for (index, adapter) in adapters.iter().enumerate() {
+        let Some(name) = given(&adapter.ovf_mapping) else { continue };
+        descriptor.check_network(name).with_context(|| format!("networkInterfaces[{index}].ovfMapping"))?;
+        networks.insert(name.to_owned(), adapter.network_id.clone());
+    }
+    Ok(networks)
+}
+
+/// vCenter takes values only for properties that are offered to users.
+fn unhide_properties(spec: &mut api::VirtualMachineConfigSpec) {
+    let Some(config) = spec.v_app_config() else { return };
+    let mut properties: Vec<_> = config.property().cloned().collect();
+    properties.iter_mut().for_each(|property| property.info_mut().set_user_configurable(true));
+    spec.v_app_config_mut().set_property(properties);
+}

@@ -1,0 +1,23 @@
+//! Keeping two VMs from taking one name. vCenter sees to that for a clone, but a standalone host allows twins,
+//! and an image would be downloaded before the conflict showed.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::OwnedMutexGuard;
+
+use crate::prelude::*;
+use crate::vm::placement::Site;
+
+/// Fails if the name is taken. Others who want it wait until the guard is dropped, and then find the VM.
+pub async fn reserve(cx: &Cx, name: &str, site: &Site) -> Result<OwnedMutexGuard<()>> {
+    static NAMES: Mutex<BTreeMap<(String, String), Arc<tokio::sync::Mutex<()>>>> =
+        Mutex::new(BTreeMap::new());
+    let parent = if site.is_in_vapp() { &site.pool } else { &site.folder };
+    let key = (parent.id.clone(), name.to_lowercase());
+    let turn = NAMES.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+    let reserved = turn.lock_owned().await;
+    match cx.vim().find_child(parent, name).await? {
+        Some(holder) => Err(cx.name_conflict(name, &cx.vim().locate(&holder).await?.path())),
+        None => Ok(reserved),
+    }
+}
