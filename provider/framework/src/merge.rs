@@ -145,9 +145,11 @@ impl<'a> Merger<'a> {
     fn block(&mut self, shape: &Shape, path: &Path, sides: Sides<'a>) -> Value {
         let mut target = sides.observed.cloned().unwrap_or_else(empty);
         // A dependent property comes after the sibling that decides whether it counts.
-        let (dependent, plain): (Vec<_>, Vec<_>) =
-            shape.fields().partition(|(_, m)| m.rules.only_when.is_some());
-        for (name, member) in plain.into_iter().chain(dependent) {
+        let mut fields: Vec<_> = shape.fields().collect();
+        fields.sort_by_key(|&(_, member)| {
+            std::iter::successors(Some(member), |m| shape.member(m.rules.only_when.as_ref()?.0)).count()
+        });
+        for (name, member) in fields {
             let sides = sides.field(name);
             let is_mentioned = sides.declared.is_some() || sides.record.is_some();
             let counts = |(sibling, value): &(&str, Value)| {

@@ -309,7 +309,8 @@ fn recognize(disks: &mut [(Disk, &api::VirtualDisk)], known: &[Disk], home: &str
     let mut unmatched: Vec<&Disk> = known.iter().collect();
     let mut matches: Vec<Option<&Disk>> = vec![None; disks.len()];
     let same_uuid = |live: &Disk, known: &Disk| live.uuid.is_some() && live.uuid == known.uuid;
-    let passes: [&dyn Fn(&Disk, &Disk) -> bool; 3] = [
+    type Pass<'a> = &'a dyn Fn(&Disk, &Disk) -> bool;
+    let passes: [Pass; 3] = [
         // A copied file keeps its UUID, so two disks can share one.
         &|live, known| same_uuid(live, known) && live.key == known.key,
         &same_uuid,
