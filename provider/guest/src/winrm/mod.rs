@@ -1,6 +1,8 @@
 //! The WinRM transport: a remote shell over HTTP with NTLM sealing, or over HTTPS.
 
 mod http;
+#[cfg(test)]
+mod mutants;
 mod ntlm;
 mod session;
 mod soap;

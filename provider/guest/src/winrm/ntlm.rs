@@ -248,6 +248,7 @@ fn file_time() -> u64 {
 mod tests {
     use super::*;
     use crate::shell::hex;
+    use crate::winrm::mutants::{MUTANTS, mutants};
 
     /// The challenge of [MS-NLMP] 4.2.4.3.
     fn challenge() -> Vec<u8> {
@@ -300,5 +301,16 @@ mod tests {
         }
         message[20] &= !(SEAL as u8);
         assert!(identity.authenticate(&message, "h", None).is_err());
+    }
+
+    #[test]
+    fn damaged_challenges_never_panic_and_damaged_seals_never_open() {
+        let identity = Identity::new("u", "p");
+        let accepted = mutants(&challenge()).filter(|m| identity.authenticate(m, "h", None).is_ok()).count();
+        assert!((1..MUTANTS).contains(&accepted));
+
+        let client = || Sealer::new(&[7; 16]).unwrap();
+        let sealed = Sealer { outgoing: client().incoming, incoming: client().outgoing }.seal(b"reply");
+        assert!(mutants(&sealed).all(|mutant| mutant == sealed || client().open(&mutant).is_none()));
     }
 }

@@ -210,6 +210,7 @@ mod tests {
     use std::path::Path;
 
     use super::*;
+    use crate::winrm::mutants::{MUTANTS, mutants};
 
     #[test]
     fn a_full_send_fits_the_envelope() {
@@ -268,5 +269,16 @@ mod tests {
         assert!(exit_codes.contains(&0) && exit_codes.iter().any(|code| *code != 0));
         assert!(faults.contains(&("TimedOut".into(), 2_150_858_793, true)));
         assert!(faults.contains(&("InvalidSelectors".into(), 2_150_858_843, false)));
+    }
+
+    #[test]
+    fn damaged_replies_never_panic() {
+        for xml in [
+            r#"<s:Envelope><r:Stream Name="stdout">aGk=</r:Stream><r:CommandState State="é/Done"><r:ExitCode>3</r:ExitCode></r:CommandState></s:Envelope>"#,
+            r#"<Envelope><Fault><Value>w:TimedOut</Value><Text>é &amp; &#65;</Text><WSManFault Code="5"/></Fault></Envelope>"#,
+        ] {
+            let parses = |mutant: &Vec<u8>| Reply::parse(&String::from_utf8_lossy(mutant)).is_ok();
+            assert!((1..MUTANTS).contains(&mutants(xml.as_bytes()).filter(parses).count()));
+        }
     }
 }

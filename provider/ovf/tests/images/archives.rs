@@ -172,3 +172,22 @@ async fn a_link_out_of_the_folder_is_refused() {
     std::os::unix::fs::symlink(other.path(), folder.path().join("d")).unwrap();
     assert_refused(first_file(&folder.path().join("a.ovf")).await, "points outside");
 }
+
+#[tokio::test]
+async fn a_damaged_archive_is_refused_or_gives_the_right_bytes() {
+    let (disk, text) = (noise(600), with_file(r#"ovf:href="d" ovf:size="600""#));
+    let manifest = format!("SHA256(d)= {}\n", sha256(&disk));
+    let archive = ova(&[("a.ovf", &text), ("a.mf", manifest.as_bytes()), ("d", &disk)]);
+    for whole in [gzip(&archive), archive] {
+        let mut refused = 0;
+        for &[high, low, byte] in noise(450).as_chunks().0 {
+            let mut damaged = whole.clone();
+            damaged[usize::from(u16::from_be_bytes([high, low])) % whole.len()] = byte;
+            match unpack(&damaged).await {
+                Ok(bytes) => assert!(bytes == disk, "{high} {low} {byte}"),
+                Err(_) => refused += 1,
+            }
+        }
+        assert!(refused > 0);
+    }
+}
