@@ -5,7 +5,9 @@ import base64
 import pulumi
 import pulumi_vsphere as vsphere
 
-UBUNTU = "https://cloud-images.ubuntu.com/releases/noble/release/ubuntu-24.04-server-cloudimg-amd64.ova"
+UBUNTU = (
+    "https://cloud-images.ubuntu.com/releases/noble/release/ubuntu-24.04-server-cloudimg-amd64.ova"
+)
 # VMware sets 00:50:56:00:00:00 to 00:50:56:3f:ff:ff aside for static addresses.
 MACS = {
     "ubuntu-1": "00:50:56:00:01:01",
