@@ -225,6 +225,18 @@ def test_power_states_and_templates(lab, engine, clone):
     assert lab.describe(vm.id)["powerState"] == "poweredOn"
 
 
+def test_a_resumed_guest_is_asked_to_shut_down_once_its_tools_run(lab, engine, clone):
+    vm = engine.create("VirtualMachine", clone(powerState="suspended"), "web")
+    lab.guest(holdAt="booting")
+    lab.mark()
+    running = engine.start(vm.up, clone(powerState="off"), preview=False)
+    engine.wait_for_status("shutting down the guest")
+    lab.guest()
+    running.result()
+    assert lab.mutations() == ["PowerOnVM_Task", "ShutdownGuest", "ShutdownGuest"]
+    assert lab.describe(vm.id)["powerState"] == "poweredOff"
+
+
 def test_a_vm_that_someone_made_a_template_is_reported_clearly(lab, engine, clone):
     """Fault case 17."""
     vm = engine.create("VirtualMachine", clone(), "web")

@@ -79,19 +79,33 @@ pub async fn stop(cx: &Cx, vm: &MoRef, tools_running: bool, timing: &Timing) -> 
     tolerate_already(cx, vm, Power::Off, cx.run("powering off", api::PowerOffVmTask::new(vm)).await).await
 }
 
-/// Returns whether the VM is off.
-async fn shut_down(cx: &Cx, vm: &MoRef, timing: &Timing) -> Result<bool> {
+/// Returns whether the guest heard it, which it cannot while VMware Tools is starting or stopping.
+async fn ask_to_shut_down(cx: &Cx, vm: &MoRef) -> Result<bool> {
     let is_off = async { Ok((current(cx, vm).await? == Some(Power::Off)).then_some(())) };
     match send_checked(cx, || cx.vim().call(api::ShutdownGuest::new(vm)), is_off).await {
-        // The guest is on its way down already, or Tools has only just stopped: the wait will tell.
-        Err(error)
-            if is_fault::<api::InvalidPowerState>(&error) || is_fault::<api::ToolsUnavailable>(&error) => {}
-        outcome => outcome.context("asking the guest to shut down failed")?,
+        Err(error) if is_fault::<api::ToolsUnavailable>(&error) => Ok(false),
+        // The guest is on its way down already.
+        Err(error) if is_fault::<api::InvalidPowerState>(&error) => Ok(true),
+        outcome => outcome.map(|()| true).context("asking the guest to shut down failed"),
     }
-    let mut watch = cx.vim().watch::<api::VirtualMachine>(vm, &["runtime.powerState"]);
+}
+
+/// Returns whether the VM is off.
+async fn shut_down(cx: &Cx, vm: &MoRef, timing: &Timing) -> Result<bool> {
+    let mut has_heard = ask_to_shut_down(cx, vm).await?;
+    let mut watch =
+        cx.vim().watch::<api::VirtualMachine>(vm, &["runtime.powerState", "guest.toolsRunningStatus"]);
     let off = async {
-        while Power::of(&watch.next().await?) != Some(Power::Off) {}
-        Ok(true)
+        loop {
+            let now = watch.next().await?;
+            if Power::of(&now) == Some(Power::Off) {
+                return Ok(true);
+            }
+            let tools = now.guest().and_then(|guest| guest.tools_running_status());
+            if !has_heard && tools == Some("guestToolsRunning") {
+                has_heard = ask_to_shut_down(cx, vm).await?;
+            }
+        }
     };
     let patience = timing::minutes(timing.shutdown_wait_timeout, "shutdownWaitTimeout")
         .map_or(Duration::ZERO, |d| d.after);
