@@ -84,8 +84,11 @@ pub trait Connected {
     ) -> impl Future<Output = Result<M::Outcome>> + Send;
 
     /// Awaits `work` under a status line that shows the time spent.
-    fn showing<T>(&self, doing: &str, work: impl Future<Output = T> + Send)
-    -> impl Future<Output = T> + Send;
+    fn showing<T: Send>(
+        &self,
+        doing: &str,
+        work: impl Future<Output = T> + Send,
+    ) -> impl Future<Output = T> + Send;
 
     /// Fails on a standalone ESXi host, saying that `feature` needs vCenter.
     fn require_vcenter(&self, feature: &str) -> impl Future<Output = Result<()>> + Send;
@@ -127,21 +130,23 @@ impl Connected for Cx {
         }
     }
 
-    async fn showing<T>(&self, doing: &str, work: impl Future<Output = T> + Send) -> T {
-        let status = async {
+    async fn showing<T: Send>(&self, doing: &str, work: impl Future<Output = T> + Send) -> T {
+        let clock = async {
             let start = Instant::now();
-            self.status(doing).await;
             loop {
                 tokio::time::sleep(STATUS_INTERVAL).await;
                 let seconds = start.elapsed().as_secs();
                 self.status(format!("{doing} ({}m{:02}s)", seconds / 60, seconds % 60)).await;
             }
         };
-        tokio::select! {
-            biased;
-            never = status => never,
-            outcome = work => outcome,
-        }
+        let timed = async {
+            tokio::select! {
+                never = clock => never,
+                outcome = work => outcome,
+            }
+        };
+        // Were the line dropped on its way by work that ends first, it could land after the next one.
+        tokio::join!(self.status(doing), timed).1
     }
 
     async fn require_write_licence(&self) -> Result<()> {

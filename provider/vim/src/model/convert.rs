@@ -29,7 +29,7 @@ pub trait Method: View {
 
 /// A method that starts a task, ready for [`crate::Vim::run`].
 pub trait TaskMethod: Method {
-    type Outcome: Reply;
+    type Outcome: Reply + Send;
 }
 
 /// A type that a field can hold.

@@ -83,7 +83,7 @@ enum Impatience {
 }
 
 /// Runs a wait under a status line, until it ends, its deadline passes or the operation is interrupted.
-async fn within<T>(
+async fn within<T: Send>(
     cx: &Cx,
     stage: Stage,
     deadline: Deadline,
