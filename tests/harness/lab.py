@@ -36,6 +36,8 @@ class Lab(Server):
         esxi = any(flag.lstrip("-") in ("esxi", "free-licence") for flag in flags)
         names = _ESXI_NAMES if esxi else Names()
         super().__init__(settings["server"], settings["user"], settings["password"], names, False)
+        # Unlike a real server, the lab does not hide newer fields from an older client.
+        self.api_version = "vim.version.v7_0_3_0"
         self.control_url: str = settings["control"]
         self._mark = 0
 
