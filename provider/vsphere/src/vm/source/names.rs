@@ -10,8 +10,8 @@ use crate::vm::placement::Site;
 
 /// Fails if the name is taken. Others who want it wait until the guard is dropped, and then find the VM.
 pub async fn reserve(cx: &Cx, name: &str, site: &Site) -> Result<OwnedMutexGuard<()>> {
-    static NAMES: Mutex<BTreeMap<(String, String), Arc<tokio::sync::Mutex<()>>>> =
-        Mutex::new(BTreeMap::new());
+    type Turn = Arc<tokio::sync::Mutex<()>>;
+    static NAMES: Mutex<BTreeMap<(String, String), Turn>> = Mutex::new(BTreeMap::new());
     let parent = if site.is_in_vapp() { &site.pool } else { &site.folder };
     let key = (parent.id.clone(), name.to_lowercase());
     let turn = NAMES.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
