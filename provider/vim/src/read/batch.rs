@@ -11,11 +11,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 /// Bounds the size of a reply, and so memory.
 const MAX_BATCH: usize = 100;
 /// After this long, a slow request no longer holds up the next.
 const STALL: Duration = Duration::from_millis(500);
+const LONGEST_GATHERING: Duration = Duration::from_millis(100);
 
 /// `None` while nothing is dispatching.
 #[derive(Default)]
@@ -48,9 +50,23 @@ impl Vim {
         // Lets the reads that start together, as in a `join!`, all reach the queue.
         tokio::task::yield_now().await;
         while let Some(batch) = self.next_batch() {
-            let vim = self.clone();
+            let (vim, sent) = (self.clone(), Instant::now());
             let _ = tokio::time::timeout(STALL, tokio::spawn(async move { vim.answer(batch).await })).await;
-            self.0.watches.rest_if_crowded().await;
+            tokio::join!(self.gather(sent.elapsed()), self.0.watches.rest_if_crowded());
+        }
+    }
+
+    /// Reads that arrived during a request are a sign of more. Waits for as long as each round trip's
+    /// time brings others, so a reader that is alone never waits.
+    async fn gather(&self, round_trip: Duration) {
+        let (limit, mut seen) = (Instant::now() + LONGEST_GATHERING, 0);
+        loop {
+            let queued = lock(&self.0.reads.0).as_ref().map_or(0, Vec::len);
+            if queued == seen || queued >= MAX_BATCH || Instant::now() >= limit {
+                return;
+            }
+            seen = queued;
+            tokio::time::sleep_until(limit.min(Instant::now() + round_trip)).await;
         }
     }
 

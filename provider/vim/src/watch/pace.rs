@@ -1,5 +1,5 @@
 //! How long shared requests rest, so that each carries more. Nothing rests unless something is being
-//! waited for, so reads alone, as in a refresh, go at full speed.
+//! waited for.
 
 use super::Registry;
 use std::time::Duration;
