@@ -154,6 +154,37 @@ def test_imported_grants_that_the_program_omits_survive(lab, engine, folder):
     assert set(grants_on(lab, folder)) == {ALICE}
 
 
+def test_grants_that_an_import_listed_are_not_removed(lab, engine, folder):
+    grant_outside(lab, folder, ALICE)
+    imported = engine.import_("EntityPermissions", f"Folder:{folder._moId}")
+    imported.refresh()
+    with pytest.raises(Failed, match="alice may be someone else's; first run `pulumi up`"):
+        imported.destroy()
+    imported.up(on_folder(folder._moId, grant(BOB)), ignore_changes=["permissions"])
+    with pytest.raises(Failed, match="ignoreChanges"):
+        imported.destroy()
+    assert set(grants_on(lab, folder)) == {ALICE}
+
+
+@pytest.mark.parametrize("refreshed", [False, True])
+def test_a_bridged_stack_loses_only_the_grants_of_its_program(lab, engine, folder, refreshed):
+    grant_outside(lab, folder, ALICE)
+    program = on_folder(folder._moId, grant(BOB))
+    ours = engine.create("EntityPermissions", program)
+    # The bridged provider marks each object of a program, and its refresh rewrites them all.
+    marked = {"__defaults": []}
+    written = on_folder(folder._moId, grant(BOB) | marked) | marked
+    ours.state.inputs = (
+        on_folder(folder._moId, grant(ALICE, "-1"), grant(BOB)) if refreshed else written
+    )
+    if refreshed:
+        with pytest.raises(Failed, match="no grant was removed"):
+            ours.destroy()
+        assert ours.up(program).op == "same"
+    ours.destroy()
+    assert set(grants_on(lab, folder)) == {ALICE}
+
+
 def test_an_existing_grant_is_not_taken_over(lab, engine, folder):
     grant_outside(lab, folder, ALICE)
     with pytest.raises(Failed, match=f"already exists.*'Folder:{folder._moId}'"):
@@ -218,3 +249,11 @@ def test_bad_permissions_are_refused_at_preview(engine, change, message):
         engine.resource("EntityPermissions", "bad").preview(
             on_folder("group-2", grant(BOB)) | change
         )
+
+
+@pytest.mark.lab("-esxi")
+def test_a_standalone_hosts_permissions_are_imported_by_id(engine):
+    ours = engine.create("EntityPermissions", on_folder("ha-folder-root", grant(BOB)))
+    imported = engine.import_("EntityPermissions", ours.id)
+    assert grant(BOB) in imported.outputs["permissions"]
+    assert imported.preview().op == "same"

@@ -20,6 +20,14 @@ const ID_PREFIXES: [(&str, &str); 13] = [
     ("vm-", "VirtualMachine"),
 ];
 
+/// The objects that every standalone host has.
+const ESXI_IDS: [(&str, &str); 4] = [
+    ("ha-folder-", "Folder"),
+    ("ha-datacenter", "Datacenter"),
+    ("ha-host", "HostSystem"),
+    ("ha-root-pool", "ResourcePool"),
+];
+
 /// A type's name as requests spell it: `hostSystem` and `vim.HostSystem` are `HostSystem`.
 pub fn type_spelling(name: &str) -> String {
     let mut letters = name.rsplit('.').next().unwrap_or(name).chars();
@@ -79,7 +87,7 @@ pub async fn parse_import(cx: &Cx, given: &str) -> Result<(String, String)> {
         return Ok((found.kind, found.id));
     }
     let typed = given.split_once(':').filter(|(kind, _)| valid_type(kind).is_ok());
-    let guessed = ID_PREFIXES.iter().find(|(prefix, _)| given.starts_with(prefix));
+    let guessed = ID_PREFIXES.iter().chain(&ESXI_IDS).find(|(prefix, _)| given.starts_with(prefix));
     let (kind, id) = (typed.or(guessed.map(|(_, kind)| (*kind, given)))).with_context(|| {
         format!("cannot tell what {given:?} is; give an inventory path, or TYPE:ID such as Folder:group-v4")
     })?;

@@ -1,3 +1,5 @@
+use serde_json::Value;
+
 use super::{entity, role};
 use crate::connection::{is_fault, send_checked};
 use crate::prelude::*;
@@ -6,7 +8,8 @@ use crate::prelude::*;
 /// so several of these can share an object.
 ///
 /// Import: by the object's managed object id, by `TYPE:ID` such as `Folder:ha-folder-root`, or by its
-/// inventory path. All of the object's grants are imported.
+/// inventory path. All of the object's grants are imported, and the resource cannot be deleted until an `up`
+/// has shown which of them the program names.
 ///
 /// Evidence: only the lab's own additions.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -21,6 +24,10 @@ pub struct EntityPermissions {
     /// The grants, one for each user or group.
     #[schemars(transform = keyed_by(&["userOrGroup", "isGroup"]))]
     permissions: Vec<Grant>,
+    /// Whether the stored inputs may list grants that no program has named.
+    #[serde(rename = "__unconfirmed")]
+    #[schemars(transform = optional_output())]
+    unconfirmed: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -198,15 +205,28 @@ impl Resource for EntityPermissions {
             Some(known) => (known.entity_type.clone(), known.entity_id.clone()),
             None => entity::parse_import(cx, query.given.unwrap_or(query.id)).await?,
         };
-        let mut live = EntityPermissions { entity_id, entity_type, permissions: Vec::new() };
+        let mut live =
+            EntityPermissions { entity_id, entity_type, permissions: Vec::new(), unconfirmed: None };
         live.permissions = grants(cx, &live.entity(query.id)).await?;
         let is_ours = |grant: &Grant| query.declared.is_none_or(|ours| grant.holder_is_in(&ours.permissions));
         // Only a deletion reads without wanting the list, and it must not see what others granted.
         if !query.wants("permissions") {
             live.permissions.retain(|grant| query.declared.is_some() && is_ours(grant));
+            live.unconfirmed = query.known.and_then(|known| known.unconfirmed);
         }
         // Among others' grants, a missing one of ours is drift: one of those may be ours, spelt differently.
         Ok((!live.permissions.is_empty()).then_some(live))
+    }
+
+    /// Import and a bridged refresh list all of an object's grants, and leave neither provider's notes.
+    fn upgrade_outputs(outputs: &mut Value, inputs: &Value) {
+        let is_confirmed = match inputs["__declared"]["permissions"].as_array() {
+            Some(notes) => !notes.contains(&Value::Null),
+            None => inputs["__defaults"].is_array(),
+        };
+        if let Some(outputs) = outputs.as_object_mut() {
+            outputs.insert("__unconfirmed".into(), (!is_confirmed).into());
+        }
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
@@ -221,6 +241,13 @@ impl Resource for EntityPermissions {
     }
 
     async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+        ensure!(
+            self.unconfirmed != Some(true),
+            "no grant was removed, because an import or a refresh by pulumi-vsphere 4 listed them, and some of {} \
+             may be someone else's; first run `pulumi up` with the resource in the program and no ignoreChanges on \
+             permissions, or keep them all with `pulumi state delete`",
+            holders(&self.permissions.iter().collect::<Vec<_>>())
+        );
         for grant in &self.permissions {
             grant.revoke(cx, &self.entity(id)).await?;
         }
