@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -237,12 +238,23 @@ func (p *platform) enableV2(name string, control namespace.ControlPlane, workloa
 	if name == "" || len(topology) == 0 || slices.Contains(agreements, false) {
 		return nil, &refusal{"invalid_argument", "A field is missing, or does not fit the chosen alternative."}
 	}
-	// Its clusters report only the required fields, with made-up values.
+	// Its clusters report the required fields, with made-up values, and the settings that both APIs have.
+	// That they do is general knowledge, unchecked.
 	info := document{
 		"size_hint": "SMALL", "network_provider": "VSPHERE_NETWORK", "master_storage_policy": "default",
 		"service_cidr":              namespace.Cidr{Address: "10.96.0.0", Prefix: 23},
 		"master_management_network": document{"network": "dvportgroup-12", "mode": "DHCP"},
 	}
+	main, worker := valueOf(control.Network.Services), valueOf(network.Services)
+	storage := valueOf(workloads.Storage)
+	info["size_hint"] = cmp.Or(valueOf(control.Size), "SMALL")
+	info["master_storage_policy"] = cmp.Or(valueOf(control.StoragePolicy), "default")
+	info["master_DNS"], info["master_DNS_search_domains"] = valueOf(main.DNS).Servers, valueOf(main.DNS).SearchDomains
+	info["worker_DNS"] = valueOf(worker.DNS).Servers
+	info["master_NTP_servers"], info["workload_ntp_servers"] = valueOf(main.NTP).Servers, valueOf(worker.NTP).Servers
+	info["ephemeral_storage_policy"] = storage.EphemeralStoragePolicy
+	info["image_storage"] = document{"storage_policy": storage.ImageStoragePolicy}
+	info["default_kubernetes_service_content_library"] = valueOf(workloads.Images).KubernetesContentLibrary
 	return p.enable(&supervisor{name: name, topology: topology, info: info})
 }
 

@@ -6,6 +6,7 @@ import pytest
 from harness import UNKNOWN, Failed, Secret, schema
 
 UUID = "aa6d5a82-1c88-45da-85d3-3d74b91a5bad"
+CLUSTER = "namespace-management/clusters/domain-c28"
 GROUP = "dvportgroup-12"
 # What the properties accept whose values are checked. Any other text is its own path.
 VALID = {
@@ -62,8 +63,30 @@ def leaves(value):
     return [leaf for v in value for leaf in leaves(v)] if isinstance(value, list) else [str(value)]
 
 
-def test_supervisor(lifecycle, minimal):
-    lifecycle("SupervisorV2", minimal, import_id=lambda _: "main")
+def tuned(program, size, server):
+    services = {"dns": {"servers": [server], "searchDomains": []}, "ntp": {"servers": [server]}}
+    program = copy.deepcopy(program)
+    program["controlPlane"] |= {"size": size, "storagePolicy": UUID}
+    program["controlPlane"]["network"]["services"] = services
+    program["workloads"]["network"]["services"] = services
+    return program
+
+
+def test_supervisor(lifecycle, minimal, rest):
+    def verify(supervisor):
+        live, control = rest("GET", CLUSTER), supervisor.program["controlPlane"]
+        assert live["size_hint"] == control["size"]
+        for field in "master_DNS", "master_NTP_servers", "worker_DNS", "workload_ntp_servers":
+            assert live[field] == control["network"]["services"]["dns"]["servers"]
+
+    lifecycle(
+        "SupervisorV2",
+        tuned(minimal, "TINY", "192.0.2.53"),
+        update=tuned(minimal, "MEDIUM", "192.0.2.54"),
+        drift=lambda _: rest("PATCH", CLUSTER, {"worker_DNS": ["192.0.2.99"]}),
+        import_id=lambda _: "main",
+        verify=verify,
+    )
 
 
 @pytest.mark.parametrize("choice", range(4))
@@ -88,18 +111,42 @@ def test_across_zones(engine, lifecycle, minimal, second_cluster):
     lifecycle("SupervisorV2", minimal | {"cluster": None, "zones": ["b", "a"]})
 
 
-def test_an_import_adopts_its_settings_and_only_an_edit_replaces(lab, engine, supervisor, minimal):
+def test_an_import_adopts_its_settings(lab, engine, supervisor, minimal, rest):
     imported = engine.import_("SupervisorV2", supervisor.id)
     lab.mark()
-    assert imported.up(minimal).op == "same"
-    assert lab.mutations() == []
+    assert "taken on trust" in imported.up(minimal).preview.warnings[0]
+    assert (lab.mutations(), imported.refresh().op, imported.preview().op) == ([], "same", "same")
 
-    edited = copy.deepcopy(minimal)
-    edited["workloads"]["network"]["vsphere"]["dvpg"] = "dvportgroup-13"
-    for resource in supervisor, imported:
-        plan = resource.preview(edited)
-        assert (plan.op, plan.delete_before_replace) == ("replace", True)
-        assert "Kubernetes state is lost" in plan.warnings[0]
+    engine.import_("SupervisorV2", supervisor.id).up(tuned(minimal, "LARGE", "192.0.2.53"))
+    assert rest("GET", CLUSTER)["size_hint"] == "LARGE"
+
+
+def test_no_edit_of_its_settings_replaces_it(engine, supervisor, minimal):
+    def edited(**workloads):
+        return minimal | {"workloads": minimal["workloads"] | workloads}
+
+    edits = {
+        "name": minimal | {"name": "other"},
+        "zones": minimal | {"cluster": None, "zones": ["a"]},
+        "workloads.network.vsphere.dvpg": edited(network={"vsphere": {"dvpg": "dvportgroup-13"}}),
+        "workloads.edge.nsx": edited(edge={"nsx": {"routingMode": "NAT"}}),
+    }
+    with engine.shared():
+        for path, program in edits.items():
+            with pytest.raises(Failed, match=f"{path}.* cannot be changed on an existing"):
+                supervisor.preview(program)
+        assert supervisor.preview(edited(edge=UNKNOWN)).op == "update"
+        assert supervisor.preview(edits["name"], replace=True).op == "replace"
+
+
+def test_an_update_whose_reply_is_lost_can_be_run_again(lab, supervisor, minimal, rest):
+    program = tuned(minimal, "LARGE", "192.0.2.53")
+    lab.fault("lost-reply", method="PATCH")
+    with pytest.raises(Failed):
+        supervisor.up(program)
+    supervisor.up(program)
+    assert rest("GET", CLUSTER)["size_hint"] == "LARGE"
+    assert supervisor.refresh().op == supervisor.preview().op == "same"
 
 
 def test_a_lost_reply_enables_once(lab, engine, minimal):

@@ -1,11 +1,12 @@
 //! A Supervisor on a cluster or across zones, through the API that vCenter 8 added.
 
+mod adjustable;
 mod edge;
 mod network;
 mod settings;
 mod wire;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use vim::RestPath;
 
 use super::checks;
@@ -16,30 +17,31 @@ use crate::prelude::*;
 use settings::{ControlPlane, Workloads};
 
 /// A Supervisor on one cluster or across zones. It is created once it runs, and is not deleted while it has
-/// namespaces. Its settings are compared with the last program, not with vCenter, so that an edit in the
-/// vSphere Client never replaces it. Needs vCenter 8.
+/// namespaces. Its size, DNS and NTP servers, storage policies and Kubernetes library are read back and change
+/// in place. Its other settings are compared with the last program, and an edit of them is refused. Needs
+/// vCenter 8.
 ///
-/// Import: by id or by name. The first `controlPlane` and `workloads` that the program then gives are taken
-/// on trust.
+/// Import: by id or by name. The program's first `controlPlane` and `workloads` then show as an update, which
+/// applies the settings that change in place and takes the rest on trust.
 ///
 /// Evidence: only the lab's own additions.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SupervisorV2 {
     /// Its name.
-    #[schemars(transform = auto_named().replace())]
+    #[schemars(transform = auto_named())]
     name: String,
     /// The id of the one cluster that it runs on. Give this or `zones`.
     #[schemars(transform = replace().valid(ids::cluster).conflicts_with(&["zones"]))]
     cluster: Option<String>,
-    /// The names of the zones that it spreads across.
-    #[schemars(transform = replace().set().exclusive())]
+    /// The names of the zones that it spreads across. Those that others add are left alone.
+    #[schemars(transform = set().kept())]
     zones: Option<Vec<String>>,
     /// The machines that run Kubernetes itself. Required, except after an import.
-    #[schemars(transform = replace().write_only())]
+    #[schemars(transform = kept())]
     control_plane: Option<ControlPlane>,
     /// The networks, storage and images of what runs on it. Required, except after an import.
-    #[schemars(transform = replace().write_only())]
+    #[schemars(transform = kept())]
     workloads: Option<Workloads>,
     #[serde(rename = "__starting")]
     #[schemars(transform = optional_output())]
@@ -84,7 +86,40 @@ async fn topology(cx: &Cx, id: &str) -> Result<Vec<Placement>> {
     Ok(cx.vim().rest().get(RestPath::new(SUPERVISORS).segment(id).segment("topology")).await?)
 }
 
+/// The cluster through which vCenter changes or disables the whole Supervisor.
+fn any_cluster(placements: &[Placement]) -> Option<&str> {
+    placements.iter().flat_map(|placement| &placement.clusters).next().map(String::as_str)
+}
+
+/// Null if vCenter does not describe it that way.
+async fn cluster_settings(cx: &Cx, cluster: Option<&str>) -> Result<Value> {
+    let Some(cluster) = cluster else { return Ok(Value::Null) };
+    Ok(Object::Cluster(cluster).find(cx).await?.unwrap_or_default())
+}
+
 impl SupervisorV2 {
+    fn settings(&self) -> Value {
+        json!({"controlPlane": self.control_plane, "workloads": self.workloads})
+    }
+
+    fn with_settings(self, settings: &Value) -> Result<Self> {
+        let control_plane = Deserialize::deserialize(&settings["controlPlane"])?;
+        Ok(Self { control_plane, workloads: Deserialize::deserialize(&settings["workloads"])?, ..self })
+    }
+
+    async fn adjust(cx: &Cx, update: &Update<Self>) -> Result<()> {
+        let placements = topology(cx, &update.id).await?;
+        let cluster = any_cluster(&placements);
+        let reported = cluster_settings(cx, cluster).await?;
+        let Some(spec) =
+            adjustable::update_spec(&update.target.settings(), &update.live.settings(), &reported)
+        else {
+            return Ok(());
+        };
+        let cluster = cluster.context("it has no cluster to configure; see it in the vSphere Client")?;
+        Object::Cluster(cluster).patch(cx, spec).await
+    }
+
     fn zones(&self) -> Option<&Vec<String>> {
         self.zones.as_ref().filter(|zones| !zones.is_empty())
     }
@@ -108,6 +143,31 @@ impl Resource for SupervisorV2 {
         match &self.workloads {
             Some(workloads) => workloads.network.review(report),
             None => report.refuse("workloads", "is required for a new Supervisor; give it a value"),
+        }
+    }
+
+    fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
+        for change in comparison.changes.iter().filter(|change| !change.is_unknown()) {
+            let path = change.path.to_string();
+            let [from, to] = [&change.from, &change.to]
+                .map(|value| adjustable::fixed_values(&path, value.as_ref().unwrap_or(&Value::Null)));
+            let remedy = match change.path.root() {
+                _ if from == to => continue,
+                "name" | "zones" => "change it in the vSphere Client and refresh",
+                root if root == path && change.from.is_none() => {
+                    report.warn(format!(
+                        "{root}: its size, DNS, NTP, policies and library will be applied, and the rest taken on trust"
+                    ));
+                    continue;
+                }
+                _ => "undo the edit, or name it in ignoreChanges if it was made in the vSphere Client",
+            };
+            report.refuse(
+                path,
+                format_args!(
+                    "cannot be changed on an existing Supervisor; {remedy}, or use `pulumi up --replace`, which loses its Kubernetes state"
+                ),
+            );
         }
     }
 
@@ -144,18 +204,19 @@ impl Resource for SupervisorV2 {
         let placements = topology(cx, query.id).await?;
         let mut clusters = placements.iter().flat_map(|placement| &placement.clusters);
         let only_cluster = clusters.next().filter(|_| clusters.next().is_none());
-        // Reporting a rename or a new zone as drift would have the next `up` replace the Supervisor.
         let known = query.known;
-        let zones = known.and_then(Self::zones).cloned();
-        Ok(Some(Self {
-            name: known.map_or(summary.name, |known| known.name.clone()),
+        let mut settings = known.map(Self::settings).unwrap_or_default();
+        adjustable::observe(&mut settings, &cluster_settings(cx, any_cluster(&placements)).await?);
+        let supervisor = Self {
+            name: summary.name,
+            // Reporting that it has spread to other clusters would have the next `up` replace it.
             cluster: known.and_then(|k| given(&k.cluster)).map(String::from).or(only_cluster.cloned()),
-            zones: zones
-                .or_else(|| Some(placements.iter().map(|placement| placement.zone.clone()).collect())),
+            zones: Some(placements.iter().map(|placement| placement.zone.clone()).collect()),
             control_plane: None,
             workloads: None,
             starting: summary.status.still_starting(known.and_then(|known| known.starting)),
-        }))
+        };
+        supervisor.with_settings(&settings).map(Some)
     }
 
     fn trim_import(&mut self) {
@@ -163,15 +224,23 @@ impl Resource for SupervisorV2 {
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        if !update.changes.is_empty()
+            && let Err(error) = Self::adjust(cx, update).await
+        {
+            // The next read takes the target's word for what vCenter does not report.
+            update.target.control_plane = update.live.control_plane.take();
+            update.target.workloads = update.live.workloads.take();
+            return Err(error);
+        }
         Object::Supervisor(&update.id).wait_until_running(cx).await
     }
 
     async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
         require_no_namespaces(cx, Object::Supervisor(id), &[]).await?;
-        // Disabling any one of its clusters disables it all.
-        let cluster = topology(cx, id).await?.into_iter().flat_map(|placement| placement.clusters).next();
-        let cluster = cluster.context("it has no cluster to disable; remove it in the vSphere Client")?;
-        Object::Cluster(&cluster).remove(cx).await?;
+        let placements = topology(cx, id).await?;
+        let cluster = any_cluster(&placements)
+            .context("it has no cluster to disable; remove it in the vSphere Client")?;
+        Object::Cluster(cluster).remove(cx).await?;
         Object::Supervisor(id).wait_until_gone(cx).await
     }
 
