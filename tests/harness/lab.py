@@ -141,7 +141,7 @@ class Lab(Server):
             connection.request(verb, path, json.dumps(body), session)
             reply = connection.getresponse()
             assert reply.status < 300, reply.read()
-            return json.load(reply)
+            return json.loads(reply.read() or b"null")
 
     def files(self) -> list[str]:
         """Every datastore file, like `[LocalDS_0] web/web.vmdk`."""

@@ -103,3 +103,47 @@ def test_a_broken_upload_leaves_nothing(lab, engine, save):
     with pytest.raises(Failed, match="uploading"):
         engine.create("File", DESTINATION | {"sourceFile": save("a", b"a"), "destinationFile": "a"})
     assert lab.files() == before
+
+
+@pytest.fixture
+def export(engine):
+    server = {"remoteHosts": ["nas.invalid"], "remotePath": "/isos"}
+    return engine.create("NasDatastore", server | {"name": "isos", "hostSystemIds": ["host-37"]})
+
+
+def test_a_file_follows_its_datastore_through_renames(lab, engine, export, save):
+    place = {"datacenter": "DC0", "datastore": "isos", "destinationFile": "a.iso"}
+    program = place | {"sourceFile": save("a", b"a")}
+    before, file = lab.files(), engine.create("File", program)
+    export.up(export.program | {"name": "fast"})
+    lab.wait(lab.object("Datacenter", lab.datacenter_id).Rename_Task("north"))
+    lab.mark()
+    assert file.up(program | {"datacenter": "north", "datastore": "fast"}).op == "update"
+    assert lab.mutations() == []
+    assert file.refresh().op == file.preview().op == "same"
+    file.destroy()
+    assert lab.files() == before
+
+
+@pytest.mark.parametrize("knows_id", [True, False], ids=["ours", "bridged"])
+def test_a_file_goes_with_its_datastore(engine, export, save, knows_id):
+    place = {"datacenter": "DC0", "datastore": "isos", "destinationFile": "a.iso"}
+    file = engine.create("File", place | {"sourceFile": save("a", b"a")})
+    if not knows_id:
+        del file.state.outputs["__datastoreId"]
+    export.destroy()
+    assert file.refresh().op == "delete"
+
+
+def test_an_imported_file_adopts_its_source(lab, engine, save):
+    on_disk(lab, "a.iso").write_bytes(b"theirs")
+    program = DESTINATION | {"sourceFile": save("a", b"a"), "destinationFile": "a.iso"}
+    file = engine.import_("File", "[LocalDS_0] DC0/a.iso")
+    assert file.up(program).op == file.refresh().op == "same"
+    assert file.preview(program | {"sourceFile": save("b", b"b")}).op == "replace"
+
+
+def test_a_replacement_from_a_missing_source_warns_at_preview(engine, save):
+    program = DESTINATION | {"sourceFile": save("a", b"a"), "destinationFile": "a.iso"}
+    plan = engine.create("File", program).preview(program | {"sourceFile": "absent.iso"})
+    assert 'sourceFile: this fails unless "absent.iso"' in plan.warnings[0]

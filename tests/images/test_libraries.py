@@ -1,10 +1,11 @@
 """Content libraries and their items."""
 
 import gzip
+import json
 
 import pytest
 
-from harness import Failed, Secret, plain
+from harness import UNKNOWN, Failed, Secret, plain
 from harness.images import descriptor, disk, ova, pack
 
 
@@ -126,6 +127,41 @@ def test_a_clone_of_an_image_item(lab, engine, library, save):
     assert lab.describe("web")["nics"][0]["network"] == "DC0_DVPG0"
     item.destroy()
     assert vm.refresh().op == vm.preview().op == "same"
+
+
+def test_storage_groups_of_an_image_item_get_their_policies(lab, engine, library, save):
+    group = '<vmw:StorageGroupSection vmw:id="fast" vmw:name="Fast"/><VirtualSystem '
+    text = descriptor({"d.vmdk": 2048}).replace("<VirtualSystem ", group).encode()
+    source = save("a.ova", pack({"a.ovf": text, "d.vmdk": disk()}))
+    item = engine.create("ContentLibraryItem", {"libraryId": library.id, "fileUrl": source}, "item")
+    policy = engine.invoke("getPolicy", {"name": "vSAN Default Storage Policy"})["id"]
+
+    def program(group):
+        clone = {"templateUuid": item.id, "ovfStorageMap": {group: policy}}
+        return {"resourcePoolId": lab.pool_id, "datastoreId": lab.datastore_id, "clone": clone}
+
+    with pytest.raises(Failed, match='ovfStorageMap.*no storage group "slow".*fast'):
+        engine.resource("VirtualMachine").preview(program("slow"))
+    engine.create("VirtualMachine", program("fast"))
+    [request] = [call for call in lab.requests() if "action=deploy" in call.target]
+    assert json.loads(request.body)["deployment_spec"]["storage_mappings"] == [
+        {"key": "fast", "value": {"type": "STORAGE_PROFILE", "storage_profile_id": policy}}
+    ]
+
+
+def test_an_item_with_an_unfit_source_shows_at_preview(engine, library):
+    item, place = engine.resource("ContentLibraryItem"), {"libraryId": library.id}
+    with pytest.raises(Failed, match="fileUrl or sourceUuid is required"):
+        item.preview({"libraryId": UNKNOWN})
+    with pytest.raises(Failed, match="type must be iso"):
+        item.preview(place | {"fileUrl": "setup.ISO"})
+    assert "this fails unless" in item.preview(place | {"fileUrl": "absent.ova"}).warnings[0]
+
+
+def test_an_item_goes_with_its_library(lab, engine, library, image):
+    item = engine.create("ContentLibraryItem", {"libraryId": library.id, "fileUrl": image}, "item")
+    lab.rest("DELETE", f"/rest/com/vmware/content/local-library/id:{library.id}")
+    assert item.refresh().op == "delete"
 
 
 def test_a_clone_of_a_template_item(lab, engine, library):

@@ -5,6 +5,7 @@ import re
 import zlib
 
 import pytest
+from pyVmomi import vim
 
 from harness import Failed, shared
 from harness.images import descriptor, disk, image_files, ova, pack
@@ -69,6 +70,43 @@ def test_networks_come_from_the_map_or_the_adapters(lab, engine, program, save):
     engine.create("VirtualMachine", program(image, "b", networkInterfaces=adapters))
     networks = {name: [nic["network"] for nic in lab.describe(name)["nics"]] for name in "ab"}
     assert networks == {"a": ["VM Network", "DC0_DVPG0"], "b": ["DC0_DVPG0", "VM Network"]}
+
+
+def test_an_iso_in_the_image_is_uploaded_with_the_disk(lab, engine, program, save):
+    iso, drive = b"CD001" * 100, "<rasd:InstanceID>5<"
+    text = descriptor({"d.vmdk": 2048}).replace(
+        "</References>", '<File ovf:id="cd" ovf:href="seed.iso" ovf:size="500"/></References>'
+    )
+    text = text.replace(drive, f"<rasd:HostResource>ovf:/file/cd</rasd:HostResource>{drive}")
+    image = save("a.ova", pack({"a.ovf": text.encode(), "d.vmdk": disk(), "seed.iso": iso}))
+    vm = engine.create("VirtualMachine", program(image))
+    assert sorted(arrived(lab)) == sums(iso, disk())
+    assert vm.refresh().op == vm.preview().op == "same"
+
+
+def test_into_a_vapp_on_a_datastore_cluster(lab, engine, program, image):
+    vapp = engine.create("VappContainer", {"name": "shop", "parentResourcePoolId": lab.pool_id})
+    pod, before = lab.find("DC0/datastore/DC0_POD0"), lab.files()
+    place = {"resourcePoolId": vapp.id, "datastoreId": None, "datastoreClusterId": pod._moId}
+    vm = engine.resource("VirtualMachine")
+    vm.up(program(image, **place))
+    assert lab.vm(vm.id).resourcePool._moId == vapp.id
+    assert lab.vm(vm.id).datastore[0] in pod.childEntity
+    assert vm.refresh().op == vm.preview().op == "same"
+    vm.destroy()
+    assert lab.files() == before
+
+
+def test_a_cluster_without_drs_needs_no_host(lab, engine, program, image):
+    cluster = lab.object("ClusterComputeResource", "domain-c28")
+    off = vim.cluster.ConfigSpecEx(drsConfig=vim.cluster.DrsConfigInfo(enabled=False))
+    lab.wait(cluster.ReconfigureComputeResource_Task(off, True))
+    lab.wait(cluster.host[0].DisconnectHost_Task())
+    pool = cluster.resourcePool._moId
+    vms = [
+        engine.create("VirtualMachine", program(image, n, resourcePoolId=pool), n) for n in "abc"
+    ]
+    assert {vm.outputs["hostSystemId"] for vm in vms} == {host._moId for host in cluster.host[1:]}
 
 
 def test_hidden_properties_on_request(lab, engine, program, image):

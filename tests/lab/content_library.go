@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/vmware/govmomi/ovf"
@@ -23,6 +24,9 @@ type libraryScript struct {
 	// SessionState is ERROR, or ACTIVE for one that never ends.
 	SessionState string `json:"sessionState"`
 }
+
+// govmomi's parser leaves these sections out.
+var storageGroup = regexp.MustCompile(`StorageGroupSection [^>]*vmw:id="([^"]*)"`)
 
 func init() {
 	onREST("POST /rest/vcenter/vm-template/library-items/{id}", deployTemplateItem)
@@ -44,17 +48,20 @@ func init() {
 		writeJSON(w, http.StatusOK, map[string]any{"value": session})
 	})
 	onREST("POST /rest/com/vmware/vcenter/ovf/library-item/{id}", func(l *lab, w http.ResponseWriter, r *http.Request) {
-		envelope := l.libraryDescriptor(strings.TrimPrefix(r.PathValue("id"), "id:"))
+		envelope, text := l.libraryDescriptor(strings.TrimPrefix(r.PathValue("id"), "id:"))
 		if r.URL.Query().Get("~action") != "filter" || envelope == nil {
 			l.serveStock(w, r)
 			return
 		}
 		_, _ = io.Copy(io.Discard, r.Body)
-		networks := []string{}
+		networks, groups := []string{}, []string{}
+		for _, group := range storageGroup.FindAllStringSubmatch(text, -1) {
+			groups = append(groups, group[1])
+		}
 		for _, network := range valueOf(envelope.Network).Networks {
 			networks = append(networks, network.Name)
 		}
-		writeJSON(w, http.StatusOK, map[string]any{"value": map[string]any{"networks": networks, "storage_groups": []string{}}})
+		writeJSON(w, http.StatusOK, map[string]any{"value": map[string]any{"networks": networks, "storage_groups": groups}})
 	})
 }
 
@@ -78,15 +85,16 @@ func deployTemplateItem(l *lab, w http.ResponseWriter, r *http.Request) {
 }
 
 // libraryDescriptor finds an item's descriptor where the simulator has stored it.
-func (l *lab) libraryDescriptor(item string) (envelope *ovf.Envelope) {
+func (l *lab) libraryDescriptor(item string) (envelope *ovf.Envelope, text string) {
 	l.read(func() {
 		for _, datastore := range all[*mo.Datastore](l, "Datastore") {
 			names, _ := filepath.Glob(filepath.Join(datastore.Summary.Url, "contentlib-*", item, "*.ovf"))
 			for _, name := range names {
-				text, _ := os.ReadFile(name)
-				envelope, _ = ovf.Unmarshal(strings.NewReader(string(text)))
+				content, _ := os.ReadFile(name)
+				text = string(content)
+				envelope, _ = ovf.Unmarshal(strings.NewReader(text))
 			}
 		}
 	})
-	return envelope
+	return envelope, text
 }

@@ -112,6 +112,12 @@ func importVApp(c *call, pool *mo.ResourcePool, r *types.ImportVApp) (ref, fault
 	if isVApp := pool.Self.Type == "VirtualApp"; f != nil || !c.esxi && isVApp == (r.Folder != nil) {
 		return ref{}, cmp.Or(f, invalidArgument("folder"))
 	}
+	// The host may be left out only for a standalone host or a cluster with DRS.
+	if cluster := find[*mo.ClusterComputeResource](c.lab, pool.Owner); cluster != nil && r.Host == nil {
+		if config, ok := cluster.ConfigurationEx.(*types.ClusterConfigInfoEx); ok && !isTrue(config.DrsConfig.Enabled) {
+			return ref{}, invalidArgument("host")
+		}
+	}
 	held := &lease{session: c.session, renewed: time.Now(), files: map[string]*leasedFile{}}
 	held.Self = c.session.newRef("HttpNfcLease")
 	c.session.Registry.Put(held)

@@ -107,7 +107,9 @@ impl<'a> Merger<'a> {
 
     /// After import, nothing is known of how a resource was made, so the program's word is taken for it.
     fn adopts(&self, shape: &Shape, sides: Sides) -> bool {
-        let unrecorded = self.imported && shape.rules.write_only && sides.last.is_none();
+        // Import has to write something for a required value.
+        let is_unsaid = sides.last.is_none_or(|last| shape.required && last == "");
+        let unrecorded = self.imported && shape.rules.write_only && is_unsaid;
         unrecorded
             && match shape.impact() {
                 Impact::Replace => sides.observed.is_none_or(|v| is_zero(v) || Some(v) == shape.default()),

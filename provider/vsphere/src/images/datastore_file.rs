@@ -36,6 +36,32 @@ impl DatastoreFile {
         Self::on(cx, &found, path).await
     }
 
+    /// Like `find`, but `None` if no datacenter or datastore has the name.
+    pub async fn try_find(
+        cx: &Cx,
+        datacenter: Option<&str>,
+        datastore: &str,
+        path: &str,
+    ) -> Result<Option<Self>> {
+        let mut within = None;
+        if let Some(name) = datacenter
+            && cx.vim().is_vcenter().await?
+        {
+            let is_datacenter = MoRef::is::<api::Datacenter>;
+            if search::candidates(cx, None, FolderKind::Datacenter, name, is_datacenter).await?.is_empty() {
+                return Ok(None);
+            }
+            within = Some(lookups::datacenter(cx, datacenter).await?.id);
+        }
+        let (within, is_datastore) = (within.as_deref(), MoRef::is::<api::Datastore>);
+        let found = search::candidates(cx, within, FolderKind::Datastore, datastore, is_datastore).await?;
+        if found.is_empty() {
+            return Ok(None);
+        }
+        let found = search::only(found, datastore, "datastore", "give the whole path of one")?;
+        Self::at(cx, found.moref, path).await
+    }
+
     pub async fn on(cx: &Cx, datastore: &MoRef, path: &str) -> Result<Self> {
         Self::at(cx, datastore.clone(), path).await?.with_context(|| format!("{datastore} does not exist"))
     }

@@ -34,6 +34,10 @@ pub struct File {
     /// The name of that datastore's datacenter.
     #[schemars(transform = replace().write_only())]
     source_datacenter: Option<String>,
+    /// Finds the datastore after it or its datacenter has been renamed.
+    #[serde(rename = "__datastoreId")]
+    #[schemars(transform = optional_output())]
+    datastore_id: Option<String>,
 }
 
 fn within_datastore(path: &str) -> Result<(), String> {
@@ -44,10 +48,6 @@ fn within_datastore(path: &str) -> Result<(), String> {
     } else {
         Err("must be a file's path within the datastore, such as iso/setup.iso".to_owned())
     }
-}
-
-fn given(value: &Option<String>) -> Option<&str> {
-    value.as_deref().filter(|value| !value.is_empty())
 }
 
 impl File {
@@ -69,11 +69,38 @@ impl File {
             source_file: String::new(),
             source_datastore: None,
             source_datacenter: None,
+            datastore_id: None,
         }
     }
 
     async fn place(&self, cx: &Cx) -> Result<DatastoreFile> {
         DatastoreFile::find(cx, given(&self.datacenter), &self.datastore, &self.destination_file).await
+    }
+
+    /// Where it was last seen, and whether its names still lead there. `None` if the datastore is gone.
+    async fn last_place(&self, cx: &Cx) -> Result<Option<(DatastoreFile, bool)>> {
+        let (datacenter, path) = (given(&self.datacenter), &self.destination_file);
+        let by_name = DatastoreFile::try_find(cx, datacenter, &self.datastore, path);
+        let by_id = match &self.datastore_id {
+            Some(id) => DatastoreFile::at(cx, MoRef::of::<api::Datastore>(id), path).await?,
+            None => None,
+        };
+        // An export that was mounted again has its files under a new id.
+        let Some(place) = by_id else { return Ok(by_name.await?.map(|place| (place, true))) };
+        let is_plainly_named = place.datastore_name == self.datastore
+            && datacenter.is_none_or(|name| name == place.datacenter.name);
+        let is_named = is_plainly_named || by_name.await?.is_some_and(|named| named == place);
+        Ok(Some((place, is_named)))
+    }
+
+    async fn current_place(&self, cx: &Cx) -> Result<DatastoreFile> {
+        Ok(self.last_place(cx).await?.context("its datastore has just been removed; run `pulumi refresh`")?.0)
+    }
+
+    /// Only the place, without the source.
+    fn located(&self) -> Self {
+        let file = File::at(self.datacenter.as_deref(), &self.datastore, &self.destination_file);
+        File { datastore_id: self.datastore_id.clone(), ..file }
     }
 
     /// Makes sure that the file can be put in its place.
@@ -133,11 +160,14 @@ impl Resource for File {
     }
 
     async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        if given(&self.source_datastore).is_none() {
+            super::warn_if_absent(cx, "sourceFile", &self.source_file).await;
+        }
         cx.require_write_licence().await
     }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
-        self.preview_create(cx).await?;
+        cx.require_write_licence().await?;
         let place = self.place(cx).await?;
         match given(&self.source_datastore) {
             Some(datastore) => {
@@ -157,8 +187,8 @@ impl Resource for File {
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
         // A moved file keeps its id, so only an import goes by that.
-        let file = match query.known.filter(|known| !known.destination_file.is_empty()) {
-            Some(known) => File::at(known.datacenter.as_deref(), &known.datastore, &known.destination_file),
+        let mut file = match query.known.filter(|known| !known.destination_file.is_empty()) {
+            Some(known) => known.located(),
             None => {
                 let parts = query.id.strip_prefix('[').and_then(|rest| rest.split_once("] "));
                 let parts = parts.and_then(|(datastore, rest)| Some((datastore, rest.split_once('/')?)));
@@ -168,32 +198,38 @@ impl Resource for File {
                 File::at(Some(datacenter), datastore, path)
             }
         };
-        let place = file.place(cx).await?;
+        let Some((place, is_named)) = file.last_place(cx).await? else { return Ok(None) };
         let Some(found) = place.stat(cx).await? else { return Ok(None) };
         ensure!(!found.is::<api::FolderFileInfo>(), "{place} is a folder, not a file");
-        Ok(Some(file))
+        if !is_named {
+            file.datacenter = file.datacenter.map(|_| place.datacenter.name);
+            file.datastore = place.datastore_name;
+        }
+        Ok(Some(File { datastore_id: Some(place.datastore.id), ..file }))
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
         let outcome = async {
-            let (from, to) = (update.live.place(cx).await?, update.target.place(cx).await?);
-            if from == to {
-                return Ok(());
+            let (from, to) = (update.live.current_place(cx).await?, update.target.place(cx).await?);
+            if from != to {
+                update.target.make_room(cx, &to).await?;
+                from.move_to(cx, &to, from.is_disk() && to.is_disk()).await?;
             }
-            update.target.make_room(cx, &to).await?;
-            from.move_to(cx, &to, from.is_disk() && to.is_disk()).await
+            anyhow::Ok(to.datastore.id)
         };
-        let outcome = outcome.await;
         // The next read looks wherever the target says.
-        if outcome.is_err() {
-            let live = &update.live;
-            update.target = File::at(live.datacenter.as_deref(), &live.datastore, &live.destination_file);
+        match outcome.await {
+            Ok(id) => update.target.datastore_id = Some(id),
+            Err(error) => {
+                update.target = update.live.located();
+                return Err(error);
+            }
         }
-        outcome
+        Ok(())
     }
 
     async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
-        let place = self.place(cx).await?;
+        let place = self.current_place(cx).await?;
         match place.delete(cx, place.is_disk()).await {
             // Something that is only named like a disk is a plain file. One that is locked stays locked.
             Err(error)

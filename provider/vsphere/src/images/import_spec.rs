@@ -66,10 +66,6 @@ pub struct Destination<'a> {
     pub provisioning: Option<&'a str>,
 }
 
-fn given(value: &Option<String>) -> Option<&str> {
-    value.as_deref().filter(|value| !value.is_empty())
-}
-
 /// The API's spelling of a choice. The bridged provider's docs also offered `DHCP`, `STATIC_MANUAL` and so on.
 fn spelt(value: &Option<String>, choices: &[&'static str]) -> Option<&'static str> {
     let value = match given(value)?.to_ascii_lowercase().as_str() {

@@ -101,15 +101,26 @@ impl Resource for ContentLibraryItem {
         Some(format!("library item {} {}", self.library_id, self.name.to_lowercase()))
     }
 
+    fn review_create(&self, report: &mut Report) {
+        if given(&self.file_url).or(given(&self.source_uuid)).is_none() {
+            report.refuse("fileUrl", "or sourceUuid is required for a new item");
+        }
+        let is_iso =
+            |source: &str| source.split('?').next().unwrap_or(source).to_lowercase().ends_with(".iso");
+        if self.is_image() && given(&self.file_url).is_some_and(is_iso) {
+            report.refuse("type", "must be iso for an ISO file; set it");
+        }
+    }
+
     async fn preview_create(&self, cx: &Cx) -> Result<()> {
-        let has_source =
-            [&self.file_url, &self.source_uuid].into_iter().flatten().any(|source| !source.is_empty());
-        ensure!(has_source, "fileUrl or sourceUuid is required for a new item");
+        if let Some(source) = given(&self.file_url) {
+            crate::images::warn_if_absent(cx, "fileUrl", source).await;
+        }
         cx.require_vcenter("a ContentLibraryItem").await
     }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
-        self.preview_create(cx).await?;
+        cx.require_vcenter("a ContentLibraryItem").await?;
         if let Some(uuid) = self.source_uuid.as_ref().filter(|uuid| !uuid.is_empty()) {
             return self.capture(cx, uuid).await;
         }

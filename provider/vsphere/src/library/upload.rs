@@ -34,8 +34,7 @@ impl Payload {
             });
         }
         let name = location.file_name();
-        let (stem, extension) = name.rsplit_once('.').unwrap_or(("image", ""));
-        ensure!(!extension.eq_ignore_ascii_case("iso"), "an ISO file needs the type iso; set it");
+        let stem = name.rsplit_once('.').map_or("image", |(stem, _)| stem);
         let image = transfer::open(cx, &location, insecure).await?;
         let hrefs: Vec<&str> = image.descriptor().files().iter().map(|file| file.href.as_str()).collect();
         let files = transfer::fetch(cx, &image, &hrefs).await?;

@@ -2,7 +2,7 @@
 
 use super::clone::review_copy;
 use crate::images::import_spec::{CheckedImage, Destination, OvfSource};
-use crate::images::{lease, transfer};
+use crate::images::{host, lease, transfer};
 use crate::prelude::*;
 use crate::vm::devices::controllers::Controllers;
 use crate::vm::devices::{Hardware, Reading, disks};
@@ -22,6 +22,7 @@ pub fn review(vm: &VirtualMachine, report: &mut Report) {
 /// An import that the descriptor and the server have agreed to.
 pub struct Import<'a> {
     pub image: CheckedImage<'a>,
+    host: Option<MoRef>,
     spec: api::VirtualMachineConfigSpec,
     files: Vec<api::OvfFileItem>,
 }
@@ -44,11 +45,15 @@ impl<'a> Import<'a> {
         }
         let datastore =
             super::home(cx, vm, site).await?.context("datastoreId is required; use getDatastore")?;
+        let host = match &site.host {
+            None => host::choose(cx, &site.pool, Some(&datastore), &vm.name).await?,
+            named => named.clone(),
+        };
         let provisioning = source.provisioning().or(super::declared_provisioning(vm));
         let to = Destination {
             name: &vm.name,
             pool: &site.pool,
-            host: site.host.as_ref(),
+            host: host.as_ref(),
             datastore: &datastore,
             provisioning,
         };
@@ -60,7 +65,7 @@ impl<'a> Import<'a> {
         if source.allows_hidden() {
             unhide_properties(&mut spec);
         }
-        Ok(Import { image, spec, files })
+        Ok(Import { image, host, spec, files })
     }
 
     pub async fn run(self, cx: &Cx, site: &Site) -> Result<MoRef> {
@@ -70,8 +75,8 @@ impl<'a> Import<'a> {
         let request = api::ImportVApp::new(&site.pool)
             .with_spec(api::VirtualMachineImportSpec::new().with_config_spec(self.spec))
             .with_folder(Some(&site.folder).filter(|_| !site.is_in_vapp()))
-            .with_host(site.host.as_ref());
-        lease::import(cx, site.host.as_ref().unwrap_or(&site.pool), request, &files).await
+            .with_host(self.host.as_ref());
+        lease::import(cx, self.host.as_ref().unwrap_or(&site.pool), request, &files).await
     }
 }
 

@@ -43,7 +43,13 @@ impl Deployment {
             .collect();
         networks.extend(source.ovf_network_map.clone().unwrap_or_default());
         let policies = source.ovf_storage_map.clone().unwrap_or_default();
-        let datastore = super::home(cx, vm, site).await?.map(|datastore| datastore.id);
+        let datastore = super::home(cx, vm, site).await?;
+        let host = match &site.host {
+            None => crate::images::host::choose(cx, &site.pool, datastore.as_ref(), &vm.name).await?,
+            named => named.clone(),
+        };
+        let site = &Site { host, pool: site.pool.clone(), folder: site.folder.clone() };
+        let datastore = datastore.map(|datastore| datastore.id);
         match item.r#type.as_deref().unwrap_or_default().to_lowercase().as_str() {
             "ovf" => Self::of_image(cx, id, vm, site, datastore, &networks, &policies).await.map(Some),
             "vm-template" => {

@@ -1,0 +1,34 @@
+//! The host for an image, where the program names none.
+
+use crate::cluster::configuration::configuration_of;
+use crate::prelude::*;
+
+/// `None` where vSphere chooses by itself, which in a cluster takes DRS that places machines unasked.
+pub async fn choose(cx: &Cx, pool: &MoRef, datastore: Option<&MoRef>, name: &str) -> Result<Option<MoRef>> {
+    let pool: api::ResourcePool = cx.vim().read(pool, &["owner"]).await?;
+    let Some(owner) = pool.owner().filter(|owner| owner.is::<api::ClusterComputeResource>()) else {
+        return Ok(None);
+    };
+    let cluster: api::ComputeResource = cx.vim().read(owner, &["configurationEx"]).await?;
+    let drs = configuration_of(&cluster)?.drs_config();
+    if drs.is_some_and(|drs| drs.enabled() == Some(true) && drs.default_vm_behavior() != Some("manual")) {
+        return Ok(None);
+    }
+    let properties = ["runtime.connectionState", "runtime.inMaintenanceMode", "datastore"];
+    let hosts = cx.vim().read_related::<api::HostSystem>(owner, "host", &properties).await?;
+    let is_fit = |host: &&api::HostSystem| {
+        let is_working = host.runtime().is_some_and(|runtime| {
+            runtime.connection_state() == Some("connected") && runtime.in_maintenance_mode() != Some(true)
+        });
+        is_working && datastore.is_none_or(|wanted| host.datastore().any(|mounted| mounted == wanted))
+    };
+    let mut fit: Vec<&MoRef> = hosts.iter().filter(is_fit).filter_map(|host| host.moref()).collect();
+    fit.sort();
+    // Going by the name spreads machines that are deployed at once, before any of them shows as load.
+    let turn = name.bytes().map(usize::from).sum::<usize>().checked_rem(fit.len());
+    let host = turn.and_then(|turn| fit.get(turn)).context(
+        "hostSystemId: no host of the cluster is connected, out of maintenance mode and reaches the datastore; \
+         bring one back, or choose another datastore",
+    )?;
+    Ok(Some((*host).clone()))
+}
