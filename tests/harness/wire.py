@@ -69,6 +69,9 @@ def _round_trip(body: str, soap_action: str) -> None:
 
 def _compare(sent: Element, again: Element, path: str, version: str) -> None:
     sent_type, again_type = _xsi_type(sent), _xsi_type(again)
+    if again_type == "ManagedObject":
+        # pyvmomi writes its own name for the type that the WSDL and servers call this.
+        again_type = "ManagedObjectReference"
     if again_type and again_type != sent_type:
         raise WireError(f"{path} has xsi:type {sent_type}, but comes back as {again_type}")
     if sent_type and not again_type:
@@ -89,9 +92,7 @@ def _local(tag: str) -> str:
 
 
 def _xsi_type(element: Element) -> str:
-    name = element.get(f"{{{_XSI}}}type", "").rpartition(":")[2]
-    # pyvmomi writes its own name for the type that the WSDL and servers call this.
-    return "ManagedObjectReference" if name == "ManagedObject" else name
+    return element.get(f"{{{_XSI}}}type", "").rpartition(":")[2]
 
 
 class _Arguments(_soap.ExpatDeserializerNSHandlers):  # type: ignore[misc]
