@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import Failed
+from harness import Failed, Secret
 
 # Only vCenter would fetch this, and the lab fetches nothing.
 BUNDLE = "https://depot.example.com/drivers.zip"
@@ -137,3 +137,10 @@ def test_a_profile_needs_an_image(engine, cluster):
         engine.create(
             "ConfigurationProfile", {"clusterId": cluster._moId, "configuration": "{}"}, "p"
         )
+
+
+def test_a_depots_signed_location_is_secret(engine):
+    location = "https://depot.invalid/bundle.zip?signature=abc"
+    depot = engine.create("OfflineSoftwareDepot", {"location": location})
+    assert depot.inputs["location"] == depot.outputs["location"] == Secret(location)
+    assert depot.refresh().op == depot.preview().op == "same"

@@ -72,6 +72,10 @@ impl Resource for OfflineSoftwareDepot {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/offlineSoftwareDepot:OfflineSoftwareDepot";
 
+    async fn find_secrets(cx: &Cx, inputs: &Value, _: &Value) {
+        crate::images::conceal_signed_url(cx, inputs, "location");
+    }
+
     fn lock_key(&self) -> Option<String> {
         Some(DEPOTS.to_owned())
     }

@@ -50,6 +50,7 @@ fn essence(text: &str) -> String {
 
 /// How far the cluster is on its way to having a profile, or `None` if there is no such cluster.
 async fn status(cx: &Cx, cluster_id: &str) -> Result<Option<String>> {
+    cx.require_vcenter("a configuration profile").await?;
     if cx.vim().try_read::<api::ManagedEntity>(&cluster_ref(cluster_id), &["name"]).await?.is_none() {
         return Ok(None);
     }
