@@ -92,13 +92,11 @@ func (c *call) configureDistributedGroup(group *distributedGroup, spec *types.DV
 	merge(c, &config.NumPorts, &spec.NumPorts)
 	merge(c, &config.AutoExpand, &spec.AutoExpand)
 	merge(c, &config.PortNameFormat, &spec.PortNameFormat)
+	// "-1" comes back as sent. Source: the bridged provider, which compares it so on real servers.
 	merge(c, &config.VmVnicNetworkResourcePoolKey, &spec.VmVnicNetworkResourcePoolKey)
 	config.Policy = cmp.Or(spec.Policy, config.Policy)
 	if config.Type == "ephemeral" {
 		config.NumPorts = 0
-	}
-	if config.VmVnicNetworkResourcePoolKey == "-1" {
-		config.VmVnicNetworkResourcePoolKey = ""
 	}
 	config.ConfigVersion = nextConfigVersion(config.ConfigVersion)
 	return nil

@@ -220,3 +220,15 @@ def test_bad_input_names_the_property(engine):
         for token, program, message in cases:
             with pytest.raises(Failed, match=message):
                 engine.create(token, program)
+
+
+def test_a_setting_that_a_port_group_inherits_is_no_output_but_is_compared(lab, engine):
+    program = {"name": "dmz", "hostSystemId": "host-21", "virtualSwitchName": "vSwitch0"}
+    group = engine.create("HostPortGroup", program)
+    assert group.outputs["computedPolicy"]["notify_switches"] == "true"
+    assert not {"notifySwitches", "activeNics", "shapingBurstSize"} & set(group.outputs)
+    assert group.preview(program | {"notifySwitches": True, "activeNics": ["vmnic0"]}).op == "same"
+    assert group.preview(program | {"activeNics": []}).op == "update"
+    assert group.up(program | {"notifySwitches": False}).diff == {"notifySwitches": "update"}
+    assert group.outputs["notifySwitches"] is False
+    assert group.outputs["computedPolicy"]["notify_switches"] == "false"

@@ -114,9 +114,11 @@ fn remember_value(
 /// The outputs to store for a completed observation.
 pub(crate) fn publish(shape: &Shape, observed: &Value, declared: Option<&Value>) -> Value {
     let mut outputs = observed.clone();
+    let has_program = declared.is_some_and(|declared| !is_zero(declared));
     for (name, member) in shape.fields() {
         let declared = field(declared, name);
         let value = match (field(Some(observed), name), &member.kind) {
+            _ if member.rules.declared_only && has_program && declared.is_none() => None,
             (Some(map), _) if member.rules.named_keys_only => {
                 let named = members(Some(map)).filter(|(key, _)| field(declared, key).is_some());
                 Some(Value::Object(named.map(|(key, value)| (key.clone(), value.clone())).collect()))

@@ -50,6 +50,7 @@ pub struct Rules {
     pub write_only: bool,
     pub write_only_keys: Option<fn(&str) -> bool>,
     pub named_keys_only: bool,
+    pub declared_only: bool,
     pub advisory: bool,
     pub output: bool,
     pub always: bool,
@@ -156,6 +157,8 @@ rules! {
     write_only_keys(test: fn(&str) -> bool) |r| r.write_only_keys = Some(test);
     /// A map whose output holds only the keys that the program names.
     named_keys_only() |r| r.named_keys_only = true;
+    /// Left out of the outputs unless the program names it, because the bridged provider would reset it.
+    declared_only() |r| r.declared_only = true;
     /// The server may override it. That warns and is no drift; only an edit of the program is a change.
     advisory() |r| r.advisory = true;
     /// Has no effect, and so is not compared, unless a sibling property has this value.

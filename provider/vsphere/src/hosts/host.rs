@@ -35,7 +35,7 @@ pub struct Host {
     #[schemars(transform = local().default(false))]
     force: Option<bool>,
     /// The id of the datacenter to add it to, outside any cluster.
-    #[schemars(transform = valid(ids::datacenter).conflicts_with(&["cluster"]))]
+    #[schemars(transform = declared_only().valid(ids::datacenter).conflicts_with(&["cluster"]))]
     datacenter: Option<String>,
     /// The id of its cluster. To leave one, the host passes through maintenance mode.
     #[schemars(transform = default("").valid(ids::cluster).conflicts_with(&["clusterManaged"]))]

@@ -147,7 +147,8 @@ impl StorageDrs {
             ))
             .with_space_load_balance_config((self.space != live.space).then(|| self.space.config()))
             .with_io_load_balance_config((self.load != live.load).then(|| self.load.config()))
-            .with_automation_overrides((self.automation != live.automation).then(|| self.automation.config()))
+            // Even if empty, because the bridged provider crashes on a cluster without them.
+            .with_automation_overrides(self.automation.config())
             .with_option(option_edits(&self.sdrs_advanced_options, &live.sdrs_advanced_options))
     }
 }

@@ -53,11 +53,11 @@ pub struct Admission {
     #[serde(rename = "haAdmissionControlSlotPolicyUseExplicitSize")]
     #[schemars(transform = default(false).only_when(POLICY, SLOTS))]
     is_explicit: Option<bool>,
-    /// A slot's CPU, in MHz.
+    /// The CPU of a slot that has a fixed size, in MHz.
     #[serde(rename = "haAdmissionControlSlotPolicyExplicitCpu")]
     #[schemars(transform = default(SLOT_MHZ).only_when(IS_EXPLICIT, true))]
     slot_cpu: Option<i32>,
-    /// A slot's memory, in MB.
+    /// The memory of a slot that has a fixed size, in MB.
     #[serde(rename = "haAdmissionControlSlotPolicyExplicitMemory")]
     #[schemars(transform = default(SLOT_MB).only_when(IS_EXPLICIT, true))]
     slot_memory: Option<i32>,
@@ -93,8 +93,8 @@ impl Admission {
             cpu_percent: percentage.and_then(|policy| policy.cpu_failover_resources_percent()),
             memory_percent: percentage.and_then(|policy| policy.memory_failover_resources_percent()),
             is_explicit: slots.map(|_| slot.is_some()),
-            slot_cpu: slot.and_then(|slot| slot.cpu()),
-            slot_memory: slot.and_then(|slot| slot.memory()),
+            slot_cpu: slot.and_then(|slot| slot.cpu()).or(Some(SLOT_MHZ)),
+            slot_memory: slot.and_then(|slot| slot.memory()).or(Some(SLOT_MB)),
             standby_hosts: hosts.map(|policy| ids_of(policy.failover_hosts())),
         }
     }

@@ -1,46 +1,59 @@
 //! The policy of a standard switch, which its port groups inherit unless they have their own.
 
+use serde_json::Value;
+
 use crate::network::teaming::Order;
 use crate::network::{owned, reset_to};
 use crate::prelude::*;
 
 const TEAMING: &[&str] = &["loadbalance_ip", "loadbalance_srcmac", "loadbalance_srcid", "failover_explicit"];
 
+/// What a port group inherits shows only in its `computedPolicy`.
+fn setting(default: impl Into<Value> + Clone + 'static, inherits: bool) -> Marks {
+    let rule = reset_to(default, inherits);
+    if inherits { rule.declared_only() } else { rule }
+}
+
+fn rate(inherits: bool) -> Marks {
+    let rule = min(0).only_when("shapingEnabled", true);
+    if inherits { rule.declared_only() } else { rule }
+}
+
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Policy<const INHERITS: bool> {
     /// Whether a guest may send frames from a MAC address other than its own.
-    #[schemars(transform = reset_to(true, INHERITS))]
+    #[schemars(transform = setting(true, INHERITS))]
     allow_forged_transmits: Option<bool>,
     /// Whether a guest still receives frames after it changes its MAC address.
-    #[schemars(transform = reset_to(true, INHERITS))]
+    #[schemars(transform = setting(true, INHERITS))]
     allow_mac_changes: Option<bool>,
     /// Whether a guest may receive frames that are meant for others.
-    #[schemars(transform = reset_to(false, INHERITS))]
+    #[schemars(transform = setting(false, INHERITS))]
     allow_promiscuous: Option<bool>,
     /// Whether beacon probes detect a failed uplink, besides its link state.
-    #[schemars(transform = reset_to(false, INHERITS))]
+    #[schemars(transform = setting(false, INHERITS))]
     check_beacon: Option<bool>,
     /// Whether traffic returns to an active uplink once that has recovered.
-    #[schemars(transform = reset_to(true, INHERITS))]
+    #[schemars(transform = setting(true, INHERITS))]
     failback: Option<bool>,
     /// Whether physical switches are told of a failover.
-    #[schemars(transform = reset_to(true, INHERITS))]
+    #[schemars(transform = setting(true, INHERITS))]
     notify_switches: Option<bool>,
     /// How traffic is spread over the active uplinks.
-    #[schemars(transform = reset_to("loadbalance_srcid", INHERITS).one_of(TEAMING))]
+    #[schemars(transform = setting("loadbalance_srcid", INHERITS).one_of(TEAMING))]
     teaming_policy: Option<String>,
     /// Whether each port's outgoing traffic is limited.
-    #[schemars(transform = reset_to(false, INHERITS))]
+    #[schemars(transform = setting(false, INHERITS))]
     shaping_enabled: Option<bool>,
     /// A port's average rate, in bits per second.
-    #[schemars(transform = min(0).only_when("shapingEnabled", true))]
+    #[schemars(transform = rate(INHERITS))]
     shaping_average_bandwidth: Option<i64>,
     /// A port's rate during a burst, in bits per second.
-    #[schemars(transform = min(0).only_when("shapingEnabled", true))]
+    #[schemars(transform = rate(INHERITS))]
     shaping_peak_bandwidth: Option<i64>,
     /// The size of a port's largest burst, in bytes.
-    #[schemars(transform = min(0).only_when("shapingEnabled", true))]
+    #[schemars(transform = rate(INHERITS))]
     shaping_burst_size: Option<i64>,
 }
 
@@ -133,6 +146,35 @@ impl<const INHERITS: bool> Policy<INHERITS> {
             map.extend(list.iter().enumerate().map(|(index, nic)| (format!("{key}.{index}"), nic.clone())));
         }
         map
+    }
+}
+
+/// Completes a port group's stored outputs from `computedPolicy`, so that a setting which the program newly
+/// declares is compared with the one in force.
+pub fn fill_in_inherited(outputs: &mut Value) {
+    let Some(Value::Object(in_force)) = outputs.get("computedPolicy").cloned() else { return };
+    let Some(outputs) = outputs.as_object_mut() else { return };
+    for (key, text) in in_force.iter().filter_map(|(key, text)| Some((key, text.as_str()?))) {
+        let (name, value) = match key.split_once('.') {
+            None => (key.as_str(), serde_json::from_str(text).unwrap_or_else(|_| text.into())),
+            Some((list, "#")) => {
+                (list, (0..).map_while(|at| in_force.get(&format!("{list}.{at}")).cloned()).collect())
+            }
+            Some(_) => continue,
+        };
+        let mut words = name.split('_');
+        let first = words.next().unwrap_or_default().to_owned();
+        let property = words.fold(first, |property, word| {
+            let mut letters = word.chars();
+            property
+                + &letters
+                    .next()
+                    .map(|c| c.to_ascii_uppercase())
+                    .into_iter()
+                    .chain(letters)
+                    .collect::<String>()
+        });
+        outputs.entry(property).or_insert(value);
     }
 }
 

@@ -12,7 +12,7 @@ const PREFIX: &str = "tf-HostPortGroup:";
 const NETWORK_WAIT: Duration = Duration::from_secs(60);
 
 /// A port group on a host's standard switch. It follows the switch in every setting that the program leaves
-/// out, and its outputs show the settings in force.
+/// out, and `computedPolicy` shows the settings in force.
 ///
 /// Import: by `tf-HostPortGroup:HOST_ID:NAME`, or by `HOST_ID:NAME`.
 ///
@@ -33,10 +33,10 @@ pub struct HostPortGroup {
     #[schemars(transform = default(0).between(0, 4095))]
     vlan_id: Option<i32>,
     /// The switch's adapters that carry its traffic, in order.
-    #[schemars(transform = cleared())]
+    #[schemars(transform = cleared().declared_only())]
     active_nics: Option<Vec<String>>,
     /// The switch's adapters that take over from a failed one, in order.
-    #[schemars(transform = cleared())]
+    #[schemars(transform = cleared().declared_only())]
     standby_nics: Option<Vec<String>>,
     #[serde(flatten)]
     policy: Policy<true>,
@@ -195,6 +195,10 @@ impl Resource for HostPortGroup {
         self.policy = Policy::of(self.own.as_ref());
         let order = policy::order_of(self.own.as_ref());
         (self.active_nics, self.standby_nics) = order.map(|order| (order.active, order.standby)).unzip();
+    }
+
+    fn upgrade_outputs(outputs: &mut serde_json::Value, _: &serde_json::Value) {
+        policy::fill_in_inherited(outputs);
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {

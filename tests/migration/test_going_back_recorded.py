@@ -1,0 +1,52 @@
+"""The real bridged provider takes over the recorded programs after ours has run them."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from migration import recorded
+
+BRIDGED = os.environ.get("BRIDGED_PROVIDER_DIR")
+
+pytestmark = pytest.mark.skipif(
+    not BRIDGED,
+    reason="BRIDGED_PROVIDER_DIR does not name the folder of pulumi-vsphere 4.x's plugin",
+)
+
+# What the bridged provider never settles on in its own stacks either, or only in the lab.
+RESTLESS = ("spec.ipv4Gateway", "services", "associableTypes")
+# These name objects of the recording's simulator that the lab lacks.
+LEFT_OUT = ("shopFirst", "teamNamespace", "lun1")
+CASES = "access clusters-rules content-library inventory-tags networking platform storage-files"
+
+
+def fitted(lab, program):
+    """The program with the lab's machines in place of the recording's."""
+    cluster = lab.object("ClusterComputeResource", "domain-c28")
+    machines = [vm.config.uuid for vm in cluster.resourcePool.vm]
+    text = json.dumps(program)
+    named = re.findall(r"[0-9a-f]{8}-[0-9a-f]{4}-5[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}", text)
+    for old, new in zip(dict.fromkeys(named), machines, strict=False):
+        text = text.replace(old, new)
+    program = json.loads(text) | {"outputs": {}}
+    for name in LEFT_OUT:
+        program["resources"].pop(name, None)
+    return program
+
+
+@pytest.mark.parametrize("case", CASES.split())
+def test_after_its_refresh_the_bridged_provider_previews_no_change(lab, new_stack, case):
+    # The bridged provider's requests are not ours to answer for.
+    lab.check_wire = False
+    stack = recorded.project(new_stack, case)
+    stack.use(fitted(lab, recorded.program(case))).up()
+    stack.provider_dir = Path(BRIDGED).resolve()
+    stack.env["PULUMI_PARALLEL"] = "1"
+    stack.refresh()
+    run = stack.preview()
+    assert set(run.changes.values()) <= {"update"}, run.text
+    paths = [(name, path) for name in run.changes for path in run.diff(name)]
+    assert [(name, path) for name, path in paths if not path.startswith(RESTLESS)] == []
