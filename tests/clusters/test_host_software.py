@@ -140,7 +140,7 @@ def test_a_profile_needs_an_image(engine, cluster):
 
 
 def test_a_depots_signed_location_is_secret(engine):
-    location = "https://depot.invalid/bundle.zip?signature=abc"
+    location = "https://me:open-sesame@depot.invalid/bundle.zip"
     depot = engine.create("OfflineSoftwareDepot", {"location": location})
     assert depot.inputs["location"] == depot.outputs["location"] == Secret(location)
     assert depot.refresh().op == depot.preview().op == "same"
