@@ -256,3 +256,16 @@ def test_bad_input_names_the_property(lab, engine):
 def test_esxi_has_no_clusters(lab, engine):
     with pytest.raises(Failed, match="needs vCenter"):
         engine.create("ComputeCluster", program(lab), "a")
+
+
+def test_a_remediation_that_conflicts_with_the_others_default_is_refused_at_preview(lab, engine):
+    program = {"datacenterId": lab.datacenter_id}
+    for cluster in engine.resource("ComputeCluster"), engine.create("ComputeCluster", program):
+        with pytest.raises(Failed, match="proactiveHaSevereRemediation cannot be milder"):
+            cluster.preview(program | {"proactiveHaModerateRemediation": "MaintenanceMode"})
+
+
+def test_a_delay_that_vcenter_leaves_out_is_zero(lab, engine):
+    program = {"datacenterId": lab.datacenter_id}
+    cluster = engine.create("ComputeCluster", program | {"haVmRestartAdditionalDelay": 40})
+    assert cluster.up(program).outputs["haVmRestartAdditionalDelay"] == 0

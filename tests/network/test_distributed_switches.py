@@ -354,3 +354,16 @@ def test_bad_input_names_the_property(engine):
 def test_esxi_has_no_distributed_switches(engine):
     with pytest.raises(Failed, match="needs vCenter"):
         engine.create(SWITCH, switch(datacenterId="ha-datacenter"))
+
+
+@pytest.mark.parametrize("setting", [{"netflowEnabled": True}, {"portPrivateSecondaryVlanId": 40}])
+def test_a_port_setting_that_the_switch_cannot_serve_is_named(lab, engine, setting):
+    switch = engine.create("DistributedVirtualSwitch", {"datacenterId": lab.datacenter_id})
+    group = {"distributedVirtualSwitchUuid": switch.id}
+    for resource, program in (
+        (switch, switch.program),
+        (engine.resource("DistributedPortGroup", "new"), group),
+        (engine.create("DistributedPortGroup", group, "old"), group),
+    ):
+        with pytest.raises(Failed, match=f"{next(iter(setting))}: first"):
+            resource.up(program | setting, preview=False)

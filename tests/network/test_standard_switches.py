@@ -232,3 +232,14 @@ def test_a_setting_that_a_port_group_inherits_is_no_output_but_is_compared(lab, 
     assert group.up(program | {"notifySwitches": False}).diff == {"notifySwitches": "update"}
     assert group.outputs["notifySwitches"] is False
     assert group.outputs["computedPolicy"]["notify_switches"] == "false"
+
+
+@pytest.mark.parametrize("token", ["HostVirtualSwitch", "HostPortGroup"])
+def test_shaping_without_its_rates_is_refused_at_preview(engine, token):
+    own = {"networkAdapters": [], "activeNics": []}
+    program = {"hostSystemId": "host-21"}
+    program |= {"virtualSwitchName": "vSwitch0"} if token == "HostPortGroup" else own
+    shaped = program | {"shapingEnabled": True, "shapingAverageBandwidth": 1000}
+    for resource in engine.resource(token), engine.create(token, program):
+        with pytest.raises(Failed, match="shapingPeakBandwidth is needed by shapingEnabled"):
+            resource.preview(shaped)

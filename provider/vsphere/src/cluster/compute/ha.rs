@@ -98,7 +98,7 @@ impl Restarts {
         let readiness = info.and_then(|orchestration| orchestration.default_vm_readiness());
         Restarts {
             ha_vm_dependency_restart_condition: text(readiness.and_then(|ready| ready.ready_condition())),
-            ha_vm_restart_additional_delay: readiness.and_then(|ready| ready.post_ready_delay()),
+            ha_vm_restart_additional_delay: readiness.map(|ready| ready.post_ready_delay().unwrap_or(0)),
         }
     }
 

@@ -123,6 +123,7 @@ impl Resource for ComputeCluster {
 
     fn review_create(&self, report: &mut Report) {
         self.ha.admission.require_hosts(report);
+        self.proactive_ha.validate(report);
         self.vsan.review_create(report);
     }
 
@@ -130,6 +131,9 @@ impl Resource for ComputeCluster {
         let (target, live) = (&comparison.target, &comparison.live);
         target.hosts.review(&live.hosts, report);
         target.ha.admission.review(&live.ha.admission, report);
+        if target.proactive_ha != live.proactive_ha {
+            target.proactive_ha.validate(report);
+        }
         target.vsan.review(&live.vsan, report);
     }
 

@@ -54,6 +54,18 @@ fn uplinks_of(config: &api::DVSConfigInfo) -> Option<Vec<String>> {
     Some(owned(names.uplink_port_name()))
 }
 
+/// vCenter names its own field when a port setting lacks something on the switch.
+fn explain(error: anyhow::Error) -> anyhow::Error {
+    let refusal = error.downcast_ref::<vim::Error>().and_then(vim::Error::fault::<api::InvalidArgument>);
+    let field = refusal.and_then(|fault| fault.invalid_property()).and_then(|path| path.rsplit('.').next());
+    let advice = match field {
+        Some("ipfixEnabled") => "netflowEnabled: first give the switch a netflowCollectorIpAddress and port",
+        Some("pvlanId") => "portPrivateSecondaryVlanId: first add that private VLAN to the switch",
+        _ => return error,
+    };
+    error.context(advice)
+}
+
 /// Sends the change that `build` makes of the switch's newest configuration, unless that change is empty.
 async fn reconfigure(
     cx: &Cx,
@@ -71,7 +83,7 @@ async fn reconfigure(
             api::ReconfigureDvsTask::new(switch).with_spec(spec.with_config_version(config.config_version()));
         match cx.run("changing the switch", task).await {
             Err(error) if is_fault::<api::ConcurrentAccess>(&error) && attempts < ATTEMPTS => attempts += 1,
-            outcome => return outcome,
+            outcome => return outcome.map_err(explain),
         }
     }
 }

@@ -187,7 +187,9 @@ impl Resource for DistributedPortGroup {
                 let holder = taken
                     .and_then(|fault| fault.object())
                     .filter(|o| o.is::<api::DistributedVirtualPortgroup>());
-                Err(holder.map(|holder| cx.name_conflict(&self.name, &holder.id)).unwrap_or(error))
+                Err(holder
+                    .map(|holder| cx.name_conflict(&self.name, &holder.id))
+                    .unwrap_or_else(|| super::explain(error)))
             }
         }
     }
@@ -268,7 +270,7 @@ impl Resource for DistributedPortGroup {
         if !spec.is_empty() {
             let task = api::ReconfigureDvPortgroupTask::new(&group)
                 .with_spec(spec.with_config_version(config.config_version()));
-            cx.run("changing the port group", task).await?;
+            cx.run("changing the port group", task).await.map_err(super::explain)?;
         }
         target.labels.apply(cx, &group, &live.labels).await
     }

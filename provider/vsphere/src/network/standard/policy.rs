@@ -109,6 +109,21 @@ impl<const INHERITS: bool> Policy<INHERITS> {
         }
     }
 
+    /// A host takes shaping only with all three of its rates.
+    pub fn review(&self, live: &Self, report: &mut Report) {
+        if self.shaping_enabled != Some(true) || self.shaping() == live.shaping() {
+            return;
+        }
+        let rates = [
+            ("shapingAverageBandwidth", self.shaping_average_bandwidth),
+            ("shapingPeakBandwidth", self.shaping_peak_bandwidth),
+            ("shapingBurstSize", self.shaping_burst_size),
+        ];
+        for (name, _) in rates.into_iter().filter(|(_, rate)| rate.is_none_or(|rate| rate == 0)) {
+            report.refuse(name, "is needed by shapingEnabled; set it above 0");
+        }
+    }
+
     fn shaping(&self) -> api::HostNetworkTrafficShapingPolicy {
         let rate = |rate: Option<i64>| rate.filter(|rate| *rate > 0 && self.shaping_enabled == Some(true));
         api::HostNetworkTrafficShapingPolicy::new()

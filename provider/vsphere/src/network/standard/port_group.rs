@@ -122,7 +122,12 @@ impl Resource for HostPortGroup {
         Some(self.host_system_id.clone())
     }
 
+    fn review_create(&self, report: &mut Report) {
+        self.policy.review(&Policy::default(), report);
+    }
+
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
+        comparison.target.policy.review(&comparison.live.policy, report);
         if comparison.target.nics() != comparison.live.nics() {
             ["activeNics", "standbyNics"].into_iter().for_each(|output| report.unsettle(output));
         }

@@ -101,7 +101,12 @@ impl Resource for HostVirtualSwitch {
         Some(self.host_system_id.clone())
     }
 
+    fn review_create(&self, report: &mut Report) {
+        self.policy.review(&Policy::default(), report);
+    }
+
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
+        comparison.target.policy.review(&comparison.live.policy, report);
         if comparison.declared.standby_nics.is_none() {
             report.unsettle("standbyNics");
         }
