@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 
 	"github.com/vmware/govmomi/vapi/namespace"
@@ -105,6 +106,18 @@ func init() {
 		}
 		maps.Copy(description, s.info)
 		return description, nil
+	})
+
+	onPlatform("GET "+path.Dir(supervisorClusters), func(p *platform, _ *http.Request) (any, *refusal) {
+		clusters := []document{}
+		for _, s := range p.supervisors {
+			for _, zone := range s.topology {
+				for _, cluster := range zone.Clusters {
+					clusters = append(clusters, document{"cluster": cluster, "config_status": s.status})
+				}
+			}
+		}
+		return clusters, nil
 	})
 
 	onPlatform("POST "+supervisorsPath+"/{cluster}", enableOnCluster)

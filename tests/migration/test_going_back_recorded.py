@@ -18,31 +18,41 @@ pytestmark = pytest.mark.skipif(
 
 # What the bridged provider never settles on in its own stacks either, or only in the lab.
 RESTLESS = ("spec.ipv4Gateway", "services", "associableTypes")
-# These name objects of the recording's simulator that the lab lacks.
-LEFT_OUT = ("shopFirst", "teamNamespace", "lun1")
-CASES = "access clusters-rules content-library inventory-tags networking platform storage-files"
+# Each program, and those of its resources that the lab cannot hold: they name objects that it
+# lacks, or share a cluster with another Supervisor.
+CASES = [
+    ("access", ""),
+    ("clusters-rules", ""),
+    ("content-library", ""),
+    ("inventory-tags", "shopFirst"),
+    ("networking", ""),
+    ("platform", "teamNamespace"),
+    ("storage-files", ""),
+    ("supervisor", "profile legacy"),
+    ("supervisor", "profile current"),
+]
 
 
-def fitted(lab, program):
-    """The program with the lab's machines in place of the recording's."""
+def fitted(lab, program, left_out):
+    """The program with the lab's machines and disk in place of the recording's."""
     cluster = lab.object("ClusterComputeResource", "domain-c28")
     machines = [vm.config.uuid for vm in cluster.resourcePool.vm]
-    text = json.dumps(program)
+    text = json.dumps(program).replace("naa.6000000000000001", "naa.host-21.lun0")
     named = re.findall(r"[0-9a-f]{8}-[0-9a-f]{4}-5[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}", text)
     for old, new in zip(dict.fromkeys(named), machines, strict=False):
         text = text.replace(old, new)
     program = json.loads(text) | {"outputs": {}}
-    for name in LEFT_OUT:
-        program["resources"].pop(name, None)
+    for name in left_out.split():
+        del program["resources"][name]
     return program
 
 
-@pytest.mark.parametrize("case", CASES.split())
-def test_after_its_refresh_the_bridged_provider_previews_no_change(lab, new_stack, case):
+@pytest.mark.parametrize(("case", "left_out"), CASES)
+def test_after_its_refresh_the_bridged_provider_previews_no_change(lab, new_stack, case, left_out):
     # The bridged provider's requests are not ours to answer for.
     lab.check_wire = False
     stack = recorded.project(new_stack, case)
-    stack.use(fitted(lab, recorded.program(case))).up()
+    stack.use(fitted(lab, recorded.program(case), left_out)).up()
     stack.provider_dir = Path(BRIDGED).resolve()
     stack.env["PULUMI_PARALLEL"] = "1"
     stack.refresh()

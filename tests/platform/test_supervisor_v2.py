@@ -127,6 +127,7 @@ def test_no_edit_of_its_settings_replaces_it(engine, supervisor, minimal):
 
     edits = {
         "name": minimal | {"name": "other"},
+        "cluster": minimal | {"cluster": "domain-c99"},
         "zones": minimal | {"cluster": None, "zones": ["a"]},
         "workloads.network.vsphere.dvpg": edited(network={"vsphere": {"dvpg": "dvportgroup-13"}}),
         "workloads.edge.nsx": edited(edge={"nsx": {"routingMode": "NAT"}}),

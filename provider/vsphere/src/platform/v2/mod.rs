@@ -11,7 +11,7 @@ use vim::RestPath;
 
 use super::checks;
 use super::objects::{Object, SUPERVISORS, Status, unfinished, without_nulls};
-use super::supervisor_api::{REPLACEMENT_WARNING, require_no_namespaces};
+use super::supervisor_api::require_no_namespaces;
 use crate::connection::send_checked;
 use crate::prelude::*;
 use settings::{ControlPlane, Workloads};
@@ -32,10 +32,10 @@ pub struct SupervisorV2 {
     #[schemars(transform = auto_named())]
     name: String,
     /// The id of the one cluster that it runs on. Give this or `zones`.
-    #[schemars(transform = replace().valid(ids::cluster).conflicts_with(&["zones"]))]
+    #[schemars(transform = declared_only().valid(ids::cluster).conflicts_with(&["zones"]))]
     cluster: Option<String>,
     /// The names of the zones that it spreads across. Those that others add are left alone.
-    #[schemars(transform = set().kept())]
+    #[schemars(transform = set().kept().declared_only())]
     zones: Option<Vec<String>>,
     /// The machines that run Kubernetes itself. Required, except after an import.
     #[schemars(transform = kept())]
@@ -128,9 +128,6 @@ impl SupervisorV2 {
 impl Resource for SupervisorV2 {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/supervisorV2:SupervisorV2";
-    const REPLACEMENT_WARNING: Option<&str> = Some(REPLACEMENT_WARNING);
-    /// The new one would claim the old one's clusters or addresses.
-    const DELETES_FIRST: bool = true;
 
     fn review_create(&self, report: &mut Report) {
         if given(&self.cluster).is_none() && self.zones().is_none() {
@@ -153,6 +150,7 @@ impl Resource for SupervisorV2 {
                 .map(|value| adjustable::fixed_values(&path, value.as_ref().unwrap_or(&Value::Null)));
             let remedy = match change.path.root() {
                 _ if from == to => continue,
+                "cluster" => "undo the edit",
                 "name" | "zones" => "change it in the vSphere Client and refresh",
                 root if root == path && change.from.is_none() => {
                     report.warn(format!(
@@ -165,7 +163,7 @@ impl Resource for SupervisorV2 {
             report.refuse(
                 path,
                 format_args!(
-                    "cannot be changed on an existing Supervisor; {remedy}, or use `pulumi up --replace`, which loses its Kubernetes state"
+                    "cannot be changed on an existing Supervisor; {remedy}, or use `pulumi up --replace` with the deleteBeforeReplace option, which loses its Kubernetes state"
                 ),
             );
         }
@@ -209,7 +207,7 @@ impl Resource for SupervisorV2 {
         adjustable::observe(&mut settings, &cluster_settings(cx, any_cluster(&placements)).await?);
         let supervisor = Self {
             name: summary.name,
-            // Reporting that it has spread to other clusters would have the next `up` replace it.
+            // Reporting that it has spread to other clusters would have the next `up` refused.
             cluster: known.and_then(|k| given(&k.cluster)).map(String::from).or(only_cluster.cloned()),
             zones: Some(placements.iter().map(|placement| placement.zone.clone()).collect()),
             control_plane: None,
