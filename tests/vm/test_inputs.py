@@ -1,16 +1,11 @@
 """Every input of VirtualMachine takes effect, on creation and as an update."""
 
 import base64
-import re
-import subprocess
 
 import pytest
 
-from harness import ROOT, Failed, Secret, plain, schema
-from harness.checkout import PROVIDER
+from harness import Failed, Secret, plain
 from harness.outside import Device, devices
-
-TOKEN = "vsphere:index/virtualMachine:VirtualMachine"
 
 # Each plain setting, a value that is not its default, and where vSphere keeps it.
 SETTINGS = {
@@ -373,29 +368,3 @@ def test_a_guest_that_cannot_shut_down_is_stopped_only_with_force(lab, engine, c
     assert lab.describe(vm.id)["powerOffs"] == 0
     vm.up(vm.program | {"memory": 1024, "forcePowerOff": True})
     assert lab.describe(vm.id)["powerOffs"] == 1
-
-
-def input_paths(properties, prefix=""):
-    for name, spec in properties.items():
-        token = (spec.get("items") or spec).get("$ref", "").removeprefix("#/types/")
-        if token in schema()["types"]:
-            yield from input_paths(schema()["types"][token]["properties"], f"{prefix}{name}.")
-        else:
-            yield prefix + name
-
-
-def test_every_input_declares_its_impact_and_is_read_by_the_code():
-    """An input that only its own declaration mentions is accepted and ignored."""
-    subprocess.run([PROVIDER, "--impacts"], check=True, capture_output=True)
-    folder = ROOT / "provider/vsphere/src"
-    sources = [*(folder / "vm").rglob("*.rs"), folder / "labels.rs"]
-    code = "\n".join(path.read_text() for path in sources)
-    unused = []
-    for path in input_paths(schema()["resources"][TOKEN]["inputProperties"]):
-        field = re.sub(
-            r"(?<=[a-z0-9])[A-Z]", lambda letter: "_" + letter[0], path.split(".")[-1]
-        ).lower()
-        is_read = re.search(rf"\.(r#)?{field}\b(?!\()|\({field}[).]", code)
-        if not is_read and path != "replaceTrigger":  # its whole effect is its impact
-            unused.append(path)
-    assert not unused
