@@ -50,3 +50,13 @@ def test_it_goes_with_its_vm(lab, engine, vm, program):
     lab.wait(vm.PowerOffVM_Task())
     lab.wait(vm.Destroy_Task())
     assert snapshot.refresh().op == "delete"
+
+
+def test_an_imported_one_is_not_replaced_for_what_vsphere_did_not_record(lab, engine, vm, program):
+    lab.wait(vm.PowerOffVM_Task())
+    snapshot = engine.import_(
+        "VirtualMachineSnapshot", engine.create("VirtualMachineSnapshot", program).id
+    )
+    assert snapshot.program["memory"] is False
+    assert snapshot.up(program).op == snapshot.refresh().op == snapshot.preview().op == "same"
+    assert snapshot.preview(program | {"quiesce": True}).op == "replace"

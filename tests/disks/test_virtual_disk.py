@@ -121,3 +121,16 @@ def test_bad_input_names_the_property(engine):
         ]:
             with pytest.raises(Failed, match=message):
                 engine.create("VirtualDisk", DISK | edit)
+
+
+def test_naming_what_state_lacks_does_not_replace_it(engine):
+    program = {"datastore": "LocalDS_0", "vmdkPath": "thick.vmdk", "size": 1, "type": "lazy"}
+    made = engine.create("VirtualDisk", program)
+    # The bridged provider records no datacenter unless the program names one.
+    del made.state.outputs["datacenter"]
+    assert made.preview(program | {"datacenter": "DC0"}).op == "same"
+
+    imported = engine.import_("VirtualDisk", "/DC0/[LocalDS_0] thick.vmdk")
+    assert "type" not in imported.program
+    assert imported.up().op == imported.up(program).op == "same"
+    assert imported.preview(program | {"type": "thin"}).op == "replace"

@@ -191,3 +191,27 @@ def test_a_sparser_program_than_the_bridged_import_generated_changes_nothing(eng
     program = {name: generated[name] for name in ("name", "resourcePoolId")}
     plan = engine.load(entry).preview(program | {"disks": generated["disks"][:1]})
     assert (plan.op, plan.warnings) == ("same", [])
+
+
+def test_a_bridged_vm_that_was_not_imported_adopts_nothing(engine):
+    entry = recorded.entries(recorded.state("scratch-vm"))["db"]
+    plan = engine.load(entry).preview(recorded.as_written(entry) | {"replaceTrigger": "1"})
+    assert plan.diff == {"replaceTrigger": "add-replace"}
+
+
+@pytest.mark.parametrize("commands", ["up", "refresh up", "up refresh update", "update"])
+def test_a_disk_whose_file_has_another_name_than_the_program_gives(lab, engine, seed, commands):
+    """A bridged import writes each path into the program, and a move or a snapshot changes it."""
+    seeded = seed("vm-4.17.0-refreshed")
+    first, second = seeded.inputs["disks"]
+    program = seeded.inputs | {"disks": [first | {"path": "old/old.vmdk"}, second]}
+    run(engine.load(seeded.entry), commands, program)
+
+
+@pytest.mark.parametrize("commands", ["up refresh up", "refresh up"])
+def test_empty_texts_in_the_program_stay_unset(lab, engine, seed, commands):
+    seeded = seed("vm-4.17.0-up", annotation="from the template")
+    empty = {"annotation": "", "guestId": ""}
+    seeded.entry["inputs"] |= empty
+    run(engine.load(seeded.entry), commands, seeded.inputs | empty)
+    assert lab.mutations() == []

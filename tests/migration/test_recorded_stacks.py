@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import from_state, plain, shared, walk
+from harness import from_state, plain, schema, shared, walk
 from migration import recorded
 
 
@@ -53,3 +53,25 @@ def test_an_unchanged_program_changes_nothing(lab, engine, new_stack, case):
             lost, diff = lost_by_refresh(created[name], entries[name]), run.diff(name)
             assert op == "update" and diff and diff.keys() <= lost, f"{file.name}: {name} {diff}"
             assert_refresh_restores(engine, created[name], entries[name])
+
+
+@pytest.mark.parametrize("case", [c for c in recorded.folders() if c.endswith("/imported")])
+def test_a_bridged_import_fits_the_program_that_made_its_objects(engine, case):
+    """Import cannot read passwords or sources, so naming them later must replace nothing."""
+    originals = recorded.entries(recorded.state(case.removesuffix("/imported")))
+    replaced = {}
+    with engine.shared():
+        for name, entry in recorded.entries(recorded.state(case)).items():
+            resource, program = engine.load(entry), recorded.as_written(originals[name])
+            plans = [resource.preview(program)]
+            generated = {k: v for k, v in recorded.as_written(entry).items() if v is not None}
+            # Some generated programs lack required inputs, and so cannot run.
+            if generated.keys() >= {
+                *schema()["resources"][entry["type"]].get("requiredInputs", [])
+            }:
+                assert resource.up(generated, preview=False).op == "same"
+                plans.append(resource.preview(program))
+            for plan in plans:
+                if plan.op == "replace" or "datacenterId" in plan.diff:
+                    replaced[name] = plan.diff
+    assert replaced == {}

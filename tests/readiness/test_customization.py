@@ -275,9 +275,28 @@ def test_unknown_values_are_not_refused(engine, customized):
             assert (plan.op, plan.warnings) == ("create", []), customize
 
 
-def test_a_gateway_without_a_static_address_warns(engine, customized):
-    program = customized(customize={"ipv4Gateway": "192.0.2.1", "networkInterfaces": [{}]})
-    assert "has no effect" in engine.resource("VirtualMachine").preview(program).warnings[0]
+@pytest.mark.parametrize(
+    ("customize", "idle"),
+    [
+        ({"ipv4Gateway": "192.0.2.1", "networkInterfaces": [{}]}, "ipv4Gateway"),
+        ({"ipv4Gateway": "192.0.2.1"}, "ipv4Gateway"),
+        ({"ipv6Gateway": "2001:db8::1", "networkInterfaces": []}, "ipv6Gateway"),
+        ({"networkInterfaces": [{"ipv4Netmask": 24}]}, "ipv4Netmask"),
+        ({"networkInterfaces": [{"dnsDomain": "example.test"}]}, "dnsDomain"),
+    ],
+)
+def test_a_setting_that_has_no_effect_warns(engine, customized, customize, idle):
+    (warning,) = engine.resource("VirtualMachine").preview(customized(customize=customize)).warnings
+    assert f"{idle} has no effect" in warning
+
+
+@pytest.mark.parametrize("adapter", [STATIC, {}])
+def test_a_stored_static_address_makes_a_replacement_delete_first(engine, clone, adapter):
+    spec = {"linuxOptions": LINUX, "networkInterfaces": [adapter]}
+    engine.create("GuestOsCustomization", {"name": "stored", "type": "Linux", "spec": spec})
+    program = clone(None, block={"customizationSpec": {"id": "stored"}}, powerState="off")
+    plan = engine.create("VirtualMachine", program).preview(program | {"replaceTrigger": "1"})
+    assert (plan.op, plan.delete_before_replace) == ("replace", bool(adapter))
 
 
 def test_what_an_edit_of_the_customization_does(lab, engine, customized):

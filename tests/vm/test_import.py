@@ -88,3 +88,15 @@ def test_a_vm_is_followed_through_a_new_uuid_and_a_refusal_is_not_absence(lab, e
     with pytest.raises(Failed, match="privilege"):
         vm.refresh()
     assert vm.state
+
+
+def test_the_import_option_takes_a_program_that_could_not_create_the_vm(
+    lab, engine, clone, new_stack
+):
+    made = engine.create("VirtualMachine", clone(), "made")
+    sparse = {"name": "web-1", "resourcePoolId": lab.pool_id, "disks": [{"label": "boot"}]}
+    web = {"type": "VirtualMachine", "properties": sparse, "options": {"import": made.id}}
+    lab.mark()
+    stack = new_stack({"resources": {"web": web}})
+    stack.up()
+    assert (stack.resources()["web"]["id"], lab.mutations()) == (made.id, [])

@@ -210,3 +210,35 @@ def test_a_taken_name_prints_the_import_command(lab, engine, clone):
     with pytest.raises(Failed, match="pulumi import .*VirtualMachine 'second' '/DC0/vm/web-1'"):
         engine.create("VirtualMachine", clone(), "second")
     assert first.refresh().op == "same"
+
+
+def test_labels_that_shift_along_their_disks_are_refused(engine, clone):
+    vm = engine.create("VirtualMachine", clone(disks=[OS, DATA | {"size": 20}]), "web")
+    first = OS | {"label": "data", "unitNumber": 0}
+    with pytest.raises(Failed, match=r"disks\[0\].label is now that of the disk at scsi:0:1"):
+        vm.preview(clone(disks=[first, DATA | {"label": "logs", "size": 20}]))
+    moved = vm.preview(clone(disks=[first]))
+    assert "will lose the disk os" in "".join(moved.warnings)
+
+
+def test_an_attached_disk_is_taken_over_only_by_its_path(lab, engine, clone):
+    vm = engine.create("VirtualMachine", clone(), "web")
+    file = attach_disk(lab, vm, unit=2)
+    place = {"label": "shared", "unitNumber": 2, "datastoreId": "datastore-61"}
+    vm.up(clone(disks=[OS, DATA, place | {"attach": True, "path": "volume.vmdk"}]))
+    for label in ("shared", "logs"):
+        with pytest.raises(Failed, match=r"disks\[2\] would take over .* volume.vmdk"):
+            vm.preview(clone(disks=[OS, DATA, place | {"label": label, "size": 5}]))
+    vm.up(clone(disks=[OS, DATA, place | {"path": "volume.vmdk"}]))
+    vm.destroy()
+    assert file not in lab.files()
+
+
+def test_a_disk_with_a_path_may_move(lab, engine, clone):
+    disks = [OS, DATA, {"label": "logs", "size": 1, "unitNumber": 2, "path": "logs.vmdk"}]
+    vm = engine.create("VirtualMachine", clone(disks=disks), "web")
+    vm.up(clone(disks=disks, datastoreId="datastore-61"))
+    assert vm.outputs["disks"][2]["path"] != "logs.vmdk"
+    assert vm.refresh().op == vm.preview().op == "same"
+    with pytest.raises(Failed, match=r"disks\[2\].path cannot change"):
+        vm.preview(vm.program | {"disks": [OS, DATA, disks[2] | {"path": "other.vmdk"}]})

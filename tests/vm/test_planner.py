@@ -56,6 +56,7 @@ def test_an_unknown_input_may_restart_and_hides_no_other_cause(engine, clone):
     assert "may restart: memory" in vm.preview(clone(**HOT | {"memory": UNKNOWN})).warnings[0]
     both = clone(**HOT | {"memory": 2048}, networkInterfaces=[{"networkId": UNKNOWN}])
     assert "will restart: memory 4096 -> 2048" in vm.preview(both).warnings[0]
+    assert vm.preview(clone(**HOT, networkInterfaces=[UNKNOWN])).op == "update"
     unknown_disks = vm.preview(clone(**HOT, disks=UNKNOWN))
     assert unknown_disks.op == "update" and "may restart" in "".join(unknown_disks.warnings)
 
@@ -130,6 +131,8 @@ def test_a_concurrent_edit_is_read_and_the_request_built_again(lab, engine, clon
         ({"disks": [{"label": "os", "thinProvisioned": False}]}, "thinProvisioned cannot change"),
         ({"hardwareVersion": 13}, "hardwareVersion cannot be lowered from 19"),
         ({"numCpus": 3, "numCoresPerSocket": 2}, "not a multiple of numCoresPerSocket"),
+        ({"numCoresPerSocket": 0}, "numCoresPerSocket needs hardwareVersion 20"),
+        ({"numCoresPerNumaNode": 2}, "numCoresPerNumaNode needs hardwareVersion 20"),
         ({"memoryReservation": 9000}, "memoryReservation exceeds"),
         ({"efiSecureBootEnabled": True}, "needs EFI"),
         ({"scsiControllerCount": 0}, "would remove the controller"),
@@ -140,6 +143,22 @@ def test_what_cannot_work_fails_at_preview(engine, clone, edit, message):
     vm = engine.create("VirtualMachine", clone(), "web")
     with pytest.raises(Failed, match=message):
         vm.preview(clone(**edit))
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        ({"numCoresPerSocket": 4}, "numCpus 2 is not a multiple of numCoresPerSocket 4"),
+        ({"memoryReservation": 9000}, "memoryReservation exceeds the 2048 MiB"),
+        ({"efiSecureBootEnabled": True}, "efiSecureBootEnabled needs EFI"),
+        ({"networkInterfaces": [{"networkId": "network-6", "ovfMapping": "a"}]}, "only to an OVF"),
+        ({"vtpm": {}}, "vtpm needs EFI"),
+        ({"bootOrder": ["disk:absent"]}, r"bootOrder\[0\] names disk:absent"),
+    ],
+)
+def test_what_does_not_fit_the_source_fails_before_the_copy(engine, clone, declared, message):
+    with pytest.raises(Failed, match=message):
+        engine.resource("VirtualMachine").preview(clone(**declared))
 
 
 def test_a_snapshot_rules_out_growing_and_removing_disks(lab, engine, clone):
@@ -176,6 +195,16 @@ def test_a_replacement_deletes_first_only_if_it_would_collide(engine, clone):
     }
     vm.up(vm.program | {"networkInterfaces": [nic]})
     assert vm.preview(vm.program | {"replaceTrigger": "2"}).delete_before_replace
+
+
+def test_a_replacement_that_cannot_be_made_deletes_nothing_even_without_a_preview(
+    lab, engine, clone
+):
+    vm = engine.create("VirtualMachine", clone(), "web")
+    lab.mark()
+    with pytest.raises(Failed, match="memory must be a multiple of 4"):
+        vm.up(clone(replaceTrigger="1", memory=1023), preview=False)
+    assert lab.mutations() == []
 
 
 def test_timeouts_and_a_dropped_clone_block_touch_nothing(lab, engine, clone):

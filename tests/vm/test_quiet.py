@@ -146,3 +146,12 @@ def test_an_unused_service_is_never_called(lab, engine, clone):
     assert vm.refresh().op == "same"
     vm.destroy()
     assert lab.faults_fired() == 0
+
+
+def test_cores_that_vsphere_chooses(lab, engine, clone):
+    program = clone(hardwareVersion=20, numCoresPerSocket=0)
+    vm = engine.create("VirtualMachine", program, "web")
+    assert lab.vm(vm.id).config.hardware.autoCoresPerSocket
+    assert_quiet(lab, vm, program)
+    vm.up(program | {"numCoresPerSocket": 1})
+    assert not lab.vm(vm.id).config.hardware.autoCoresPerSocket

@@ -30,6 +30,7 @@ pub(crate) struct Traits {
 pub(crate) struct Description {
     pub token: &'static str,
     pub bridged_schema_version: Option<u32>,
+    pub bridged_state_marks_imports: bool,
     pub replacement_warning: Option<&'static str>,
     pub deletes_first: bool,
     pub upgrade_inputs: fn(&mut Value),
@@ -40,6 +41,7 @@ pub(crate) trait AnyResource<P>: Send + Sync {
     fn describe(&self) -> Description;
     fn shape(&self) -> &Shape;
     fn traits(&self, inputs: &Value) -> Traits;
+    fn collides(&self, declared: &Value, old: &Value) -> bool;
     fn validate(&self, declared: &Value, report: &mut Report);
     fn review_create(&self, inputs: &Value, report: &mut Report);
     fn review(&self, provider: &P, comparison: &Comparison<Value>, report: &mut Report) -> Result<()>;
@@ -96,6 +98,7 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         Description {
             token: R::TOKEN,
             bridged_schema_version: R::BRIDGED_SCHEMA_VERSION,
+            bridged_state_marks_imports: R::BRIDGED_STATE_MARKS_IMPORTS,
             replacement_warning: R::REPLACEMENT_WARNING,
             deletes_first: R::DELETES_FIRST,
             upgrade_inputs: R::upgrade_inputs,
@@ -110,6 +113,10 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
     fn traits(&self, inputs: &Value) -> Traits {
         let traits = |resource: R| Traits { lock_key: resource.lock_key(), inherits: resource.inherits() };
         typed(inputs).map(traits).unwrap_or_default()
+    }
+
+    fn collides(&self, declared: &Value, old: &Value) -> bool {
+        matches!((typed::<R>(declared), typed(old)), (Ok(new), Ok(old)) if new.collides_with(&old))
     }
 
     fn validate(&self, declared: &Value, report: &mut Report) {

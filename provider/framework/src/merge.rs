@@ -107,8 +107,14 @@ impl<'a> Merger<'a> {
 
     /// After import, nothing is known of how a resource was made, so the program's word is taken for it.
     fn adopts(&self, shape: &Shape, sides: Sides) -> bool {
-        // Import has to write something for a required value.
-        let is_unsaid = sides.last.is_none_or(|last| shape.required && last == "");
+        if shape.rules.assumed {
+            let is_missing = sides.observed.is_none_or(is_zero);
+            return is_missing && (self.imported || matches!(shape.impact(), Impact::Replace));
+        }
+        // Import has to write something for a required input.
+        let is_unsaid = sides
+            .last
+            .is_none_or(|last| shape.required && (last == "" || (!self.has_record && is_zero(last))));
         let unrecorded = self.imported && shape.rules.write_only && is_unsaid;
         unrecorded
             && match shape.impact() {
@@ -157,7 +163,9 @@ impl<'a> Merger<'a> {
             let counts = |(sibling, value): &(&str, Value)| {
                 target.get(sibling).is_some_and(|v| v == value || is_unknown(v))
             };
-            if is_mentioned && member.rules.only_when.as_ref().is_none_or(counts) {
+            let is_left_to_server = member.may_wander(Some(&target))
+                && sides.declared.is_some_and(|declared| !self.is_edited(member, declared, sides.last));
+            if is_mentioned && !is_left_to_server && member.rules.only_when.as_ref().is_none_or(counts) {
                 let merged = self.value(member, &path.key(name), sides);
                 put(&mut target, name, merged);
             }
@@ -263,9 +271,9 @@ impl<'a> Merger<'a> {
 
 /// Whether a block has a value whose change replaces, which it may well do if the whole block is unknown.
 fn holds_replacing(block: &Shape, observed: Option<&Value>) -> bool {
-    block
-        .fields()
-        .any(|(name, member)| matches!(member.impact(), Impact::Replace) && field(observed, name).is_some())
+    block.fields().any(|(name, member)| {
+        matches!(member.impact(), Impact::Replace) && field(observed, name).is_some_and(|value| value != "")
+    })
 }
 
 /// Such a block is only a namespace: it is not there or absent, but has entries or none.

@@ -152,7 +152,9 @@ fn zero(shape: &Shape) -> Option<Value> {
 /// a list of blocks, whose indexes the record relies on.
 pub(crate) fn refresh_inputs(shape: &Shape, inputs: &Value, observed: Option<&Value>) -> Value {
     let mut block = inputs.clone();
-    for (name, member) in shape.fields().filter(|(name, _)| !is_filled_in(inputs, name)) {
+    let is_enforced =
+        |(name, member): &(&str, &Shape)| !is_filled_in(inputs, name) && !member.may_wander(observed);
+    for (name, member) in shape.fields().filter(is_enforced) {
         let counts = |(sibling, value): &(&str, Value)| field(observed, sibling) == Some(value);
         if let Some(input) = inputs.get(name).filter(|_| member.rules.only_when.as_ref().is_none_or(counts)) {
             put(&mut block, name, refresh_input(member, input, field(observed, name)));

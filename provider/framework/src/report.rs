@@ -8,6 +8,8 @@ use crate::path::Path;
 pub struct Report {
     pub(crate) failures: Vec<(Path, String)>,
     pub(crate) warnings: Vec<String>,
+    /// Warnings that something unknown at their path would void.
+    pub(crate) remarks: Vec<(Path, String)>,
     pub(crate) unsettled: Vec<&'static str>,
 }
 
@@ -24,6 +26,11 @@ impl Report {
 
     pub fn warn(&mut self, message: impl Into<String>) {
         self.warnings.push(message.into());
+    }
+
+    /// In `review_create`, warns unless what is at `path` is not known yet.
+    pub fn warn_if_known(&mut self, path: impl AsRef<str>, message: impl Into<String>) {
+        self.remarks.push((Path::parse(path.as_ref()), message.into()));
     }
 
     /// Says that this update will change an output in a way that its preview cannot know.

@@ -42,6 +42,9 @@ pub trait Resource: Properties {
     /// Terraform's schema version for the resource, which the bridged provider looks for in state.
     const BRIDGED_SCHEMA_VERSION: Option<u32> = None;
 
+    /// Whether bridged state says that the object was imported, which `upgrade_outputs` then passes on.
+    const BRIDGED_STATE_MARKS_IMPORTS: bool = false;
+
     /// What a replacement costs, if a preview should spell that out.
     const REPLACEMENT_WARNING: Option<&'static str> = None;
 
@@ -108,6 +111,11 @@ pub trait Resource: Properties {
     /// Refuses or warns about an update, offline: against state in a preview, and against the live object
     /// before `update`.
     fn review(_provider: &Self::Provider, _comparison: &Comparison<Self>, _report: &mut Report) {}
+
+    /// Whether a replacement would collide with `old` in a way that no `unique` value shows.
+    fn collides_with(&self, _old: &Self) -> bool {
+        false
+    }
 
     /// Operations whose resources give the same key never overlap, from the first read to the last.
     fn lock_key(&self) -> Option<String> {

@@ -52,6 +52,8 @@ pub struct Rules {
     pub named_keys_only: bool,
     pub declared_only: bool,
     pub advisory: bool,
+    pub advisory_unless: Option<&'static str>,
+    pub assumed: bool,
     pub output: bool,
     pub always: bool,
     pub volatile: bool,
@@ -161,6 +163,11 @@ rules! {
     declared_only() |r| r.declared_only = true;
     /// The server may override it. That warns and is no drift; only an edit of the program is a change.
     advisory() |r| r.advisory = true;
+    /// The server may change it later, unless a sibling switch is on. Only an edit of the program is then a change.
+    advisory_unless(sibling: &'static str) |r| r.advisory_unless = Some(sibling);
+    /// State may lack a value that the object has. The program's is then taken to be the actual one: after
+    /// import, and whenever the alternative is a replacement.
+    assumed() |r| r.assumed = true;
     /// Has no effect, and so is not compared, unless a sibling property has this value.
     only_when(sibling: &'static str, value: impl Into<Value> + Clone + 'static) |r| r.only_when = Some((sibling, value.clone().into()));
     /// Left out of the inputs that import generates.

@@ -73,6 +73,17 @@ impl Shape {
         self.rules.impact.unwrap_or(Impact::Live)
     }
 
+    /// Whether it counts only when the object is made, and can never be read back.
+    pub(crate) fn is_creation_only(&self) -> bool {
+        self.rules.write_only && matches!(self.impact(), Impact::Replace)
+    }
+
+    /// Whether the server is free to change it in `block`, the value of its parent.
+    pub(crate) fn may_wander(&self, block: Option<&Value>) -> bool {
+        let is_off = |switch| block.and_then(|block| block.get(switch)).is_none_or(is_zero);
+        self.rules.advisory_unless.is_some_and(is_off)
+    }
+
     pub(crate) fn holds_secret(&self) -> bool {
         self.rules.secret || self.fields().any(|(_, member)| member.holds_secret())
     }

@@ -8,7 +8,7 @@ use super::{Lifecycle, Outcome, Program, Stored};
 use crate::change::{Change, ChangeKind};
 use crate::context::Context;
 use crate::erased::{Reading, Work};
-use crate::inputs::{Side, for_resource, tidy, with_defaults};
+use crate::inputs::{Side, for_resource, tidy};
 use crate::merge::{IMPORTED, merge};
 use crate::path::Path;
 use crate::report::Report;
@@ -40,16 +40,6 @@ impl<P: Provider> Lifecycle<'_, P> {
 
     pub fn stored_lock_key(&self, stored: &Stored) -> Option<String> {
         self.resource.traits(&stored.recorded).lock_key
-    }
-
-    /// The program with the defaults that a new object gets.
-    pub(super) fn creation_inputs(&self, program: &Program) -> Value {
-        let inputs = for_resource(self.shape, &program.inputs);
-        if self.resource.traits(&inputs).inherits {
-            with_defaults(self.shape, &inputs, |member| member.rules.canonical)
-        } else {
-            with_defaults(self.shape, &inputs, |_| true)
-        }
     }
 
     pub async fn create(&self, cx: &Context<P>, program: &Program) -> Result<Outcome> {

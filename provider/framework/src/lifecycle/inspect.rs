@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::{Lifecycle, Naming, Program, Stored};
 use crate::change::Change;
 use crate::check::{broken_constraint, check};
-use crate::inputs::{Partial, fill_in, fill_in_canonical, for_resource};
-use crate::merge::merge;
+use crate::inputs::{Partial, fill_in, fill_in_canonical, for_resource, with_defaults};
+use crate::merge::{IMPORTED, merge};
 use crate::path::Path;
 use crate::record::{RECORD, next_record};
 use crate::report::Report;
@@ -32,8 +32,15 @@ impl<P> Lifecycle<'_, P> {
         self.fill_in_name(&mut inputs, &old, naming, &mut report);
         if report.failures.is_empty() {
             self.validate(&inputs, olds, &mut report);
-            let declared = self.program(&inputs).declared;
-            put(&mut inputs, RECORD, Some(next_record(self.shape, &declared, Some(&old.inputs))));
+            let program = self.program(&inputs);
+            // Without a preview, a replacement that deletes first would be refused only after the deletion.
+            if is_zero(olds) && report.failures.is_empty() {
+                report.failures = self.creation_report(&self.creation_inputs(&program)).failures;
+            }
+            let declared = program.declared;
+            let mut record = next_record(self.shape, &declared, Some(&old.inputs));
+            put(&mut record, IMPORTED, self.was_imported_unmarked(&old).then(|| true.into()));
+            put(&mut inputs, RECORD, Some(record));
             self.warn_of_edits(&declared, olds, naming.logical_name, secrets, &mut report);
         }
         (inputs, report)
@@ -57,6 +64,25 @@ impl<P> Lifecycle<'_, P> {
                 },
             }
         }
+    }
+
+    /// The program with the defaults that a new object gets.
+    pub(super) fn creation_inputs(&self, program: &Program) -> Value {
+        let inputs = for_resource(self.shape, &program.inputs);
+        if self.resource.traits(&inputs).inherits {
+            with_defaults(self.shape, &inputs, |member| member.rules.canonical)
+        } else {
+            with_defaults(self.shape, &inputs, |_| true)
+        }
+    }
+
+    pub(super) fn creation_report(&self, inputs: &Value) -> Report {
+        let (inputs, mut report) = (Partial::of(self.shape, inputs), Report::default());
+        self.resource.review_create(&inputs.value, &mut report);
+        report.failures.retain(|(path, _)| !inputs.is_doubtful(path));
+        let remarks = report.remarks.drain(..).filter(|(path, _)| !inputs.is_doubtful(path));
+        report.warnings.extend(remarks.map(|(_, remark)| remark));
+        report
     }
 
     fn validate(&self, inputs: &Value, olds: &Value, report: &mut Report) {
@@ -104,7 +130,8 @@ impl<P> Lifecycle<'_, P> {
 
     /// Whether a replacement would collide with the object that it replaces.
     pub fn must_delete_first(&self, program: &Program, stored: &Stored) -> bool {
-        if self.resource.describe().deletes_first {
+        let declared = Partial::of(self.shape, &for_resource(self.shape, &program.inputs)).value;
+        if self.resource.describe().deletes_first || self.resource.collides(&declared, &stored.recorded) {
             return true;
         }
         let (mut wanted, mut held) = (Vec::new(), Vec::new());

@@ -13,8 +13,9 @@ use crate::erased::AnyResource;
 use crate::inputs::{self, Side, tidy};
 use crate::merge::IMPORTED;
 use crate::reconcile::{Source, publish, remember};
+use crate::record::RECORD;
 use crate::shape::Shape;
-use crate::value::{is_zero, members, put};
+use crate::value::{field, is_zero, members, put};
 
 pub(crate) struct Lifecycle<'a, P> {
     resource: &'a dyn AnyResource<P>,
@@ -68,8 +69,25 @@ impl<'a, P> Lifecycle<'a, P> {
         // It describes the exact outputs that the bridge wrote, and crashes the bridge when it is stale.
         put(&mut outputs, "__pulumi_raw_state_delta", None);
         (self.resource.describe().upgrade_outputs)(&mut outputs, &program.inputs);
+        if self.was_imported_unmarked(&program) {
+            put(&mut outputs, IMPORTED, Some(true.into()));
+        }
         let recorded = remember(self.shape, &outputs, &program.declared, &outputs, Source::State);
         Stored { program, recorded }
+    }
+
+    /// The bridged provider marks few imports. Its state could be one if it says nothing of how the object was
+    /// made. Outputs stay stale while nothing differs, so Check passes the finding on in the record.
+    fn was_imported_unmarked(&self, program: &Program) -> bool {
+        if let Some(record) = program.inputs.get(RECORD) {
+            return record.get(IMPORTED).is_some();
+        }
+        let mut values = Vec::new();
+        creation_only_values(self.shape, Some(&program.declared), &mut values);
+        !self.resource.describe().bridged_state_marks_imports
+            && !is_zero(&program.inputs)
+            && !values.is_empty()
+            && values.into_iter().flatten().all(is_zero)
     }
 
     /// Completes what a resource returned with what only state knows.
@@ -91,5 +109,14 @@ impl<'a, P> Lifecycle<'a, P> {
             version.map(|v| json!({"schema_version": v.to_string()}).to_string().into()),
         );
         outputs
+    }
+}
+
+fn creation_only_values<'a>(block: &Shape, value: Option<&'a Value>, found: &mut Vec<Option<&'a Value>>) {
+    for (name, member) in block.fields() {
+        match member.is_creation_only() {
+            true => found.push(field(value, name)),
+            false => creation_only_values(member, field(value, name), found),
+        }
     }
 }

@@ -30,9 +30,7 @@ impl<P: Provider> Lifecycle<'_, P> {
     }
 
     pub(super) async fn review_create(&self, cx: &Context<P>, inputs: &Value) -> Result<()> {
-        let (inputs, mut report) = (Partial::of(self.shape, inputs), Report::default());
-        self.resource.review_create(&inputs.value, &mut report);
-        report.failures.retain(|(path, _)| !inputs.is_doubtful(path));
+        let report = self.creation_report(inputs);
         report.verdict()?;
         for warning in &report.warnings {
             cx.warn(warning).await;

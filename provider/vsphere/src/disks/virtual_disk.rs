@@ -24,14 +24,14 @@ pub struct VirtualDisk {
     #[schemars(transform = replace().normalized(last_name))]
     datastore: String,
     /// The name of the datacenter. Omit it where there is only one.
-    #[schemars(transform = replace().normalized(last_name))]
+    #[schemars(transform = replace().assumed().normalized(last_name))]
     datacenter: Option<String>,
     /// Its size in GiB. It grows in place, unless a running VM has it open, and cannot shrink.
     #[schemars(transform = min(1))]
     size: u32,
     /// How its space is allocated. vSphere does not tell the two thick types apart, and some datastores
     /// choose for themselves, so only an edit of the program counts as a change.
-    #[schemars(transform = replace().advisory().default("eagerZeroedThick"))]
+    #[schemars(transform = replace().advisory().assumed().default("eagerZeroedThick"))]
     #[schemars(transform = one_of(&["thin", "eagerZeroedThick", "lazy"]))]
     r#type: Option<String>,
     /// The adapter type that a new disk's descriptor names. A later change has no effect.

@@ -6,6 +6,7 @@ use super::guest_data::GuestData;
 use super::plan::{self, Plan};
 use super::power::{self, Power};
 use super::reconfigure::{Config, Reconfigurer};
+use super::settings::{AUTOMATIC_EPT_RVI, AUTOMATIC_HV};
 use super::settings_wire::has_two_clock_switches;
 use super::{VirtualMachine, evc, given, listed, placement, policies, readiness};
 use crate::prelude::*;
@@ -36,6 +37,10 @@ pub async fn update(cx: &Cx, update: &mut Update<VirtualMachine>) -> Result<()> 
     if live.is_bare() {
         // Nothing that cannot be read back has been sent yet.
         live.guest_data = GuestData { cloud_init: None, ..update.as_read.guest_data.clone() };
+        if !live.facts.reports_virtualization_modes {
+            live.settings.hv_mode = Some(AUTOMATIC_HV.into());
+            live.settings.ept_rvi_mode = Some(AUTOMATIC_EPT_RVI.into());
+        }
     }
     let reconfigurer = Reconfigurer::new(cx, live.moref(), update.as_read.config.take());
     let (declared, needs_a_vm) = (update.declared.clone(), plan::needs_a_vm(&update.changes).is_some());

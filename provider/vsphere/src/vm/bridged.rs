@@ -8,8 +8,19 @@ fn is_orphan(disk: &Value) -> bool {
     disk["label"].as_str().is_some_and(|label| label.starts_with(FOREIGN_LABEL))
 }
 
-/// A bridged refresh lists others' disks among the inputs, where `ignoreChanges` finds them.
+/// The bridged provider took an empty text for none wherever vSphere has a value of its own.
+fn drop_if_empty(block: &mut Value, names: &[&str]) {
+    if let Some(fields) = block.as_object_mut() {
+        fields.retain(|name, value| !(names.contains(&name.as_str()) && value == ""));
+    }
+}
+
 pub fn upgrade_inputs(inputs: &mut Value) {
+    drop_if_empty(inputs, &["annotation", "guestId"]);
+    for adapter in inputs.get_mut("networkInterfaces").and_then(Value::as_array_mut).into_iter().flatten() {
+        drop_if_empty(adapter, &["externalPortId"]);
+    }
+    // A bridged refresh lists others' disks among the inputs, where `ignoreChanges` finds them.
     if let Some(Value::Array(disks)) = inputs.get_mut("disks") {
         disks.retain(|disk| {
             !(is_orphan(disk) && (disk["keepOnRemove"] == true || disk.get("__defaults").is_some()))

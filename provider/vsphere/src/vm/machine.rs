@@ -122,6 +122,7 @@ impl Resource for VirtualMachine {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/virtualMachine:VirtualMachine";
     const BRIDGED_SCHEMA_VERSION: Option<u32> = Some(3);
+    const BRIDGED_STATE_MARKS_IMPORTS: bool = true;
     const REPLACEMENT_WARNING: Option<&str> =
         Some("its disks are deleted with it; to keep this VM, add that property to ignoreChanges");
 
@@ -146,6 +147,14 @@ impl Resource for VirtualMachine {
         super::ovf_properties::find_secrets(cx, inputs, old_inputs).await;
     }
 
+    /// A stored specification's addresses are not in the program.
+    fn collides_with(&self, old: &Self) -> bool {
+        let [new_id, old_id] =
+            [self, old].map(|vm| Some(vm.origin.clone.as_ref()?.customization_spec.as_ref()?.id.as_str()));
+        let may_be_same = new_id.is_some_and(|id| Some(id) == old_id || framework::is_placeholder(id));
+        may_be_same && !old.facts.static_addresses.is_empty()
+    }
+
     fn inherits(&self) -> bool {
         self.origin.has_source()
     }
@@ -164,6 +173,7 @@ impl Resource for VirtualMachine {
 
     fn review(provider: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
         Plan::of(comparison).review(provider, comparison, report);
+        super::devices::disk_identity::review(comparison, report);
         super::ovf_properties::review(comparison, report);
     }
 

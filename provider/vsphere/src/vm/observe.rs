@@ -86,6 +86,10 @@ async fn find(cx: &Cx, id: &str, known: Option<&VirtualMachine>) -> Result<Optio
 pub async fn read(cx: &Cx, query: Query<'_, VirtualMachine>) -> Result<Option<VirtualMachine>> {
     let Some(found) = find(cx, query.id, query.known).await? else { return Ok(None) };
     let mut vm = describe(cx, &found, query.known, query.declared, &|property| query.wants(property)).await?;
+    if found.1.object.config().and_then(|config| config.hardware()?.auto_cores_per_socket()) == Some(true) {
+        // The number that vSphere reports is only its choice for this boot.
+        vm.settings.num_cores_per_socket = Some(0);
+    }
     let declared_disks = query.declared.map_or(&[][..], |declared| listed(&declared.devices.disks));
     if query.wants("storagePolicyId")
         || declared_disks.iter().any(|disk| given(&disk.storage_policy_id).is_some())

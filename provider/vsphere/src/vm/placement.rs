@@ -31,7 +31,7 @@ pub struct Placement {
     #[schemars(transform = live().default("").normalized(paths::normalize))]
     pub folder: Option<String>,
     /// The datacenter. The pool implies it, so this only asserts it.
-    #[schemars(transform = live().valid(ids::datacenter))]
+    #[schemars(transform = live().assumed().valid(ids::datacenter))]
     pub datacenter_id: Option<String>,
 }
 

@@ -4,6 +4,8 @@ use super::conditions::Hot;
 use crate::prelude::*;
 
 pub const SHARE_LEVELS: &[&str] = &["low", "normal", "high", "custom"];
+pub const AUTOMATIC_HV: &str = "hvAuto";
+pub const AUTOMATIC_EPT_RVI: &str = "automatic";
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -14,7 +16,7 @@ pub struct Settings {
     /// The system's displayed name when `guestId` is `otherGuest` or `otherGuest64`.
     #[schemars(transform = restart().default(""))]
     pub alternate_guest_name: Option<String>,
-    /// Free text shown as the VM's notes.
+    /// Free text shown as the VM's notes. An empty one counts as omitted.
     #[schemars(transform = live().default("").always())]
     pub annotation: Option<String>,
     /// The virtual hardware version. It can only be raised.
@@ -24,7 +26,7 @@ pub struct Settings {
     /// The number of virtual CPUs.
     #[schemars(transform = restart_if(&Hot::Cpus).default(1).min(1))]
     pub num_cpus: Option<i32>,
-    /// Cores in each socket. It must divide `numCpus`.
+    /// Cores in each socket. It must divide `numCpus`; 0 lets vSphere choose, and needs hardware version 20.
     #[schemars(transform = restart().default(1).min(0))]
     pub num_cores_per_socket: Option<i32>,
     /// Cores in each virtual NUMA node; 0 lets vSphere choose. Needs vSphere 8 and hardware version 20.
@@ -100,10 +102,10 @@ pub struct Settings {
     pub boot_retry_delay: Option<i64>,
 
     /// Whether the CPU's virtualization instructions are used. vSphere 8 always uses them and does not report this.
-    #[schemars(transform = restart_if(&Hot::VirtualizationMode).canonical("hvAuto").always().one_of(&["hvAuto", "hvOn", "hvOff"]))]
+    #[schemars(transform = restart_if(&Hot::VirtualizationMode).canonical(AUTOMATIC_HV).always().one_of(&["hvAuto", "hvOn", "hvOff"]))]
     pub hv_mode: Option<String>,
     /// Whether the CPU's nested page tables are used. vSphere 8 always uses them and does not report this.
-    #[schemars(transform = restart_if(&Hot::VirtualizationMode).canonical("automatic").always().one_of(&["automatic", "on", "off"]))]
+    #[schemars(transform = restart_if(&Hot::VirtualizationMode).canonical(AUTOMATIC_EPT_RVI).always().one_of(&["automatic", "on", "off"]))]
     pub ept_rvi_mode: Option<String>,
     /// Shows the disks' UUIDs to the guest.
     #[schemars(transform = restart().default(false))]
@@ -145,6 +147,18 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// What a copy of a VM with these settings has once it is configured.
+    pub fn overlaid_with(&self, declared: &Settings) -> Result<Settings> {
+        let mut settings = serde_json::to_value(self)?;
+        let declared_values: BTreeMap<String, Option<serde_json::Value>> =
+            serde_json::from_value(serde_json::to_value(declared)?)?;
+        let given = declared_values.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        settings.as_object_mut().context("settings are not an object")?.extend(given);
+        let mut settings: Settings = serde_json::from_value(settings)?;
+        settings.settle_conflicts(declared);
+        Ok(settings)
+    }
+
     /// Where a source's value conflicts with a declared one, the default takes its place.
     pub fn settle_conflicts(&mut self, declared: &Settings) {
         if declared.num_cores_per_socket.is_none() && !self.cores_divide_cpus() {
@@ -180,6 +194,25 @@ impl Settings {
                 "numCpus",
                 format_args!("{cpus} is not a multiple of numCoresPerSocket {cores}; change one of them"),
             );
+        }
+        let topology = [
+            (
+                "numCoresPerSocket",
+                self.num_cores_per_socket == Some(0) && before.num_cores_per_socket != Some(0),
+            ),
+            (
+                "numCoresPerNumaNode",
+                self.num_cores_per_numa_node > Some(0)
+                    && self.num_cores_per_numa_node != before.num_cores_per_numa_node,
+            ),
+        ];
+        for (name, _) in topology.into_iter().filter(|(_, is_set)| *is_set) {
+            if let Some(version) = self.hardware_version.filter(|version| *version < 20) {
+                report.refuse(
+                    name,
+                    format_args!("needs hardwareVersion 20 for this value, and the VM has {version}; raise that, or remove this"),
+                );
+            }
         }
         if let Some(memory) = self.memory {
             if self.memory != before.memory && memory % 4 != 0 {

@@ -24,6 +24,22 @@ impl Customization {
             refuse(&property, &reason);
         }
         self.validate_gateways(at, report);
+        self.warn_of_idle_settings(at, report);
+    }
+
+    /// Programs that serve both DHCP and static addresses set these either way, so they are not refused.
+    fn warn_of_idle_settings(&self, at: &str, report: &mut Report) {
+        for (index, adapter) in listed(&self.network_interfaces).iter().enumerate() {
+            let at = format!("{at}.networkInterfaces[{index}]");
+            for (family, address, prefix) in adapter.families() {
+                if address.is_none() && prefix.is_some_and(|length| length > 0) {
+                    report.warn(format!("{at}.{family}Netmask has no effect without {family}Address"));
+                }
+            }
+            if self.linux_options.is_some() && given(&adapter.dns_domain).is_some() {
+                report.warn(format!("{at}.dnsDomain has no effect on Linux; use dnsSuffixLists"));
+            }
+        }
     }
 
     fn validate_gateways(&self, at: &str, report: &mut Report) {
@@ -34,9 +50,13 @@ impl Customization {
             let Some(gateway) = given(gateway) else { continue };
             let addresses: Vec<&str> =
                 adapters.iter().filter_map(|adapter| adapter.families()[which].1).collect();
-            // A list that is unknown in a preview looks empty here.
-            if addresses.is_empty() && !adapters.is_empty() {
-                report.warn(format!("{at}.{property} has no effect on adapters without a static address"));
+            if addresses.is_empty() {
+                report.warn_if_known(
+                    format!("{at}.networkInterfaces"),
+                    format!(
+                        "{at}.{property} has no effect without a static address in {at}.networkInterfaces"
+                    ),
+                );
             }
             let is_known = !addresses.iter().copied().chain([gateway]).any(framework::is_placeholder);
             if !addresses.is_empty() && is_known && gateway_adapter(adapters, gateway).is_none() {

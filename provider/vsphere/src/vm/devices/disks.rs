@@ -43,6 +43,7 @@ pub struct Disk {
     pub datastore_id: Option<String>,
     /// The file's path in that datastore. Give it to attach a disk, or to take over one that others added.
     #[schemars(transform = restart_if(&Hot::Disk).valid(valid_path).unique().normalized(trim_path))]
+    #[schemars(transform = advisory_unless("attach"))]
     pub path: Option<String>,
     /// Uses the existing file at `path` in `datastoreId`, which is then never deleted.
     #[schemars(transform = local().default(false))]

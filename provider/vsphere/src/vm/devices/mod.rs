@@ -5,6 +5,7 @@ pub mod bus;
 pub mod cdroms;
 pub mod controllers;
 pub mod disk_changes;
+pub mod disk_identity;
 pub mod disks;
 mod networks;
 pub mod nics;

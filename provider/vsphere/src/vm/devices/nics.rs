@@ -139,6 +139,16 @@ pub fn validate(nics: &[Nic], report: &mut Report) {
     }
 }
 
+/// For a VM whose source has no networks by name.
+pub fn refuse_mappings(nics: &[Nic], report: &mut Report) {
+    for (index, _) in nics.iter().enumerate().filter(|(_, nic)| given(&nic.ovf_mapping).is_some()) {
+        report.refuse(
+            format!("networkInterfaces[{index}].ovfMapping"),
+            "applies only to an OVF image; remove it",
+        );
+    }
+}
+
 pub fn adapter_type(card: &api::VirtualEthernetCard) -> String {
     match card.type_name().trim_start_matches("Virtual") {
         "SriovEthernetCard" => "sriov".to_owned(),

@@ -4,7 +4,7 @@ use super::copy::DiskCopy;
 use crate::prelude::*;
 use crate::vm::customization::{Customize, StoredCustomization};
 use crate::vm::devices::disks::{Disk, flat};
-use crate::vm::devices::{Hardware, disk_changes};
+use crate::vm::devices::{Hardware, boot_order, disk_changes, nics};
 use crate::vm::placement::{self, Site};
 use crate::vm::readiness::addresses;
 use crate::vm::{VirtualMachine, given, listed, observe, policies, timing};
@@ -76,6 +76,7 @@ impl CloneSource {
                 report.refuse(name, "applies only to a content library's OVF; remove it");
             }
         }
+        nics::refuse_mappings(listed(&vm.devices.network_interfaces), &mut report);
         let snapshot = match self.linked_clone {
             Some(true) => {
                 let read: api::VirtualMachine =
@@ -91,6 +92,7 @@ impl CloneSource {
             _ => None,
         };
         review_copy(vm, &source, snapshot.is_some(), &mut report);
+        review_inheritance(vm, &source, &mut report)?;
         if let Some(customize) = &self.customize {
             let adapters = listed(if vm.devices.network_interfaces.is_some() {
                 &vm.devices.network_interfaces
@@ -211,6 +213,20 @@ pub fn review_copy(vm: &VirtualMachine, source: &VirtualMachine, is_linked: bool
             format_args!("cannot be below the source's {version}; set it to that or more"),
         );
     }
+}
+
+/// Refuses what is declared and does not fit what the copy inherits.
+fn review_inheritance(vm: &VirtualMachine, source: &VirtualMachine, report: &mut Report) -> Result<()> {
+    let mut settings = source.settings.overlaid_with(&vm.settings)?;
+    // `review_copy` refuses a lower one.
+    settings.hardware_version = settings.hardware_version.max(source.settings.hardware_version);
+    settings.refuse_impossible(&source.settings, report);
+    let mut devices = vm.devices.clone();
+    devices.peripherals.refuse_impossible(&source.devices.peripherals, settings.firmware.as_deref(), report);
+    devices.disks.get_or_insert_default().extend_from_slice(listed(&source.devices.disks));
+    devices.network_interfaces = devices.network_interfaces.or(source.devices.network_interfaces.clone());
+    boot_order::refuse_unknown_devices(&devices, report);
+    Ok(())
 }
 
 fn refuse_surplus_addresses(customize: &Customize, adapters: usize, report: &mut Report) {

@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 use crate::vm::devices::disks::KIB_PER_GIB;
-use crate::vm::devices::{boot_order, change, disk_changes};
+use crate::vm::devices::{boot_order, change, disk_changes, nics};
 use crate::vm::placement::{self, Site};
 use crate::vm::{VirtualMachine, given, listed, policies};
 
@@ -19,6 +19,7 @@ pub fn review(vm: &VirtualMachine, report: &mut Report) {
             "needs a source that defines them; clone or deploy one, or use extraConfig",
         );
     }
+    nics::refuse_mappings(listed(&vm.devices.network_interfaces), report);
     let mut numbered = vm.clone();
     numbered
         .devices
