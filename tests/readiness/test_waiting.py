@@ -176,6 +176,12 @@ def test_the_address_of_an_unplugged_adapter_is_not_awaited(lab, vm, customized)
     assert vm.outputs["defaultIpAddress"].startswith("10.20.")
 
 
+def test_a_vm_whose_adapters_are_all_unplugged_awaits_no_address(lab, vm, clone):
+    unplugged = [{"networkId": lab.network_id, "connected": False}]
+    vm.up(clone(networkInterfaces=unplugged), timeouts={"create": 30})
+    assert (vm.outputs["powerState"], vm.outputs["guestIpAddresses"]) == ("on", [])
+
+
 def test_a_restart_does_not_wait_for_a_static_address_that_has_gone(lab, vm, customized):
     static = {"networkInterfaces": [{}, {"ipv4Address": "192.0.2.10", "ipv4Netmask": 24}]}
     vm.up(customized(customize=static, adapters=2), preview=False)

@@ -57,6 +57,8 @@ class History:
         free = sorted(
             set(range(1, 9)) - {disk.get("unitNumber", 0) for disk in self.program["disks"]}
         )
+        if not free:
+            return
         keep = self.random.random() < 0.3
         disk = {
             "label": self.label(),

@@ -82,7 +82,7 @@ pub async fn update(cx: &Cx, update: &mut Update<VirtualMachine>) -> Result<()> 
     }
     marked?;
     let power = if has_stopped { Power::Off } else { plan.power_before };
-    readiness::reach(cx, record, power, plan.power_after).await
+    readiness::reach(cx, record, &declared, power, plan.power_after).await
 }
 
 async fn restore_power(

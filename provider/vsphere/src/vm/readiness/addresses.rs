@@ -200,17 +200,13 @@ pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<()> {
     let (name, timing) = (vm.name.clone(), vm.timing.clone());
     let on_adapter =
         if timing.wait_for_guest_net_routable == Some(false) { Need::OnAdapter } else { Need::Routable };
-    // Without an adapter there is no address to wait for.
-    let has_adapter = !listed(&vm.devices.network_interfaces).is_empty();
     let waits = [
         (Need::Any, timing::minutes(timing.wait_for_guest_ip_timeout, "waitForGuestIpTimeout")),
         (on_adapter, timing::minutes(timing.wait_for_guest_net_timeout, "waitForGuestNetTimeout")),
     ];
     let mut watch = watch_guest(cx, &vm.moref());
     let mut latest: Option<Addresses> = None;
-    for (need, deadline) in
-        waits.into_iter().filter_map(|(need, deadline)| Some((need, deadline?))).filter(|_| has_adapter)
-    {
+    for (need, deadline) in waits.into_iter().filter_map(|(need, deadline)| Some((need, deadline?))) {
         let facts = &mut vm.facts;
         let arrival = async {
             while !latest.as_ref().is_some_and(|addresses| addresses.satisfies(need)) {

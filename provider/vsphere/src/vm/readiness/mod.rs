@@ -15,7 +15,13 @@ use crate::connection::{Deadline, is_fault};
 use crate::prelude::*;
 
 /// Takes a configured VM from the power state `now` to `wanted`, through whatever stages it still owes.
-pub async fn reach(cx: &Cx, vm: &mut VirtualMachine, mut now: Power, wanted: Power) -> Result<()> {
+pub async fn reach(
+    cx: &Cx,
+    vm: &mut VirtualMachine,
+    declared: &VirtualMachine,
+    mut now: Power,
+    wanted: Power,
+) -> Result<()> {
     if vm.facts.stage == Some(Stage::Customize) {
         customize(cx, vm, now).await?;
         vm.facts.stage = Some(Stage::PowerOn);
@@ -34,7 +40,7 @@ pub async fn reach(cx: &Cx, vm: &mut VirtualMachine, mut now: Power, wanted: Pow
         vm.facts.stage = Some(Stage::AwaitCustomization);
         customized::wait(cx, vm).await?;
     }
-    if awaits_guest && !vm.facts.skips_address_wait {
+    if awaits_guest && !vm.facts.skips_address_wait && !is_kept_offline(vm, declared) {
         vm.facts.stage = Some(Stage::AwaitAddress);
         addresses::wait(cx, vm).await?;
     }
@@ -44,6 +50,13 @@ pub async fn reach(cx: &Cx, vm: &mut VirtualMachine, mut now: Power, wanted: Pow
         power::suspend(cx, &vm.moref()).await?;
     }
     Ok(())
+}
+
+/// Whether the program leaves the guest no way to get an address. A cable that someone else pulled is a fault.
+fn is_kept_offline(vm: &VirtualMachine, declared: &VirtualMachine) -> bool {
+    let unplugged =
+        listed(&declared.devices.network_interfaces).iter().filter(|nic| nic.connected == Some(false));
+    unplugged.count() >= listed(&vm.devices.network_interfaces).len()
 }
 
 async fn customize(cx: &Cx, vm: &mut VirtualMachine, power: Power) -> Result<()> {
