@@ -229,6 +229,12 @@ def test_an_attached_disk_is_taken_over_only_by_its_path(lab, engine, clone):
     for label in ("shared", "logs"):
         with pytest.raises(Failed, match=r"disks\[2\] would take over .* volume.vmdk"):
             vm.preview(clone(disks=[OS, DATA, place | {"label": label, "size": 5}]))
+    # In bridged state, another path does not count as an edit.
+    del vm.state.inputs["__declared"]
+    with pytest.raises(Failed, match="would take over"):
+        vm.preview(
+            clone(disks=[OS, DATA, place | {"attach": False, "path": "new.vmdk", "size": 5}])
+        )
     vm.up(clone(disks=[OS, DATA, place | {"path": "volume.vmdk"}]))
     vm.destroy()
     assert file not in lab.files()

@@ -33,7 +33,8 @@ pub fn review(comparison: &Comparison<VirtualMachine>, report: &mut Report) {
                 ),
             );
         }
-        let names_file = listed(&declared.devices.disks).get(index).is_some_and(|entry| entry.path.is_some());
+        let names_file =
+            listed(&declared.devices.disks).get(index).is_some_and(|entry| entry.file() == from.file());
         if from.is_attached() && !to.is_attached() && !names_file {
             report.refuse(
                 format!("disks[{index}]"),
