@@ -63,8 +63,8 @@ fn print(text: impl std::fmt::Display) -> anyhow::Result<()> {
 }
 
 fn serve(engine_address: Option<&str>) -> anyhow::Result<()> {
-    // The work is nearly all waiting; more threads would only cost memory.
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    // The work is nearly all waiting; more threads would only cost memory and wake-ups.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(framework::serve(package::package(), engine_address));
     runtime.shutdown_background();
     served
