@@ -109,6 +109,21 @@ def test_a_cluster_without_drs_needs_no_host(lab, engine, program, image):
     assert {vm.outputs["hostSystemId"] for vm in vms} == {host._moId for host in cluster.host[1:]}
 
 
+@pytest.mark.parametrize(("option", "cpus"), [(None, 2), ("large", 8)])
+def test_a_deployment_option_picks_the_hardware(lab, engine, program, save, option, cpus):
+    text = descriptor({"disk.vmdk": len(disk())})
+    options = """<DeploymentOptionSection><Info/>
+        <Configuration ovf:id="large"/><Configuration ovf:id="small" ovf:default="true"/>
+    </DeploymentOptionSection>"""
+    item = re.search("<Item>.*?</Item>", text)[0]
+    small = item.replace("<Item>", '<Item ovf:configuration="small">')
+    large = small.replace("small", "large").replace("Quantity>2<", "Quantity>8<")
+    text = text.replace(item, small + large).replace("<VirtualSystem ", options + "<VirtualSystem ")
+    image = save("sizes.ova", pack({"sizes.ovf": text.encode(), "disk.vmdk": disk()}))
+    vm = engine.create("VirtualMachine", program(image, deploy={"deploymentOption": option}))
+    assert lab.vm(vm.id).config.hardware.numCPU == vm.outputs["numCpus"] == cpus
+
+
 def test_hidden_properties_on_request(lab, engine, program, image):
     hidden = {"enableHiddenProperties": True}
     vm = engine.create("VirtualMachine", program(image, deploy=hidden, properties={"build": "8"}))

@@ -113,10 +113,8 @@ func importVApp(c *call, pool *mo.ResourcePool, r *types.ImportVApp) (ref, fault
 		return ref{}, cmp.Or(f, invalidArgument("folder"))
 	}
 	// The host may be left out only for a standalone host or a cluster with DRS.
-	if cluster := find[*mo.ClusterComputeResource](c.lab, pool.Owner); cluster != nil && r.Host == nil {
-		if config, ok := cluster.ConfigurationEx.(*types.ClusterConfigInfoEx); ok && !isTrue(config.DrsConfig.Enabled) {
-			return ref{}, invalidArgument("host")
-		}
+	if r.Host == nil && c.lacksDRS(&pool.Self) {
+		return ref{}, invalidArgument("host")
 	}
 	held := &lease{session: c.session, renewed: time.Now(), files: map[string]*leasedFile{}}
 	held.Self = c.session.newRef("HttpNfcLease")

@@ -72,6 +72,10 @@ func (c *call) planClone(source *machine, folder *mo.Folder, name string, spec *
 	if f != nil {
 		return nil, f
 	}
+	// Source: API reference, VirtualMachineRelocateSpec.host.
+	if location.Host == nil && c.lacksDRS(location.Pool) {
+		return nil, invalidArgument("spec.location.host")
+	}
 	host, f := c.chooseHost(pool, location.Host, source.Runtime.Host, datastore)
 	if f != nil {
 		return nil, f

@@ -165,6 +165,20 @@ func (l *lab) computeOfHost(host ref) *mo.ComputeResource {
 	return find[*mo.ComputeResource](l, *find[*mo.HostSystem](l, host).Parent)
 }
 
+// lacksDRS tells whether a pool is in a cluster that cannot choose a host.
+func (l *lab) lacksDRS(pool *ref) bool {
+	p, f := need[*mo.ResourcePool](l, valueOf(pool))
+	if f != nil {
+		return false
+	}
+	cluster := find[*mo.ClusterComputeResource](l, p.Owner)
+	if cluster == nil {
+		return false
+	}
+	config, ok := cluster.ConfigurationEx.(*types.ClusterConfigInfoEx)
+	return ok && !isTrue(config.DrsConfig.Enabled)
+}
+
 // chooseHost checks a placement. Without a host it keeps the current one if it can, and otherwise
 // takes the pool's first that reaches the datastore, standing in for DRS.
 func (l *lab) chooseHost(pool, host, current *ref, datastore *mo.Datastore) (ref, fault) {

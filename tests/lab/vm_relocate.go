@@ -24,6 +24,10 @@ func (c *call) relocate(vm *machine, spec *types.VirtualMachineRelocateSpec) fau
 	if vm.Config.Template && spec.Pool != nil {
 		return &types.NotSupported{}
 	}
+	movesLiveStorage := vm.Runtime.PowerState == poweredOn && spec.Pool == nil && (spec.Datastore != nil || len(spec.Disk) > 0)
+	if spec.Host == nil && (movesLiveStorage || c.lacksDRS(spec.Pool)) {
+		return invalidArgument("spec.host")
+	}
 	e := c.newEdit(vm)
 	datastore, f := need[*mo.Datastore](c.lab, *cmp.Or(spec.Datastore, &e.home().datastore.Self))
 	if f != nil {

@@ -19,8 +19,8 @@ EXCUSED = {
     "datacenterId": "only asserts the pool's datacenter",
     "ideControllerCount": "only limits the addresses of disks",
     "cdroms.clientDevice": "matters only to a drive with a disc; see test_other_devices",
-    "clone.ovfStorageMap": "the lab's images have no storage groups",
-    "ovfDeploy.deploymentOption": "needs an image with options; see test_template_lookup.py",
+    "clone.ovfStorageMap": "needs an image with storage groups; see test_libraries.py",
+    "ovfDeploy.deploymentOption": "needs an image with options; see test_ovf_deploy.py",
 }
 # What the lab or the provider makes up for each VM: ids, stand-in device keys, MAC addresses.
 GENERATED = [

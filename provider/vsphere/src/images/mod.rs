@@ -2,7 +2,6 @@
 
 pub mod datastore_file;
 mod file;
-pub mod host;
 pub mod import_spec;
 pub mod lease;
 mod template_lookup;

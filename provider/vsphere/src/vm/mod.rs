@@ -13,6 +13,7 @@ mod evc;
 mod facts;
 mod first_reading;
 mod guest_data;
+mod host_choice;
 pub mod impacts;
 mod lookup;
 mod machine;

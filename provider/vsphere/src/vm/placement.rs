@@ -4,7 +4,8 @@ use super::conditions::Hot;
 use super::devices::disk_changes::{Step, steps};
 use super::devices::disks::{Backing, Disk};
 use super::devices::{Hardware, split_path};
-use super::{VirtualMachine, given, observe, timing};
+use super::power::Power;
+use super::{VirtualMachine, given, host_choice, observe, timing};
 use crate::inventory::paths::{self, FolderKind};
 use crate::inventory::pool_ref;
 use crate::prelude::*;
@@ -214,7 +215,12 @@ pub async fn relocate(
     }
     cx.require_vcenter("moving a VM to another host or datastore").await?;
     let deadline = timing::minutes(target.timing.migrate_wait_timeout, "migrateWaitTimeout");
-    cx.run_within("moving", api::RelocateVmTask::new(&vm).with_spec(spec), deadline).await?;
+    if spec.pool().is_none() && live.power_state == Some(Power::On) {
+        // The API reference demands a host even where only a running VM's storage moves.
+        spec.set_host(given(&to.host_system_id).map(MoRef::of::<api::HostSystem>));
+    }
+    let move_to = |spec| cx.run_within("moving", api::RelocateVmTask::new(&vm).with_spec(spec), deadline);
+    host_choice::send_to(cx, spec, &target.name, move_to).await?;
     require_arrival(cx, &vm, &destinations).await?;
     Ok(true)
 }

@@ -7,7 +7,7 @@ use crate::vm::devices::disks::{Disk, flat};
 use crate::vm::devices::{Hardware, boot_order, disk_changes, nics};
 use crate::vm::placement::{self, Site};
 use crate::vm::readiness::addresses;
-use crate::vm::{VirtualMachine, given, listed, observe, policies, timing};
+use crate::vm::{VirtualMachine, given, host_choice, listed, observe, policies, timing};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -151,10 +151,12 @@ impl CloneSource {
             .filter_map(|(_, disk, from)| locator(disk, from?, &source, home.as_ref(), snapshot.is_some()))
             .collect();
         drop(source);
-        let spec = spec.with_location(location.with_datastore(&home).with_disk(locators));
-        let request =
-            api::CloneVmTask::new(&template).with_folder(&site.folder).with_name(name).with_spec(spec);
-        cx.run_within("cloning", request, timing::minutes(self.timeout, "clone.timeout")).await
+        let clone_to = |location| {
+            let request = api::CloneVmTask::new(&template).with_folder(&site.folder).with_name(&name);
+            let request = request.with_spec(spec.clone().with_location(location));
+            cx.run_within("cloning", request, timing::minutes(self.timeout, "clone.timeout"))
+        };
+        host_choice::send_to(cx, location.with_datastore(&home).with_disk(locators), &vm.name, clone_to).await
     }
 }
 

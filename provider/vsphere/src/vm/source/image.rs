@@ -2,12 +2,12 @@
 
 use super::clone::review_copy;
 use crate::images::import_spec::{CheckedImage, Destination, OvfSource};
-use crate::images::{host, lease, transfer};
+use crate::images::{lease, transfer};
 use crate::prelude::*;
 use crate::vm::devices::controllers::Controllers;
 use crate::vm::devices::{Hardware, Reading, disks};
 use crate::vm::placement::Site;
-use crate::vm::{VirtualMachine, given, listed};
+use crate::vm::{VirtualMachine, given, host_choice, listed};
 
 pub fn review(vm: &VirtualMachine, report: &mut Report) {
     vm.origin.ovf_deploy.iter().for_each(|source| source.validate("ovfDeploy.", report));
@@ -46,7 +46,7 @@ impl<'a> Import<'a> {
         let datastore =
             super::home(cx, vm, site).await?.context("datastoreId is required; use getDatastore")?;
         let host = match &site.host {
-            None => host::choose(cx, &site.pool, Some(&datastore), &vm.name).await?,
+            None => host_choice::choose(cx, &site.pool, Some(&datastore), &vm.name).await?,
             named => named.clone(),
         };
         let provisioning = source.provisioning().or(super::declared_provisioning(vm));

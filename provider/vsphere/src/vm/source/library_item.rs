@@ -45,7 +45,7 @@ impl Deployment {
         let policies = source.ovf_storage_map.clone().unwrap_or_default();
         let datastore = super::home(cx, vm, site).await?;
         let host = match &site.host {
-            None => crate::images::host::choose(cx, &site.pool, datastore.as_ref(), &vm.name).await?,
+            None => crate::vm::host_choice::choose(cx, &site.pool, datastore.as_ref(), &vm.name).await?,
             named => named.clone(),
         };
         let site = &Site { host, pool: site.pool.clone(), folder: site.folder.clone() };

@@ -1,7 +1,25 @@
-//! The host for an image, where the program names none.
+//! The host for a VM, where the program names none.
 
 use crate::cluster::configuration::configuration_of;
+use crate::connection::is_fault;
 use crate::prelude::*;
+
+/// Sends a clone or a move to `location`, and again with a host if vSphere will not choose one. Asking about
+/// DRS beforehand would cost every clone two reads.
+pub async fn send_to<T, Sending: Future<Output = Result<T>>>(
+    cx: &Cx,
+    location: api::VirtualMachineRelocateSpec,
+    name: &str,
+    send: impl Fn(api::VirtualMachineRelocateSpec) -> Sending,
+) -> Result<T> {
+    match (send(location.clone()).await, location.pool(), location.host()) {
+        (Err(refusal), Some(pool), None) if is_fault::<api::InvalidArgument>(&refusal) => {
+            let host = choose(cx, pool, location.datastore(), name).await?.ok_or(refusal)?;
+            send(location.with_host(host)).await
+        }
+        (outcome, ..) => outcome,
+    }
+}
 
 /// `None` where vSphere chooses by itself, which in a cluster takes DRS that places machines unasked.
 pub async fn choose(cx: &Cx, pool: &MoRef, datastore: Option<&MoRef>, name: &str) -> Result<Option<MoRef>> {
