@@ -35,9 +35,7 @@ pub(crate) struct Response {
 impl Http {
     pub fn new(settings: &Settings) -> Result<Self> {
         let base = settings.base_url()?;
-        // This fails only if a provider is installed already.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, which vSphere does not require")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        install_cryptography();
         let client = trusting_cert_file(Client::builder())?
             .user_agent(concat!("pulumi-vsphere/", env!("CARGO_PKG_VERSION")))
             .tls_danger_accept_invalid_certs(settings.allow_unverified_ssl)
@@ -119,6 +117,15 @@ impl Http {
             _ => Error::Interrupted { server, cause },
         }
     }
+}
+
+fn install_cryptography() {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, which vSphere does not require")]
+    let mut provider = rustls::crypto::ring::default_provider();
+    // Servers in FIPS mode take it too, and it costs a tenth of P-384, which would come first.
+    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::secp256r1);
+    // This fails only if a provider is installed already.
+    let _ = provider.install_default();
 }
 
 /// Elsewhere the system's verifier reads SSL_CERT_FILE by itself.

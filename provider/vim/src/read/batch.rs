@@ -23,6 +23,12 @@ const LONGEST_GATHERING: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub(crate) struct Queue(Mutex<Option<Vec<Read>>>);
 
+impl Queue {
+    pub fn len(&self) -> usize {
+        lock(&self.0).as_ref().map_or(0, Vec::len)
+    }
+}
+
 struct Read {
     selection: Arc<Selection>,
     object: MoRef,
@@ -43,6 +49,7 @@ impl Vim {
             Vec::new()
         };
         lock(&self.0.reads.0).get_or_insert_with(start).push(Read { selection, object, lineage, reply });
+        self.0.watches.arrival.notify_waiters();
         replied.await.unwrap_or(Err(Error::Closed))
     }
 
@@ -52,7 +59,7 @@ impl Vim {
         while let Some(batch) = self.next_batch() {
             let (vim, sent) = (self.clone(), Instant::now());
             let _ = tokio::time::timeout(STALL, tokio::spawn(async move { vim.answer(batch).await })).await;
-            tokio::join!(self.gather(sent.elapsed()), self.0.watches.rest_if_crowded());
+            tokio::join!(self.gather(sent.elapsed()), self.rest_if_crowded());
         }
     }
 
@@ -61,7 +68,7 @@ impl Vim {
     async fn gather(&self, round_trip: Duration) {
         let (limit, mut seen) = (Instant::now() + LONGEST_GATHERING, 0);
         loop {
-            let queued = lock(&self.0.reads.0).as_ref().map_or(0, Vec::len);
+            let queued = self.0.reads.len();
             if queued == seen || queued >= MAX_BATCH || Instant::now() >= limit {
                 return;
             }

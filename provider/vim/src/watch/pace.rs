@@ -2,8 +2,9 @@
 //! waited for.
 
 use super::Registry;
+use crate::Vim;
 use std::time::Duration;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 const LONGEST_REST: Duration = Duration::from_millis(100);
 const REST_PER_COMPANION: Duration = Duration::from_millis(25);
@@ -26,18 +27,24 @@ impl Crowd {
     }
 }
 
-impl Registry {
-    pub async fn rest_if_crowded(&self) {
-        let companions = {
-            let watchers = self.watchers();
-            watchers.crowd.size().max(watchers.by_id.len()).saturating_sub(1)
-        };
-        if companions > 0 {
-            let rest = REST_PER_COMPANION.saturating_mul(companions.try_into().unwrap_or(u32::MAX));
-            tokio::time::sleep(rest.min(LONGEST_REST)).await;
+impl Vim {
+    /// Rests until the whole crowd is watching or waiting to read, since nobody else can then join in.
+    pub(crate) async fn rest_if_crowded(&self) {
+        let registry = &self.0.watches;
+        let crowd = registry.watchers().crowd.size();
+        let companions = u32::try_from(crowd.saturating_sub(1)).unwrap_or(u32::MAX);
+        let limit = Instant::now() + REST_PER_COMPANION.saturating_mul(companions).min(LONGEST_REST);
+        loop {
+            let arrival = registry.arrival.notified();
+            let watching = registry.watchers().by_id.len();
+            if watching + self.0.reads.len() >= crowd || timeout_at(limit, arrival).await.is_err() {
+                return;
+            }
         }
     }
+}
 
+impl Registry {
     /// When to ask again about the same objects. Their passing states then share a report, and at worst a
     /// short wait is doubled.
     pub(super) fn next_poll(&self) -> Instant {

@@ -19,6 +19,8 @@ pub(crate) struct Registry {
     stream: TaskTracker,
     pub(super) wake_stream: Notify,
     pub(super) wake_recheck: Notify,
+    /// Of a watcher or a read.
+    pub arrival: Notify,
 }
 
 #[derive(Default)]
@@ -59,6 +61,7 @@ impl Registry {
         watchers.by_id.insert(id, Watcher { selection, object, since, latest, revision: 0, read_at: None });
         let size = watchers.by_id.len();
         watchers.crowd.note(size);
+        self.arrival.notify_waiters();
         self.wake_stream.notify_one();
         self.wake_recheck.notify_one();
         (id, receiver)

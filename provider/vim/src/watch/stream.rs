@@ -125,7 +125,7 @@ impl Stream {
             }
             // A watcher that now has what it waited for leaves, which may save the next poll.
             tokio::task::yield_now().await;
-            registry.rest_if_crowded().await;
+            vim.rest_if_crowded().await;
         }
     }
 
