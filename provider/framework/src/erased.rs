@@ -40,6 +40,7 @@ pub(crate) struct Description {
 pub(crate) trait AnyResource<P>: Send + Sync {
     fn describe(&self) -> Description;
     fn shape(&self) -> &Shape;
+    fn unshared_shape(&self) -> Shape;
     fn traits(&self, inputs: &Value) -> Traits;
     fn collides(&self, declared: &Value, old: &Value) -> bool;
     fn validate(&self, declared: &Value, report: &mut Report);
@@ -67,6 +68,7 @@ pub(crate) trait AnyFunction<P>: Send + Sync {
     fn token(&self) -> &'static str;
     fn arguments(&self) -> Option<&'static [&'static str]>;
     fn shape(&self) -> &Shape;
+    fn unshared_shape(&self) -> Shape;
     fn invoke<'a>(&self, cx: &'a Context<P>, arguments: &'a Value) -> BoxFuture<'a, Result<Value>>;
 }
 
@@ -108,6 +110,10 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
 
     fn shape(&self) -> &Shape {
         self.0.get_or_init(Shape::of::<R>)
+    }
+
+    fn unshared_shape(&self) -> Shape {
+        Shape::of::<R>()
     }
 
     fn traits(&self, inputs: &Value) -> Traits {
@@ -251,6 +257,10 @@ impl<F: Function> AnyFunction<F::Provider> for Erased<F> {
 
     fn shape(&self) -> &Shape {
         self.0.get_or_init(Shape::of::<F>)
+    }
+
+    fn unshared_shape(&self) -> Shape {
+        Shape::of::<F>()
     }
 
     fn invoke<'a>(&self, cx: &'a Context<F::Provider>, arguments: &'a Value) -> BoxFuture<'a, Result<Value>> {

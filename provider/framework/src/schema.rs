@@ -19,15 +19,17 @@ impl<P: Provider> Package<P> {
         serde_json::from_str(&self.schema_text()).unwrap_or_default()
     }
 
-    /// Each part becomes text at once: the whole as a tree would be the peak of the provider's memory.
+    /// Each part becomes text at once, and its shape is not kept: together they would be the peak of the
+    /// provider's memory.
     pub(crate) fn schema_text(&self) -> String {
         let mut types = Types { specs: Parts::new(), is_for_functions: false };
-        let resources: Parts = (self.resources())
-            .map(|(token, shape)| (token.to_owned(), types.resource(token, shape).to_string()))
+        let resources: Parts = (self.resources.iter())
+            .map(|resource| (resource.describe().token, resource.unshared_shape()))
+            .map(|(token, shape)| (token.to_owned(), types.resource(token, &shape).to_string()))
             .collect();
         types.is_for_functions = true;
         let mut functions: Parts = (self.functions.iter())
-            .map(|f| (f.token().to_owned(), types.function(f.token(), f.shape()).to_string()))
+            .map(|f| (f.token().to_owned(), types.function(f.token(), &f.unshared_shape()).to_string()))
             .collect();
 
         let method = self.terraform_config_token();

@@ -104,8 +104,8 @@ impl Secrets {
         self
     }
 
-    pub fn is_at(&self, path: &Path) -> bool {
-        self.paths.contains(path)
+    pub fn is_at(&self, path: impl FnOnce() -> Path) -> bool {
+        !self.paths.is_empty() && self.paths.contains(&path())
     }
 
     pub fn touches(&self, path: &Path) -> bool {

@@ -86,10 +86,12 @@ pub(crate) fn members(object: Option<&Value>) -> impl Iterator<Item = (&String, 
 /// Sets or, given `None`, removes a key of an object.
 pub(crate) fn put(object: &mut Value, name: &str, value: Option<Value>) {
     if let Some(fields) = object.as_object_mut() {
-        match value {
-            Some(value) => fields.insert(name.to_owned(), value),
-            None => fields.remove(name),
-        };
+        match (fields.get_mut(name), value) {
+            (Some(present), Some(value)) => *present = value,
+            (Some(_), None) => drop(fields.remove(name)),
+            (None, Some(value)) => drop(fields.insert(name.to_owned(), value)),
+            (None, None) => {}
+        }
     }
 }
 

@@ -23,10 +23,13 @@ const TYPED_UNKNOWNS: [&str; 6] = [
 
 /// Unwraps a property bag, noting in `secrets` what the caller or the shape calls secret.
 pub(crate) fn decode(bag: Option<Struct>, shape: &Shape, secrets: &mut Secrets) -> Value {
-    decode_value(Some(Wire::StructValue(bag.unwrap_or_default())), Some(shape), &Path::default(), secrets)
+    decode_value(Some(Wire::StructValue(bag.unwrap_or_default())), Some(shape), &Path::default, secrets)
 }
 
-fn decode_value(wire: Option<Wire>, shape: Option<&Shape>, path: &Path, secrets: &mut Secrets) -> Value {
+/// A path that is built only on demand, since few values need theirs.
+type LazyPath<'a> = &'a dyn Fn() -> Path;
+
+fn decode_value(wire: Option<Wire>, shape: Option<&Shape>, path: LazyPath, secrets: &mut Secrets) -> Value {
     let value = match wire {
         None | Some(Wire::NullValue(_)) => Value::Null,
         Some(Wire::BoolValue(flag)) => flag.into(),
@@ -38,18 +41,24 @@ fn decode_value(wire: Option<Wire>, shape: Option<&Shape>, path: &Path, secrets:
         Some(Wire::ListValue(list)) => {
             let item = shape.and_then(Shape::item);
             let items = list.values.into_iter().enumerate();
-            items.map(|(index, value)| decode_value(value.kind, item, &path.index(index), secrets)).collect()
+            items
+                .map(|(index, value)| decode_value(value.kind, item, &|| path().index(index), secrets))
+                .collect()
         }
         Some(Wire::StructValue(mut object)) if is_secret(&object) => {
             let inner = object.fields.remove("value").and_then(|value| value.kind);
             let value = decode_value(inner, shape, path, secrets);
-            secrets.add(path.clone(), &value);
+            secrets.add(path(), &value);
             value
         }
         Some(Wire::StructValue(object)) => {
             let decode_member = |(key, value): (String, prost_types::Value)| {
-                let value =
-                    decode_value(value.kind, shape.and_then(|s| s.member(&key)), &path.key(&key), secrets);
+                let value = decode_value(
+                    value.kind,
+                    shape.and_then(|s| s.member(&key)),
+                    &|| path().key(&key),
+                    secrets,
+                );
                 (key, value)
             };
             Value::Object(object.fields.into_iter().map(decode_member).collect())
@@ -68,13 +77,13 @@ fn is_secret(object: &Struct) -> bool {
 
 /// Wraps what `secrets` or the shape calls secret.
 pub(crate) fn encode(bag: &Value, shape: &Shape, secrets: &Secrets) -> Option<Struct> {
-    match encode_value(bag, Some(shape), &Path::default(), secrets) {
+    match encode_value(bag, Some(shape), &Path::default, secrets) {
         Wire::StructValue(object) => Some(object),
         _ => None,
     }
 }
 
-fn encode_value(value: &Value, shape: Option<&Shape>, path: &Path, secrets: &Secrets) -> Wire {
+fn encode_value(value: &Value, shape: Option<&Shape>, path: LazyPath, secrets: &Secrets) -> Wire {
     let secret = shape.is_some_and(|shape| shape.rules.secret) || secrets.is_at(path);
     if secret && !is_unknown(value) && !value.is_null() {
         let inner = encode_value(value, None, path, &Secrets::default());
@@ -90,14 +99,20 @@ fn encode_value(value: &Value, shape: Option<&Shape>, path: &Path, secrets: &Sec
         Value::String(text) => Wire::StringValue(text.clone()),
         Value::Array(items) => {
             let item = shape.and_then(Shape::item);
-            let encode_item = |(index, value)| boxed(encode_value(value, item, &path.index(index), secrets));
+            let encode_item =
+                |(index, value)| boxed(encode_value(value, item, &|| path().index(index), secrets));
             Wire::ListValue(ListValue { values: items.iter().enumerate().map(encode_item).collect() })
         }
         Value::Object(fields) => {
             let encode_member = |(key, value): (&String, &Value)| {
                 (
                     key.clone(),
-                    boxed(encode_value(value, shape.and_then(|s| s.member(key)), &path.key(key), secrets)),
+                    boxed(encode_value(
+                        value,
+                        shape.and_then(|s| s.member(key)),
+                        &|| path().key(key),
+                        secrets,
+                    )),
                 )
             };
             Wire::StructValue(Struct { fields: fields.iter().map(encode_member).collect() })

@@ -3,14 +3,16 @@
 use super::{Arg, Args, Element, Item, Items, MoRef, TypeId, Value, View};
 use crate::secrets::is_secret;
 use std::fmt;
+use std::sync::Arc;
 
 /// An instance of some type of the API. Every view in [`crate::types`] dereferences to one.
 #[derive(Clone, PartialEq)]
 pub struct Object {
     /// The most derived type that the table knows.
     pub(crate) ty: TypeId,
-    /// The fields that are set, in wire order. An empty list field counts as unset.
-    pub(crate) fields: Vec<(u16, Value)>,
+    /// The fields that are set, in wire order. An empty list field counts as unset. Copies share them
+    /// until one changes, since a VM's configuration passes through many hands.
+    pub(crate) fields: Arc<Vec<(u16, Value)>>,
     pub(crate) unknown: Option<Box<Unknown>>,
 }
 
@@ -43,12 +45,12 @@ impl Object {
     }
 
     pub(crate) fn new(ty: TypeId) -> Self {
-        Self { ty, fields: Vec::new(), unknown: None }
+        Self { ty, fields: Arc::default(), unknown: None }
     }
 
     /// A method call or a managed object, whose first field is the reference to its target.
     pub(crate) fn method(ty: TypeId, this: &MoRef) -> Self {
-        Self { ty, fields: vec![(0, Value::Ref(this.clone()))], unknown: None }
+        Self { ty, fields: Arc::new(vec![(0, Value::Ref(this.clone()))]), unknown: None }
     }
 
     pub(crate) fn target(&self) -> Option<&MoRef> {
@@ -63,6 +65,10 @@ impl Object {
         T::wrap_mut(self)
     }
 
+    pub(crate) fn fields_mut(&mut self) -> &mut Vec<(u16, Value)> {
+        Arc::make_mut(&mut self.fields)
+    }
+
     fn position(&self, at: u16) -> Result<usize, usize> {
         self.fields.binary_search_by_key(&at, |(index, _)| *index)
     }
@@ -74,15 +80,15 @@ impl Object {
     pub(crate) fn store(&mut self, at: u16, value: Option<Value>) {
         let is_list = || self.ty.field(at).is_some_and(|field| field.list);
         match (self.position(at), value.filter(|value| !(value.as_slice().is_empty() && is_list()))) {
-            (Ok(found), Some(value)) => self.fields[found].1 = value,
-            (Ok(found), None) => drop(self.fields.remove(found)),
-            (Err(gap), Some(value)) => self.fields.insert(gap, (at, value)),
+            (Ok(found), Some(value)) => self.fields_mut()[found].1 = value,
+            (Ok(found), None) => drop(self.fields_mut().remove(found)),
+            (Err(gap), Some(value)) => self.fields_mut().insert(gap, (at, value)),
             (Err(_), None) => {}
         }
     }
 
     pub(crate) fn append(&mut self, at: u16, item: Value) {
-        match self.position(at).map(|found| &mut self.fields[found].1) {
+        match self.position(at).map(|found| &mut self.fields_mut()[found].1) {
             Ok(Value::List(items)) => items.push(item),
             _ => self.store(at, Some(Value::List(vec![item]))),
         }
@@ -93,7 +99,7 @@ impl Object {
         if !matches!(self.value(at), Some(Value::Object(_))) {
             self.store(at, Some(Value::Object(Self::new(ty))));
         }
-        match self.position(at).map(|found| &mut self.fields[found].1) {
+        match self.position(at).map(|found| &mut self.fields_mut()[found].1) {
             Ok(Value::Object(child)) => child,
             _ => unreachable!("the field was filled above"),
         }
@@ -101,7 +107,7 @@ impl Object {
 
     pub(crate) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut out = f.debug_struct(self.type_name());
-        for (at, value) in &self.fields {
+        for (at, value) in self.fields.iter() {
             let name = self.ty.field(*at).map_or("?", |field| field.name);
             out.field(name, if is_secret(name) { &"(removed)" } else { value });
         }

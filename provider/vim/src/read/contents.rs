@@ -19,8 +19,8 @@ pub(super) struct Contents {
 
 /// Moves the objects out of a page, which can be large.
 pub(super) fn into_objects(page: RetrieveResult) -> Vec<ObjectContent> {
-    let list =
-        RetrieveResult::peel(page).fields.into_iter().find(|(_, value)| matches!(value, Value::List(_)));
+    let fields = std::mem::take(RetrieveResult::peel(page).fields_mut());
+    let list = fields.into_iter().find(|(_, value)| matches!(value, Value::List(_)));
     Vec::from_reply(list.map(|(_, list)| list)).unwrap_or_default()
 }
 

@@ -133,7 +133,7 @@ fn object(parser: &mut Parser<'_>, named: Option<String>, declared: TypeId) -> R
             value => object.store(at, value),
         }
     }
-    object.fields.shrink_to_fit();
+    object.fields_mut().shrink_to_fit();
     object.unknown = (unknown != Unknown::default()).then(|| Box::new(unknown));
     Ok(object)
 }

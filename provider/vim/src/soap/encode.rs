@@ -51,7 +51,7 @@ fn fields(out: &mut String, object: &Object, version: ApiVersion) -> Result<()> 
         return Err(Error::BadRequest(format!("{} is required", label(missing.name))));
     }
     let mut unknown = object.unknown.iter().flat_map(|unknown| &unknown.elements).peekable();
-    for (at, value) in &object.fields {
+    for (at, value) in object.fields.iter() {
         while let Some((_, element)) = unknown.next_if(|(before, _)| before <= at) {
             write_element(out, &element.name, element);
         }

@@ -3,9 +3,9 @@
 use super::devices::disks::Backing;
 use super::devices::{Edits, Hardware};
 use super::power::{self, Power};
-use super::reconfigure::{Config, Reconfigurer};
+use super::reconfigure::Reconfigurer;
 use super::timing::Timing;
-use super::{VirtualMachine, listed};
+use super::{VirtualMachine, listed, observe};
 use crate::prelude::*;
 
 pub async fn destroy(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
@@ -58,7 +58,7 @@ async fn refuse_under_snapshot(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
 async fn detach_others_disks(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
     let owned: Vec<_> =
         listed(&vm.devices.disks).iter().filter(|disk| disk.is_owned(&vm.facts.owned_disks)).collect();
-    let detachment = |config: &Config| {
+    let detachment = |config: &api::VirtualMachineConfigInfo| {
         let is_owned = |device: &&api::VirtualDisk| {
             owned
                 .iter()
@@ -71,12 +71,15 @@ async fn detach_others_disks(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
             .for_each(|device| edits.remove(device.clone()));
         edits.into_spec(api::VirtualMachineConfigSpec::new())
     };
-    let mut reconfigurer = Reconfigurer::new(cx, vm.moref(), None);
-    if vm.is_template() && !detachment(&reconfigurer.config().await?).is_empty() {
-        power::set_template(cx, vm, false).await?;
-        reconfigurer.forget();
+    let devices = async { Ok(cx.vim().read(&vm.moref(), &["config.hardware.device"]).await?) };
+    let now: api::VirtualMachine = cx.until_interrupted(devices).await?;
+    if detachment(now.config().context(observe::UNREADABLE)?).is_empty() {
+        return Ok(());
     }
-    reconfigurer
+    if vm.is_template() {
+        power::set_template(cx, vm, false).await?;
+    }
+    Reconfigurer::new(cx, vm.moref(), None)
         .send("detaching disks that are to be kept", |config| std::future::ready(Ok(detachment(&config))))
         .await
 }
