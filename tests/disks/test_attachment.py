@@ -89,7 +89,7 @@ def test_a_snapshot_causes_no_diff_and_keeps_the_disk_attached(lab, engine, vm, 
 def test_a_disk_that_vsphere_moved_stays_attached(lab, engine, vm, new_disk):
     made = engine.create(TOKEN, new_disk())
     target = lab.find("DC0/datastore/LocalDS_1")
-    lab.wait(vm.RelocateVM_Task(vim.vm.RelocateSpec(datastore=target)))
+    lab.wait(vm.RelocateVM_Task(vim.vm.RelocateSpec(host=vm.runtime.host, datastore=target)))
     made.refresh()
     assert made.outputs["datastoreId"] == target._moId
     assert made.preview().op == "same"

@@ -151,7 +151,11 @@ def test_a_provisioning_type_that_the_server_overrules_blocks_nothing(lab, engin
         datastore=lab.object("Datastore", "datastore-61"),
         diskBackingInfo=disk.backing,
     )
-    lab.wait(lab.vm(vm.id).RelocateVM_Task(vim.vm.RelocateSpec(disk=[locator])))
+    lab.wait(
+        lab.vm(vm.id).RelocateVM_Task(
+            vim.vm.RelocateSpec(host=lab.vm(vm.id).runtime.host, disk=[locator])
+        )
+    )
     assert vm.refresh().op == vm.preview().op == "same"
     assert vm.outputs["disks"][0]["eagerlyScrub"] is True
     assert "the server chose otherwise" in "".join(vm.up(program | {"annotation": "x"}).warnings)

@@ -59,8 +59,10 @@ pub(crate) trait AnyResource<P>: Send + Sync {
 
 pub(crate) struct Work<'a> {
     pub id: &'a str,
-    pub comparison: &'a mut Comparison<Value>,
-    pub previewed: Option<&'a Comparison<Value>>,
+    pub comparison: Comparison<Value>,
+    pub previewed: Option<Comparison<Value>>,
+    /// Gets the target with the resource's notes, if the update began.
+    pub attempted: &'a mut Option<Value>,
     pub as_read: Box<dyn Any + Send + Sync>,
 }
 
@@ -211,13 +213,16 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
 
     fn update<'a>(&self, cx: &'a Context<R::Provider>, work: Work<'a>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
+            let Work { id, comparison, previewed, attempted, as_read } = work;
             let update = Update {
-                id: work.id.to_owned(),
-                previewed: work.previewed.map(typed_comparison).transpose()?,
-                as_read: *work.as_read.downcast::<R>().ok().context("the reading is of another resource")?,
-                comparison: typed_comparison(work.comparison)?,
+                id: id.to_owned(),
+                previewed: previewed.as_ref().map(typed_comparison).transpose()?,
+                as_read: *as_read.downcast::<R>().ok().context("the reading is of another resource")?,
+                comparison: typed_comparison(&comparison)?,
             };
-            let mut running = WriteBack { update, target: &mut work.comparison.target };
+            // Many updates wait at once, and these would be a quarter of their memory.
+            drop((comparison, previewed));
+            let mut running = WriteBack { update, target: attempted };
             R::update(cx, &mut running.update).await
         })
     }
@@ -235,14 +240,12 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
 /// Keeps an update's notes in `target` however it ends, even if it is abandoned.
 struct WriteBack<'a, R: Resource> {
     update: Update<R>,
-    target: &'a mut Value,
+    target: &'a mut Option<Value>,
 }
 
 impl<R: Resource> Drop for WriteBack<'_, R> {
     fn drop(&mut self) {
-        if let Ok(target) = untyped(&self.update.target) {
-            *self.target = target;
-        }
+        *self.target = untyped(&self.update.target).ok();
     }
 }
 

@@ -134,7 +134,7 @@ impl<P: Provider> Lifecycle<'_, P> {
         let with_defaults =
             Program { inputs: run.program.inputs.clone(), declared: self.creation_inputs(run.program) };
         let goal = if is_bare { &with_defaults } else { run.program };
-        let mut comparison = self.compare(cx, goal, last, &run.seen, run.ignored);
+        let comparison = self.compare(cx, goal, last, &run.seen, run.ignored);
         let only_local = comparison.changes.iter().all(|change| matches!(change.impact, Impact::Local));
         if let Some(change) =
             comparison.changes.iter().find(|change| change.replaces() && run.stored.is_some())
@@ -157,21 +157,20 @@ impl<P: Provider> Lifecycle<'_, P> {
             return Ok(false);
         }
 
+        let mut target = None;
         let outcome = if only_local && unfinished.is_none() {
+            target = Some(comparison.target);
             Ok(())
         } else {
             let previewed = run.stored.map(|old| self.compare(cx, goal, last, &old.recorded, run.ignored));
-            let work = Work {
-                id: run.id,
-                comparison: &mut comparison,
-                previewed: previewed.as_ref(),
-                as_read: typed,
-            };
+            drop(with_defaults);
+            let work = Work { id: run.id, comparison, previewed, attempted: &mut target, as_read: typed };
             cx.with_grace(self.resource.update(cx, work)).await
         };
-        let mut attempted = tidy(self.shape, &comparison.target, Side::Outputs);
-        put(&mut attempted, IMPORTED, run.seen.get(IMPORTED).cloned());
-        run.attempted = Some(attempted);
+        if let Some(target) = target {
+            let attempted = run.attempted.insert(tidy(self.shape, &target, Side::Outputs));
+            put(attempted, IMPORTED, run.seen.get(IMPORTED).cloned());
+        }
         outcome.map(|()| true)
     }
 
