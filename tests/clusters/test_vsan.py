@@ -73,7 +73,8 @@ def test_esa_is_chosen_when_vsan_is_turned_on(adopted, cluster):
 def test_vsan_stays_on_while_it_holds_machines(lab, adopted, cluster, vms):
     adopted.change(vsanEnabled=True)
     (store,) = [store for store in cluster.datastore if store.summary.type == "vsan"]
-    lab.wait(lab.vm(vms[0]).RelocateVM_Task(vim.vm.RelocateSpec(datastore=store)))
+    vm = lab.vm(vms[0])
+    lab.wait(vm.RelocateVM_Task(vim.vm.RelocateSpec(host=vm.runtime.host, datastore=store)))
     lab.mark()
     with pytest.raises(Failed, match="vSAN was not turned off: .* still holds 1 virtual machine"):
         adopted.change(vsanEnabled=False, drsMigrationThreshold=1)

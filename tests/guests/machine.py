@@ -134,8 +134,9 @@ class Machine:
                 os.kill(pid, signal.SIGKILL)
 
     def restart(self) -> None:
-        self.power_off()
+        # Counted first, since a test may look as soon as its connection has dropped.
         self.boots += 1
+        self.power_off()
         (self.root / "boot").write_text(str(self.boots))
         time.sleep(0.3)
         self.up = self.comes_back

@@ -99,15 +99,13 @@ def bench(size: int, *lab_flags: str) -> Iterator[Bench]:
         yield Bench(lab, stack.use(program(lab, size)), Path(folder))
 
 
-def life(on: Bench, provider: Path, repeats: int = 1, idle: Costs | None = None) -> Costs:
+def life(on: Bench, provider: Path, costs: Costs, idle: Costs | None = None) -> None:
     """From `up` to `destroy`. The idle provider takes turns with it, to meet the same load."""
-    costs: Costs = {}
     for command in COMMANDS:
-        for _ in range(repeats if command in READING else 1):
+        for _ in range(3 if idle is not None and command in READING else 1):
             costs.setdefault(command, []).append(on.measure(provider, command))
             if idle is not None and command in READING:
                 idle.setdefault(command, []).append(on.measure(IDLE, command))
-    return costs
 
 
 def median(costs: Costs, command: str, figure: str) -> float:
@@ -152,16 +150,21 @@ def plugin() -> None:
     judge("size in MiB", PROVIDER.stat().st_size / MIB, 20)
 
 
-def headline(repeats: int) -> Costs:
+def headline(repeats: int) -> None:
+    ours: Costs = {}
     idle: Costs = {}
-    with bench(STACK_SIZE) as on:
-        ours = life(on, PROVIDER, repeats, idle)
+    bridged: Costs = {}
+    folder = os.environ.get("BRIDGED_PROVIDER_DIR")
+    # In turns, because a shared machine's speed drifts.
+    for _ in range(repeats):
+        with bench(STACK_SIZE) as on:
+            life(on, PROVIDER, ours, idle)
+        if folder:
+            with bench(STACK_SIZE) as on:
+                life(on, Path(folder).resolve() / PROVIDER.name, bridged)
     show(f"{STACK_SIZE} VMs", ours, by_method=True)
     show("A provider that does nothing", idle)
-    bridged = None
-    if folder := os.environ.get("BRIDGED_PROVIDER_DIR"):
-        with bench(STACK_SIZE) as on:
-            bridged = life(on, Path(folder).resolve() / PROVIDER.name)
+    if bridged:
         show("The bridged provider", bridged)
 
     print(
@@ -183,18 +186,21 @@ def headline(repeats: int) -> Costs:
             judge(
                 "up: time, in bridged providers", wall / median(bridged, "up", "wall_seconds"), 0.25
             )
-    return ours
 
 
-def large_stack(size: int, small: Costs | None) -> None:
-    with bench(size) as on:
-        # The CLI would otherwise write the whole state after every step.
-        on.stack.env["PULUMI_SKIP_CHECKPOINTS"] = "true"
-        large = life(on, PROVIDER)
-    show(f"{size} VMs", large)
-    for command in COMMANDS if small else ():
+def large_stack(size: int, repeats: int) -> None:
+    small: Costs = {}
+    large: Costs = {}
+    for count, costs in [(STACK_SIZE, small), (size, large)] * repeats:
+        with bench(count) as on:
+            # The CLI would otherwise write the whole state after every step.
+            on.stack.env["PULUMI_SKIP_CHECKPOINTS"] = "true"
+            life(on, PROVIDER, costs)
+    show(f"{STACK_SIZE} VMs, no checkpoints", small)
+    show(f"{size} VMs, no checkpoints", large)
+    for command in COMMANDS:
         for figure in ("requests", "cpu_seconds", "peak_mib"):
-            if small and (before := median(small, command, figure)):
+            if before := median(small, command, figure):
                 growth = median(large, command, figure) / before
                 judge(f"{command}: growth of {figure}", growth, size / STACK_SIZE)
 
@@ -203,18 +209,22 @@ def main() -> None:
     parts = ["plugin", "stack", "crowd", "large"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--repeats", type=int, default=5, help="of refresh and preview")
+    parser.add_argument("--repeats", type=int, default=3, help="of each stack's life")
     parser.add_argument("--large", type=int, default=500, help="VMs in the large stack")
     options = parser.parse_args()
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     if "plugin" in options.only:
         plugin()
-    small = headline(options.repeats) if "stack" in options.only else None
+    if "stack" in options.only:
+        headline(options.repeats)
     if "crowd" in options.only:
+        crowded: Costs = {}
         with bench(STACK_SIZE, *CROWD) as on:
-            show(f"{STACK_SIZE} among 5,000 VMs, 2,000 tags", life(on, PROVIDER))
+            for _ in range(options.repeats):
+                life(on, PROVIDER, crowded)
+        show(f"{STACK_SIZE} among 5,000 VMs, 2,000 tags", crowded)
     if "large" in options.only:
-        large_stack(options.large, small)
+        large_stack(options.large, options.repeats)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ use crate::{Error, Result, Vim, lock};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -19,13 +19,16 @@ const MAX_BATCH: usize = 100;
 const STALL: Duration = Duration::from_millis(500);
 const LONGEST_GATHERING: Duration = Duration::from_millis(100);
 
-/// `None` while nothing is dispatching.
 #[derive(Default)]
-pub(crate) struct Queue(Mutex<Option<Vec<Read>>>);
+pub(crate) struct Queue {
+    /// `None` while nothing is dispatching.
+    waiting: Mutex<Option<Vec<Read>>>,
+    first_reply: OnceLock<Instant>,
+}
 
 impl Queue {
     pub fn len(&self) -> usize {
-        lock(&self.0).as_ref().map_or(0, Vec::len)
+        lock(&self.waiting).as_ref().map_or(0, Vec::len)
     }
 }
 
@@ -48,7 +51,12 @@ impl Vim {
             tokio::spawn(self.clone().dispatch());
             Vec::new()
         };
-        lock(&self.0.reads.0).get_or_insert_with(start).push(Read { selection, object, lineage, reply });
+        lock(&self.0.reads.waiting).get_or_insert_with(start).push(Read {
+            selection,
+            object,
+            lineage,
+            reply,
+        });
         self.0.watches.arrival.notify_waiters();
         replied.await.unwrap_or(Err(Error::Closed))
     }
@@ -64,9 +72,11 @@ impl Vim {
     }
 
     /// Reads that arrived during a request are a sign of more. Waits for as long as each round trip's
-    /// time brings others, so a reader that is alone never waits.
+    /// time brings others, so a reader that is alone never waits, and never for more than a small share of
+    /// the run so far.
     async fn gather(&self, round_trip: Duration) {
-        let (limit, mut seen) = (Instant::now() + LONGEST_GATHERING, 0);
+        let patience = self.0.reads.first_reply.get_or_init(Instant::now).elapsed() / 10;
+        let (limit, mut seen) = (Instant::now() + patience.min(LONGEST_GATHERING), 0);
         loop {
             let queued = self.0.reads.len();
             if queued == seen || queued >= MAX_BATCH || Instant::now() >= limit {
@@ -78,7 +88,7 @@ impl Vim {
     }
 
     fn next_batch(&self) -> Option<Vec<Read>> {
-        let mut queue = lock(&self.0.reads.0);
+        let mut queue = lock(&self.0.reads.waiting);
         queue.take_if(|reads| reads.is_empty());
         queue.as_mut().map(|reads| reads.drain(..reads.len().min(MAX_BATCH)).collect())
     }
