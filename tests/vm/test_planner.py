@@ -254,6 +254,15 @@ def test_power_states_and_templates(lab, engine, clone):
     assert lab.describe(vm.id)["powerState"] == "poweredOn"
 
 
+def test_a_conflict_at_power_on_leaves_no_vm_off(lab, engine, clone):
+    vm = engine.create("VirtualMachine", clone(), "web")
+    lab.fault("task-error", fault="ConcurrentAccess", method="PowerOnVM_Task", nth=1)
+    vm.up(clone(memory=1024))
+    assert lab.faults_fired()
+    assert (lab.describe(vm.id)["powerState"], boots(lab, vm)) == ("poweredOn", 2)
+    assert vm.refresh().op == vm.preview().op == "same"
+
+
 def test_a_resumed_guest_is_asked_to_shut_down_once_its_tools_run(lab, engine, clone):
     vm = engine.create("VirtualMachine", clone(powerState="suspended"), "web")
     lab.guest(holdAt="booting")

@@ -125,10 +125,12 @@ impl<P: Provider> Lifecycle<'_, P> {
     /// Reads the object and applies what differs. Returns whether anything had to be done.
     async fn attempt(&self, cx: &Context<P>, run: &mut Convergence<'_>) -> Result<bool> {
         let last = run.stored.map_or(run.program, |stored| &stored.program);
-        let reading = cx.until_interrupted(self.observe(cx, run.id, last, &run.seen, &run.wanted)).await?;
+        // After a conflict, the last attempt's notes say what is still owed, such as starting a VM.
+        let known = run.attempted.as_ref().unwrap_or(&run.seen);
+        let reading = cx.until_interrupted(self.observe(cx, run.id, last, known, &run.wanted)).await?;
         let Reading { value, unfinished, typed } = reading
             .context("it no longer exists; run `pulumi refresh`, and then `pulumi up` creates it again")?;
-        run.seen = value;
+        run.seen = if run.attempted.is_some() { self.forget_unapplied(value, &run.seen) } else { value };
 
         let is_bare = unfinished.as_ref().map_or(run.stored.is_none(), |unfinished| unfinished.is_bare);
         let with_defaults =
