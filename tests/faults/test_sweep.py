@@ -256,7 +256,8 @@ def test_every_request(subject, fault):
 @pytest.mark.parametrize(
     ("subject", "fault"),
     [(clone, fault) for fault in FAULTS if fault != "silence"]
-    + [(subject, "lost-reply") for subject in (scratch, folder, pool, disk, category)],
+    + [(subject, "lost-reply") for subject in (scratch, folder, pool, disk, category)]
+    + [(category, "TaskInProgress")],
 )
 def test_a_sample(subject, fault):
     """Draws among a step's changes where it has any: they matter most, and never vary."""

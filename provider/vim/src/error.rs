@@ -97,7 +97,13 @@ impl Error {
     pub(crate) fn was_turned_away(&self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Http { status: 429 | 503, .. })
             || self.is_session_expired()
-            || self.is_fault::<TaskInProgress>()
+            || self.is_busy()
+    }
+
+    /// Whether other work on the same object is in the way.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.is_fault::<TaskInProgress>()
+            || matches!(self, Self::Rest { kind, .. } if kind == "resource_busy")
     }
 
     /// Whether the request may have arrived, though no reply did.

@@ -1,6 +1,5 @@
 //! How long to keep trying.
 
-use crate::types::TaskInProgress;
 use crate::{Error, Result};
 use std::time::Duration;
 use tokio::time::{Instant, sleep};
@@ -27,7 +26,7 @@ impl Backoff {
     pub async fn after(&mut self, error: Error) -> Result<()> {
         let patience = match &error {
             error if error.is_session_expired() => Duration::ZERO,
-            error if error.is_fault::<TaskInProgress>() => self.api_timeout,
+            error if error.is_busy() => self.api_timeout,
             _ => self.api_timeout.min(LONGEST_OUTAGE),
         };
         let failing_for = self.first_failure.get_or_insert_with(Instant::now).elapsed();
