@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use crate::erased::{AnyFunction, AnyResource, Erased};
 use crate::resource::{Function, Provider, Resource};
-use crate::shape::Shape;
 
 pub struct Package<P> {
     pub(crate) name: &'static str,
@@ -28,11 +27,6 @@ impl<P: Provider> Package<P> {
     pub fn function<F: Function<Provider = P>>(&mut self) -> &mut Self {
         self.functions.push(Box::new(Erased::<F>::new()));
         self
-    }
-
-    /// Each resource's token and shape.
-    pub fn resources(&self) -> impl Iterator<Item = (&'static str, &Shape)> {
-        self.resources.iter().map(|resource| (resource.describe().token, resource.shape()))
     }
 
     /// The token of the method that hands the provider's settings to Terraform modules.

@@ -72,6 +72,7 @@ pub mod types;
 mod watch;
 
 pub use client::Vim;
+pub use connection::install_cryptography;
 pub use error::{Error, Fault, Result};
 pub use inventory::{Entry, Located, escape_name, unescape_name};
 pub use model::{

@@ -119,7 +119,8 @@ impl Http {
     }
 }
 
-fn install_cryptography() {
+/// Must precede any use of rustls.
+pub fn install_cryptography() {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, which vSphere does not require")]
     let mut provider = rustls::crypto::ring::default_provider();
     // Servers in FIPS mode take it too, and it costs a tenth of P-384, which would come first.

@@ -8,6 +8,7 @@ mod session;
 
 pub(crate) use debug_log::DebugLog;
 pub(crate) use files::SessionFile;
+pub use http::install_cryptography;
 pub(crate) use http::{Http, Response};
 pub(crate) use retry::Backoff;
 pub(crate) use session::{Session, SessionSlot};

@@ -45,9 +45,7 @@ impl Function for GetHostThumbprint {
 
     async fn invoke(self, cx: &Cx) -> Result<Self> {
         let (url, insecure) = (self.url()?, self.insecure == Some(true));
-        // This fails only if a provider is installed already.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, which vSphere does not require")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        vim::install_cryptography();
         // A proxy could show a certificate of its own.
         let client = Client::builder().no_proxy().redirect(redirect::Policy::none()).timeout(TIMEOUT);
         let client = client.tls_info(true).tls_danger_accept_invalid_certs(insecure).build()?;

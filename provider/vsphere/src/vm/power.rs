@@ -26,6 +26,10 @@ impl Power {
     }
 }
 
+pub fn tools_running(vm: &api::VirtualMachine) -> bool {
+    vm.guest().and_then(|guest| guest.tools_running_status()) == Some("guestToolsRunning")
+}
+
 /// After Ctrl-C, how long a shutdown that is under way is still followed, so that power can be restored.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 
@@ -101,8 +105,7 @@ async fn shut_down(cx: &Cx, vm: &MoRef, timing: &Timing) -> Result<bool> {
             if Power::of(&now) == Some(Power::Off) {
                 return Ok(true);
             }
-            let tools = now.guest().and_then(|guest| guest.tools_running_status());
-            if !has_heard && tools == Some("guestToolsRunning") {
+            if !has_heard && tools_running(&now) {
                 has_heard = ask_to_shut_down(cx, vm).await?;
             }
         }

@@ -94,8 +94,7 @@ impl Addresses {
             facts.stage.is_some_and(|stage| stage < Stage::AwaitAddress) && facts.customization.is_some();
         Addresses {
             is_running: Power::of(vm) == Some(Power::On),
-            tools_running: vm.guest().and_then(|guest| guest.tools_running_status())
-                == Some("guestToolsRunning"),
+            tools_running: crate::vm::power::tools_running(vm),
             reported: if is_early { Vec::new() } else { all_reported(vm) },
             gateways: defaults.filter_map(|route| parse(route.gateway()?.ip_address()?)).collect(),
             awaits_declared: facts.awaits_static_addresses && !declared.is_empty(),

@@ -51,8 +51,7 @@ impl Observer {
     /// Returns whether the server has a status at all.
     fn see_guest(&mut self, vm: &api::VirtualMachine) -> bool {
         self.is_stopped = Power::of(vm).is_some_and(|power| power != Power::On);
-        self.tools_running |=
-            vm.guest().and_then(|guest| guest.tools_running_status()) == Some("guestToolsRunning");
+        self.tools_running |= crate::vm::power::tools_running(vm);
         let Some(info) = vm.guest().and_then(|guest| guest.customization_info()) else { return false };
         // A clone carries its source's last status.
         if info.end_time().or(info.start_time()).is_some_and(|time| time >= self.since) {
