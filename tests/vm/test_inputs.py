@@ -274,6 +274,19 @@ def test_other_devices(lab, engine, clone, how, tmp_path):
     assert [len(devices(lab, vm, kind)) for kind in remaining] == [0, 1, 0, 1]
 
 
+def test_a_drive_with_neither_image_nor_client_is_refused_at_preview(engine, clone):
+    neither = {"clientDevice": False}
+    refusal = r"cdroms\[1\].path is required when clientDevice is false"
+    loaded = {"path": "a.iso"}
+    vm = engine.resource("VirtualMachine", "web")
+    with pytest.raises(Failed, match=refusal):
+        vm.preview(clone(cdroms=[loaded, neither]))
+    vm.up(clone(cdroms=[loaded, {"clientDevice": True}]))
+    with pytest.raises(Failed, match=refusal):
+        vm.preview(clone(cdroms=[loaded, neither]))
+    assert vm.preview(clone(cdroms=[loaded | neither, {"clientDevice": True}])).op == "same"
+
+
 @both_ways
 def test_guest_data(lab, engine, clone, how):
     base = clone(clone={"templateUuid": lab.find("DC0/vm/vapp-template").config.uuid}, disks=None)

@@ -14,7 +14,7 @@ use super::power::Power;
 use super::settings::Settings;
 use super::source::Origin;
 use super::timing::Timing;
-use super::{apply, bridged, destroy, observe, source};
+use super::{apply, bridged, destroy, listed, observe, source};
 use crate::labels::Labels;
 use crate::prelude::*;
 
@@ -174,6 +174,10 @@ impl Resource for VirtualMachine {
     fn review(provider: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
         Plan::of(comparison).review(provider, comparison, report);
         super::devices::disk_identity::review(comparison, report);
+        if comparison.changed(|vm| &vm.devices.cdroms).is_some() {
+            let [declared, live] = [&comparison.declared, &comparison.live].map(|vm| &vm.devices.cdroms);
+            super::devices::cdroms::review(listed(declared), listed(live), report);
+        }
         super::ovf_properties::review(comparison, report);
     }
 

@@ -60,6 +60,22 @@ pub fn validate(drives: &[Cdrom], report: &mut Report) {
     }
 }
 
+/// An emptied drive becomes a client device, so only one that is otherwise already can be neither.
+pub fn review(declared: &[Cdrom], live: &[Cdrom], report: &mut Report) {
+    for (index, drive) in declared.iter().enumerate() {
+        let position = i32::try_from(index).ok();
+        let unclaimed = || live.get(index).filter(|old| old.position.is_none());
+        let old = live.iter().find(|old| old.position == position).or_else(unclaimed);
+        let is_empty = given(&drive.path).is_none() && old.is_none_or(|old| old.client_device == Some(true));
+        if drive.client_device == Some(false) && is_empty {
+            report.refuse(
+                format!("cdroms[{index}].path"),
+                "is required when clientDevice is false; name an ISO image, or set clientDevice to true",
+            );
+        }
+    }
+}
+
 pub fn read(reading: &Reading) -> Vec<Cdrom> {
     let describe = |drive: &api::VirtualCdrom| {
         let iso = drive.backing().and_then(|backing| backing.downcast::<api::VirtualCdromIsoBackingInfo>());

@@ -4,7 +4,7 @@ use super::copy::DiskCopy;
 use crate::prelude::*;
 use crate::vm::customization::{Customize, StoredCustomization};
 use crate::vm::devices::disks::{Disk, flat};
-use crate::vm::devices::{Hardware, boot_order, disk_changes, nics};
+use crate::vm::devices::{Hardware, boot_order, cdroms, disk_changes, nics};
 use crate::vm::placement::{self, Site};
 use crate::vm::readiness::addresses;
 use crate::vm::{VirtualMachine, given, host_choice, listed, observe, policies, timing};
@@ -223,6 +223,7 @@ fn review_inheritance(vm: &VirtualMachine, source: &VirtualMachine, report: &mut
     // `review_copy` refuses a lower one.
     settings.hardware_version = settings.hardware_version.max(source.settings.hardware_version);
     settings.refuse_impossible(&source.settings, report);
+    cdroms::review(listed(&vm.devices.cdroms), listed(&source.devices.cdroms), report);
     let mut devices = vm.devices.clone();
     devices.peripherals.refuse_impossible(&source.devices.peripherals, settings.firmware.as_deref(), report);
     devices.disks.get_or_insert_default().extend_from_slice(listed(&source.devices.disks));
