@@ -16,6 +16,7 @@ mod library;
 mod network;
 mod package;
 mod platform;
+mod polling;
 mod pools;
 mod prelude;
 mod storage;

@@ -62,7 +62,7 @@ pub async fn serve<P: Provider>(package: Package<P>, engine_address: Option<&str
     server.running.close();
     engine_address.inspect(|address| server.engine.attach(address));
 
-    let stop = stop_signal()?;
+    let mut stop = stop_signals()?;
     let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into())?.with_nodelay(Some(true));
     writeln!(std::io::stdout(), "{}", incoming.local_addr()?.port())?;
     let service =
@@ -70,15 +70,16 @@ pub async fn serve<P: Provider>(package: Package<P>, engine_address: Option<&str
 
     let stopped = async {
         tokio::select! {
-            () = stop => {}
+            () = stop() => {}
             () = engine::gone(engine_address) => {}
         }
         let cancelled = server.cancelled();
         if !server.running.is_empty() && !cancelled.is_cancelled() {
-            // A terminal's Ctrl-C reached this process directly. The engine still needs the replies.
+            // A terminal's Ctrl-C reached this process directly. The engine still needs the replies,
+            // and sends a signal of its own once it has them.
             cancelled.cancel();
             server.running.wait().await;
-            tokio::time::sleep(CLOSE_LIMIT).await;
+            let _ = tokio::time::timeout(CLOSE_LIMIT, stop()).await;
         }
         server.running.wait().await;
         server.close().await;
@@ -90,10 +91,10 @@ pub async fn serve<P: Provider>(package: Package<P>, engine_address: Option<&str
 }
 
 #[cfg(unix)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
+fn stop_signals() -> Result<impl AsyncFnMut()> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
+    Ok(async move || {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
@@ -102,9 +103,9 @@ fn stop_signal() -> Result<impl Future<Output = ()>> {
 }
 
 #[cfg(windows)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
+fn stop_signals() -> Result<impl AsyncFnMut()> {
     let (mut interrupt, mut brk) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_break()?);
-    Ok(async move {
+    Ok(async move || {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = brk.recv() => {}

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, TryLockError};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, TryLockError};
 use std::time::Duration;
 
 use flate2::read::MultiGzDecoder;
@@ -21,6 +21,9 @@ use crate::location::printable;
 /// Downloads and unpacked archives, for the life of the process.
 static SHARED: LazyLock<Mutex<HashMap<String, Arc<Blob>>>> = LazyLock::new(Mutex::default);
 
+/// How soon a reader that waits on another's stalled download notices that it was cancelled.
+const CANCELLATION_CHECK: Duration = Duration::from_millis(50);
+
 pub(super) struct Blob {
     /// Safe to print.
     pub name: String,
@@ -31,6 +34,8 @@ pub(super) struct Blob {
     complete: AtomicBool,
     /// Whoever needs more bytes than there are takes the next ones from here.
     feed: Mutex<Option<Feed>>,
+    /// Wakes those who wait meanwhile. It goes with `file`.
+    pulled: Condvar,
     failure: OnceLock<Error>,
     pub reply: Arc<OnceLock<Reply>>,
 }
@@ -99,6 +104,7 @@ impl Blob {
             filled: 0.into(),
             complete: false.into(),
             feed: None.into(),
+            pulled: Condvar::new(),
             failure: OnceLock::new(),
             reply: Arc::default(),
         }
@@ -127,8 +133,18 @@ impl Blob {
                         let _ = self.failure.set(error);
                         *feed = None;
                     }
+                    drop(feed);
+                    let _file = lock(&self.file);
+                    self.pulled.notify_all();
                 }
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
+                Err(TryLockError::WouldBlock) => {
+                    let is_unchanged = |_: &mut File| {
+                        self.filled.load(Ordering::Acquire) == filled
+                            && !self.is_complete()
+                            && self.failure.get().is_none()
+                    };
+                    drop(self.pulled.wait_timeout_while(lock(&self.file), CANCELLATION_CHECK, is_unchanged));
+                }
                 Err(TryLockError::Poisoned(_)) => refuse!("reading {} stopped unexpectedly", self.name),
             }
         }

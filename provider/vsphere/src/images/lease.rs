@@ -5,7 +5,8 @@ use std::time::Duration;
 use ovf::{Content, Meter};
 use reqwest::header::{CONTENT_TYPE, COOKIE};
 
-use super::transfer::{self, alongside, every, poll};
+use super::transfer::{self, alongside, every};
+use crate::polling::poll;
 use crate::prelude::*;
 
 const LONGEST_RENEWAL_INTERVAL: Duration = Duration::from_secs(10);

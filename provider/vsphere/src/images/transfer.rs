@@ -116,15 +116,3 @@ pub fn accepted(cx: &Cx, name: &str, answer: reqwest::Result<Response>) -> Resul
     };
     Err(anyhow!("the server answered {status}; {advice}")).with_context(failed)
 }
-
-/// Asks until there is an answer, often at first and then once a second.
-pub async fn poll<T, F: Future<Output = Result<Option<T>>>>(ask: impl Fn() -> F) -> Result<T> {
-    let mut pause = Duration::from_millis(25);
-    loop {
-        if let Some(answer) = ask().await? {
-            return Ok(answer);
-        }
-        tokio::time::sleep(pause).await;
-        pause = (pause * 2).min(Duration::from_secs(1));
-    }
-}

@@ -8,7 +8,8 @@ use vim::RestPath;
 
 use super::{member, messages};
 use crate::images::thumbprint;
-use crate::images::transfer::{self, alongside, every, poll};
+use crate::images::transfer::{self, alongside, every};
+use crate::polling::poll;
 use crate::prelude::*;
 
 const SESSIONS: &str = "/rest/com/vmware/content/library/item/update-session";

@@ -9,9 +9,9 @@ use tokio::time::Instant;
 use vim::RestPath;
 
 use crate::connection::send_checked;
+use crate::polling::Pauses;
 use crate::prelude::*;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// vCenter keeps retrying, and a new Supervisor often reports an error for a while before it runs.
 const ERROR_PATIENCE: Duration = Duration::from_secs(5 * 60);
@@ -130,7 +130,7 @@ impl Object<'_> {
         let minutes = if matches!(self, Self::Cluster(_) | Self::Supervisor(_)) { 180 } else { 30 };
         let mut last = None;
         let polling = async {
-            let (start, mut pause) = (Instant::now(), FIRST_PAUSE);
+            let (start, mut pauses) = (Instant::now(), Pauses::up_to(LONGEST_PAUSE));
             let mut healthy_at = start;
             loop {
                 last = self.find::<Status>(cx).await?;
@@ -142,8 +142,7 @@ impl Object<'_> {
                 }
                 ensure!(healthy_at.elapsed() < ERROR_PATIENCE, "it keeps failing");
                 ensure!(start.elapsed().as_secs() < minutes * 60, "{minutes} minutes have passed");
-                tokio::time::sleep(pause).await;
-                pause = LONGEST_PAUSE.min(pause * 2);
+                pauses.wait().await;
             }
         };
         let doing = format!("waiting for {self} to {goal}");

@@ -5,11 +5,11 @@ use std::time::Duration;
 use vim::Method;
 
 use crate::connection::send_checked;
+use crate::polling::poll;
 use crate::prelude::*;
 
 /// How long vCenter gets to notice that a host has dropped a datastore.
-const REMOVAL_POLLS: u32 = 120;
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
+const REMOVAL_WAIT: Duration = Duration::from_secs(60);
 
 pub struct HostStorage {
     pub id: String,
@@ -80,23 +80,19 @@ impl HostStorage {
     pub async fn remove(&self, cx: &Cx, datastore: &MoRef) -> Result<()> {
         let is_removed = || async {
             let now = cx.vim().try_read::<api::Datastore>(datastore, &["host"]).await?;
-            anyhow::Ok(now.is_none_or(|now| !hosts_of(&now).contains(&self.id)))
+            Ok(now.is_none_or(|now| !hosts_of(&now).contains(&self.id)).then_some(()))
         };
         let remove = api::RemoveDatastore::new(&self.datastores).with_datastore(datastore);
-        let look = async { Ok(is_removed().await?.then_some(())) };
         let doing = format!("removing the datastore from {}", self.id);
-        let removal = send_checked(cx, || cx.vim().call(remove.clone()), look);
+        let removal = send_checked(cx, || cx.vim().call(remove.clone()), is_removed());
         cx.showing(&doing, removal).await.with_context(|| format!("{doing} failed"))?;
         // Until then its name is taken, which would stop a replacement.
-        cx.until_interrupted(async {
-            for _ in 0..REMOVAL_POLLS {
-                if is_removed().await? {
-                    return Ok(());
-                }
-                tokio::time::sleep(POLL_INTERVAL).await;
-            }
-            bail!("{} removed the datastore, but vCenter still lists it; rescan the host's storage", self.id)
-        })
-        .await
+        let waited = tokio::time::timeout(REMOVAL_WAIT, cx.until_interrupted(poll(is_removed))).await;
+        waited.map_err(|_| {
+            anyhow!(
+                "{} removed the datastore, but vCenter still lists it; rescan the host's storage",
+                self.id
+            )
+        })?
     }
 }

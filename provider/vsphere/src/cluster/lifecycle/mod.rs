@@ -10,10 +10,10 @@ use std::time::Duration;
 use serde_json::Value;
 use vim::RestPath;
 
+use crate::polling::Pauses;
 use crate::prelude::*;
 
-const FIRST_POLL: Duration = Duration::from_millis(20);
-const LONGEST_POLL: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// What the checks among these tasks answer when they find fault. The task itself then still succeeds.
 const BAD_VERDICTS: [&str; 4] = ["ERROR", "INVALID", "NOT_ELIGIBLE", "TIMEOUT"];
@@ -35,14 +35,13 @@ async fn run(cx: &Cx, doing: &str, start: impl Future<Output = vim::Result<Strin
 
 async fn wait(cx: &Cx, doing: &str, task: &str) -> Result<()> {
     let ended = async {
-        let mut pause = FIRST_POLL;
+        let mut pauses = Pauses::up_to(LONGEST_PAUSE);
         loop {
             let info: Value = cx.vim().rest().get(RestPath::new("/api/cis/tasks").segment(task)).await?;
             if matches!(info["status"].as_str(), Some("SUCCEEDED" | "FAILED")) {
                 return Ok(info);
             }
-            tokio::time::sleep(pause).await;
-            pause = LONGEST_POLL.min(pause * 2);
+            pauses.wait().await;
         }
     };
     let info = cx.showing(doing, cx.until_interrupted(ended)).await;

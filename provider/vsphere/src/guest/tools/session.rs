@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use guest::{Error, Input, Output, Platform, Result, Session, Stream, sh_quote};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::{Guest, failure, request};
+use crate::polling::Pauses;
 use crate::prelude::api;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// Tools remembers an exit code for five minutes, so a longer outage has lost it.
 const POLL_PATIENCE: Duration = Duration::from_secs(300);
@@ -115,11 +115,10 @@ impl ToolsSession {
         let pid = self.start(self.launcher_arguments(&folder)).await.map_err(failure)?;
         self.pid = Some(pid);
 
-        let (mut seen, mut pause, mut last_contact) = ([0; 2], FIRST_PAUSE, Instant::now());
+        let (mut seen, mut pauses, mut last_contact) = ([0; 2], Pauses::up_to(LONGEST_PAUSE), Instant::now());
         let mut exit_code = None;
         loop {
-            sleep(pause).await;
-            pause = (pause * 3 / 2).min(LONGEST_PAUSE);
+            pauses.wait().await;
             let poll = async {
                 if exit_code.is_none() {
                     let Some(process) = self.process(pid, &folder).await? else { return Ok(None) };

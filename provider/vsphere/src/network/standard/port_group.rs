@@ -4,6 +4,7 @@ use super::policy::{self, Policy};
 use super::{HostNetwork, split_id, whole_id};
 use crate::network::owned;
 use crate::network::teaming::{self, Lists, Order};
+use crate::polling::poll;
 use crate::prelude::*;
 
 const PREFIX: &str = "tf-HostPortGroup:";
@@ -147,12 +148,7 @@ impl Resource for HostPortGroup {
         cx.created(&id);
 
         // No virtual machine can join it before its network is in the inventory.
-        let listed = async {
-            while network_id(cx, &network.host, &self.name).await?.is_none() {
-                tokio::time::sleep(Duration::from_millis(500)).await;
-            }
-            Ok(())
-        };
+        let listed = poll(|| network_id(cx, &network.host, &self.name));
         let waited = tokio::time::timeout(NETWORK_WAIT, cx.until_interrupted(listed)).await;
         waited
             .context("the host has the port group, but lists no network for it; run `pulumi up` again")??;
