@@ -1,5 +1,7 @@
 //! Validates a program's inputs against their shape, collecting every failure with its path.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value};
 
 use crate::path::Path;
@@ -30,7 +32,7 @@ impl Checker<'_> {
         if is_unknown(given) {
             return Some(given.clone());
         }
-        let Some(value) = convert(shape, given) else {
+        let Some(value) = convert(shape, given).map(Cow::into_owned) else {
             self.report.refuse_at(path, format_args!("must be {}", type_in_words(shape)));
             return Some(given.clone());
         };
@@ -122,25 +124,26 @@ pub(crate) fn is_unset(shape: &Shape, value: &Value) -> bool {
 }
 
 /// The value in its declared type. YAML programs and provider settings spell scalars loosely.
-pub(crate) fn convert(shape: &Shape, value: &Value) -> Option<Value> {
-    match (&shape.kind, value) {
+pub(crate) fn convert<'a>(shape: &Shape, value: &'a Value) -> Option<Cow<'a, Value>> {
+    let converted = match (&shape.kind, value) {
         (Kind::Bool, Value::String(text)) => match text.to_ascii_lowercase().as_str() {
-            "true" | "t" | "1" => Some(true.into()),
-            "false" | "f" | "0" => Some(false.into()),
-            _ => None,
+            "true" | "t" | "1" => true.into(),
+            "false" | "f" | "0" => false.into(),
+            _ => return None,
         },
-        (Kind::Integer, Value::String(text)) => text.parse::<i64>().ok().map(Value::from),
-        (Kind::Number, Value::String(text)) => text.parse::<serde_json::Number>().ok().map(Value::from),
-        (Kind::Text, Value::Bool(_) | Value::Number(_)) => Some(value.to_string().into()),
-        (Kind::Integer, Value::Number(number)) => number.is_i64().then(|| value.clone()),
+        (Kind::Integer, Value::String(text)) => text.parse::<i64>().ok()?.into(),
+        (Kind::Number, Value::String(text)) => text.parse::<serde_json::Number>().ok()?.into(),
+        (Kind::Text, Value::Bool(_) | Value::Number(_)) => value.to_string().into(),
+        (Kind::Integer, Value::Number(number)) => return number.is_i64().then_some(Cow::Borrowed(value)),
         (Kind::Any, _)
         | (Kind::Bool, Value::Bool(_))
         | (Kind::Number, Value::Number(_))
         | (Kind::Text, Value::String(_))
         | (Kind::List(_), Value::Array(_))
-        | (Kind::Map(_) | Kind::Block(_), Value::Object(_)) => Some(value.clone()),
-        _ => None,
-    }
+        | (Kind::Map(_) | Kind::Block(_), Value::Object(_)) => return Some(Cow::Borrowed(value)),
+        _ => return None,
+    };
+    Some(Cow::Owned(converted))
 }
 
 pub(crate) fn broken_constraint(shape: &Shape, value: &Value) -> Option<String> {

@@ -25,7 +25,7 @@ pub(crate) fn validate(shape: &Shape, settings: &Value) -> Report {
 pub(crate) fn changed_keys(shape: &Shape, olds: &Value, news: &Value) -> Vec<String> {
     let meaning = |settings: &Value, key: &str| {
         let value = field(Some(settings), key)?;
-        shape.member(key).and_then(|member| convert(member, value)).or_else(|| Some(value.clone()))
+        shape.member(key).and_then(|member| convert(member, value)).as_deref().or(Some(value)).cloned()
     };
     let mut keys: Vec<String> =
         members(Some(olds)).chain(members(Some(news))).map(|(key, _)| key.clone()).collect();

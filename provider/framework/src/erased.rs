@@ -20,11 +20,12 @@ pub(crate) struct Reading {
     pub typed: Box<dyn Any + Send + Sync>,
 }
 
-/// What a resource says about its own inputs.
-#[derive(Default)]
-pub(crate) struct Traits {
-    pub lock_key: Option<String>,
-    pub inherits: bool,
+/// One value of a resource's struct.
+pub(crate) trait Instance<P>: Send + Sync {
+    fn lock_key(&self) -> Option<String>;
+    fn inherits(&self) -> bool;
+    fn glance<'a>(&'a mut self, cx: &'a Context<P>) -> BoxFuture<'a, Result<bool>>;
+    fn delete<'a>(&'a self, cx: &'a Context<P>, id: &'a str) -> BoxFuture<'a, Result<()>>;
 }
 
 pub(crate) struct Description {
@@ -41,7 +42,7 @@ pub(crate) trait AnyResource<P>: Send + Sync {
     fn describe(&self) -> Description;
     fn shape(&self) -> &Shape;
     fn unshared_shape(&self) -> Shape;
-    fn traits(&self, inputs: &Value) -> Traits;
+    fn instance(&self, properties: &Value) -> Result<Box<dyn Instance<P>>>;
     fn collides(&self, declared: &Value, old: &Value) -> bool;
     fn validate(&self, declared: &Value, report: &mut Report);
     fn review_create(&self, inputs: &Value, report: &mut Report);
@@ -54,7 +55,6 @@ pub(crate) trait AnyResource<P>: Send + Sync {
     fn read<'a>(&self, cx: &'a Context<P>, query: Query<'a, Value>)
     -> BoxFuture<'a, Result<Option<Reading>>>;
     fn update<'a>(&self, cx: &'a Context<P>, work: Work<'a>) -> BoxFuture<'a, Result<()>>;
-    fn delete<'a>(&self, cx: &'a Context<P>, id: &'a str, live: &'a Value) -> BoxFuture<'a, Result<()>>;
 }
 
 pub(crate) struct Work<'a> {
@@ -118,9 +118,8 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         Shape::of::<R>()
     }
 
-    fn traits(&self, inputs: &Value) -> Traits {
-        let traits = |resource: R| Traits { lock_key: resource.lock_key(), inherits: resource.inherits() };
-        typed(inputs).map(traits).unwrap_or_default()
+    fn instance(&self, properties: &Value) -> Result<Box<dyn Instance<R::Provider>>> {
+        Ok(Box::new(Typed::<R>(typed(properties)?)))
     }
 
     fn collides(&self, declared: &Value, old: &Value) -> bool {
@@ -226,14 +225,25 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
             R::update(cx, &mut running.update).await
         })
     }
+}
 
-    fn delete<'a>(
-        &self,
-        cx: &'a Context<R::Provider>,
-        id: &'a str,
-        live: &'a Value,
-    ) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move { typed::<R>(live)?.delete(cx, id).await })
+struct Typed<R>(R);
+
+impl<R: Resource> Instance<R::Provider> for Typed<R> {
+    fn lock_key(&self) -> Option<String> {
+        self.0.lock_key()
+    }
+
+    fn inherits(&self) -> bool {
+        self.0.inherits()
+    }
+
+    fn glance<'a>(&'a mut self, cx: &'a Context<R::Provider>) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(self.0.glance(cx))
+    }
+
+    fn delete<'a>(&'a self, cx: &'a Context<R::Provider>, id: &'a str) -> BoxFuture<'a, Result<()>> {
+        Box::pin(self.0.delete(cx, id))
     }
 }
 

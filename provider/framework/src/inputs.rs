@@ -1,5 +1,7 @@
 //! Views of stored inputs: what the program said, apart from what providers filled in.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use crate::check::{broken_constraint, convert, is_unset};
@@ -16,38 +18,36 @@ pub(crate) enum Side {
 }
 
 /// Drops what bridged state writes for "unset": nulls, and zero values that the property cannot have.
-pub(crate) fn tidy(shape: &Shape, value: &Value, side: Side) -> Value {
-    tidy_value(shape, value, side).unwrap_or_else(empty)
+pub(crate) fn tidy(shape: &Shape, mut value: Value, side: Side) -> Value {
+    if tidy_value(shape, &mut value, side) { value } else { empty() }
 }
 
-fn tidy_value(shape: &Shape, value: &Value, side: Side) -> Option<Value> {
+/// Returns whether the value stays.
+fn tidy_value(shape: &Shape, value: &mut Value, side: Side) -> bool {
     if is_unknown(value) {
-        return Some(value.clone());
+        return true;
     }
     if is_unset(shape, value) {
-        return None;
+        return false;
     }
-    match (&shape.kind, value) {
-        (Kind::List(item), Value::Array(items)) => {
-            Some(items.iter().filter_map(|v| tidy_value(item, v, side)).collect())
-        }
+    match (&shape.kind, &mut *value) {
+        (Kind::List(item), Value::Array(items)) => items.retain_mut(|entry| tidy_value(item, entry, side)),
         (Kind::Block(_) | Kind::Map(_), Value::Object(fields)) => {
-            let tidy_member = |(key, value): (&String, &Value)| {
-                let tidied = match shape.member(key) {
-                    Some(member) => tidy_value(member, value, side)?,
-                    None => value.clone(),
-                };
-                Some((key.clone(), tidied))
-            };
-            Some(Value::Object(fields.iter().filter_map(tidy_member).collect()))
+            fields.retain(|key, value| shape.member(key).is_none_or(|member| tidy_value(member, value, side)))
         }
         _ => {
+            let Some(converted) = convert(shape, value) else { return false };
+            if let Cow::Owned(converted) = converted {
+                *value = converted;
+            }
             let is_input = side == Side::Inputs || shape.rules.write_only;
-            let stands_for_unset =
-                |v: &Value| is_zero(v) && !shape.required && broken_constraint(shape, v).is_some();
-            convert(shape, value).filter(|value| !(is_input && stands_for_unset(value)))
+            return !(is_input
+                && is_zero(value)
+                && !shape.required
+                && broken_constraint(shape, value).is_some());
         }
     }
+    true
 }
 
 /// Rebuilds a value, passing each block through `edit` after its members.

@@ -21,13 +21,13 @@ pub(crate) enum Source {
 /// Completes an observation with what no server reports, from the declared inputs or else from `prior`.
 pub(crate) fn remember(
     shape: &Shape,
-    observed: &Value,
+    observed: Value,
     declared: &Value,
     prior: &Value,
     source: Source,
 ) -> Value {
     let declared = unscrambled(shape, declared, prior, declared.get(RECORD).is_none());
-    remember_block(shape, Some(observed), Some(&declared), Some(prior), source)
+    remember_block(shape, observed, Some(&declared), Some(prior), source)
 }
 
 /// A bridged refresh overwrites a list's inputs by position, so an entry can lose a value that no server
@@ -53,14 +53,14 @@ fn unscrambled(shape: &Shape, declared: &Value, prior: &Value, is_bridged: bool)
 
 fn remember_block(
     shape: &Shape,
-    observed: Option<&Value>,
+    mut block: Value,
     declared: Option<&Value>,
     prior: Option<&Value>,
     source: Source,
 ) -> Value {
-    let mut block = observed.cloned().unwrap_or_else(empty);
     for (name, member) in shape.fields().filter(|(_, member)| !member.rules.output) {
-        let [observed, declared, prior] = [observed, declared, prior].map(|side| field(side, name));
+        let observed = block.get_mut(name).map(Value::take).filter(|value| !value.is_null());
+        let [declared, prior] = [declared, prior].map(|side| field(side, name));
         put(&mut block, name, remember_value(member, observed, declared, prior, source));
     }
     block
@@ -68,7 +68,7 @@ fn remember_block(
 
 fn remember_value(
     shape: &Shape,
-    observed: Option<&Value>,
+    observed: Option<Value>,
     declared: Option<&Value>,
     prior: Option<&Value>,
     source: Source,
@@ -76,38 +76,38 @@ fn remember_value(
     let rules = &shape.rules;
     if rules.write_only {
         return match declared {
-            Some(_) if shape.is_block() => Some(remember_block(shape, None, declared, prior, source)),
+            Some(_) if shape.is_block() => Some(remember_block(shape, empty(), declared, prior, source)),
             Some(_) => declared.cloned(),
             None if matches!(shape.impact(), Impact::Local) => shape.default().cloned(),
-            None => prior.or(observed).or(shape.default()).cloned(),
+            None => prior.or(observed.as_ref()).or(shape.default()).cloned(),
         };
     }
-    let is_gap = observed.is_none_or(|value| value == "" && !shape.required);
+    let is_gap = observed.as_ref().is_none_or(|value| value == "" && !shape.required);
     match &shape.kind {
         _ if is_gap && rules.canonical => declared.or(prior).or(shape.default()).cloned(),
         _ if is_gap && source == Source::State && declared.is_some() => declared.cloned(),
-        Kind::Block(_) => observed.map(|_| remember_block(shape, observed, declared, prior, source)),
+        Kind::Block(_) => observed.map(|block| remember_block(shape, block, declared, prior, source)),
         Kind::List(item) if item.is_block() => {
-            let mut list = observed?.as_array()?.clone();
+            let Value::Array(mut list) = observed? else { return None };
             let declared = entries(declared);
             let (now, before) = (pair(shape, declared, &list), pair(shape, declared, entries(prior)));
             for (index, entry) in declared.iter().enumerate().filter(|(_, entry)| !is_unclaimed(entry)) {
                 if let Some(known) = now[index].and_then(|at| list.get_mut(at)) {
                     let prior = before[index].and_then(|at| entries(prior).get(at));
-                    *known = remember_block(item, Some(known), Some(entry), prior, source);
+                    *known = remember_block(item, known.take(), Some(entry), prior, source);
                     set_position(item, known, index);
                 }
             }
             Some(list.into())
         }
         Kind::Map(_) if rules.write_only_keys.is_some() => {
-            let mut map = observed.cloned().unwrap_or_else(empty);
+            let mut map = observed.unwrap_or_else(empty);
             let unreadable =
                 members(declared).filter(|(key, _)| rules.write_only_keys.is_some_and(|test| test(key)));
             unreadable.for_each(|(key, value)| put(&mut map, key, Some(value.clone())));
             Some(map)
         }
-        _ => observed.cloned(),
+        _ => observed,
     }
 }
 

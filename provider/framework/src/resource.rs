@@ -76,6 +76,12 @@ pub trait Resource: Properties {
     /// Deletes the object, which `self` has just been read from.
     fn delete(&self, cx: &Context<Self::Provider>, id: &str) -> impl Future<Output = Result<()>> + Send;
 
+    /// Spares a deletion its `read`: brings `self`, the object as the stack holds it, up to date in just
+    /// what `delete` needs. Returns whether that was possible.
+    fn glance(&mut self, _cx: &Context<Self::Provider>) -> impl Future<Output = Result<bool>> + Send {
+        async { Ok(false) }
+    }
+
     /// Turns what a user gave to `pulumi import`, or to `get`, into the id.
     fn resolve_import(
         cx: &Context<Self::Provider>,

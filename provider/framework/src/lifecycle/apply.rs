@@ -7,7 +7,7 @@ use super::inspect::conceal;
 use super::{Lifecycle, Outcome, Program, Stored};
 use crate::change::{Change, ChangeKind};
 use crate::context::Context;
-use crate::erased::{Reading, Work};
+use crate::erased::{Instance, Reading, Work};
 use crate::inputs::{Side, for_resource, tidy};
 use crate::merge::{IMPORTED, merge};
 use crate::path::Path;
@@ -35,11 +35,12 @@ struct Convergence<'a> {
 
 impl<P: Provider> Lifecycle<'_, P> {
     pub fn lock_key(&self, program: &Program) -> Option<String> {
-        self.resource.traits(&for_resource(self.shape, &program.inputs)).lock_key
+        self.resource.instance(&for_resource(self.shape, &program.inputs)).ok()?.lock_key()
     }
 
-    pub fn stored_lock_key(&self, stored: &Stored) -> Option<String> {
-        self.resource.traits(&stored.recorded).lock_key
+    /// The object as the stack holds it.
+    pub fn recorded(&self, stored: &Stored) -> Result<Box<dyn Instance<P>>> {
+        self.resource.instance(&stored.recorded)
     }
 
     pub async fn create(&self, cx: &Context<P>, program: &Program) -> Result<Outcome> {
@@ -53,7 +54,7 @@ impl<P: Provider> Lifecycle<'_, P> {
                 None => return Err(error),
             },
         };
-        let seen = tidy(self.shape, &seen, Side::Outputs);
+        let seen = tidy(self.shape, seen, Side::Outputs);
         let wanted = Wanted::Only(program.mentioned().collect());
         let mut run =
             Convergence { id: &id, program, stored: None, ignored: &[], wanted, seen, attempted: None };
@@ -83,12 +84,20 @@ impl<P: Provider> Lifecycle<'_, P> {
         }
     }
 
-    pub async fn delete(&self, cx: &Context<P>, id: &str, stored: &Stored) -> Result<()> {
-        let wanted = Wanted::Only(Vec::new());
-        match cx.until_interrupted(self.observe(cx, id, &stored.program, &stored.recorded, &wanted)).await? {
-            Some(live) => cx.with_grace(self.resource.delete(cx, id, &live.value)).await,
-            None => Ok(()),
+    pub async fn delete(
+        &self,
+        cx: &Context<P>,
+        id: &str,
+        stored: &Stored,
+        mut object: Box<dyn Instance<P>>,
+    ) -> Result<()> {
+        if !cx.until_interrupted(object.glance(cx)).await? {
+            let wanted = Wanted::Only(Vec::new());
+            let reading = self.observe(cx, id, &stored.program, &stored.recorded, &wanted);
+            let Some(live) = cx.until_interrupted(reading).await? else { return Ok(()) };
+            object = self.resource.instance(&live.value)?;
         }
+        cx.with_grace(object.delete(cx, id)).await
     }
 
     pub(super) fn compare(
@@ -155,7 +164,7 @@ impl<P: Provider> Lifecycle<'_, P> {
             }
         }
         if comparison.changes.is_empty() && unfinished.is_none() {
-            run.seen = self.complete(&run.seen, run.program, &comparison.target);
+            run.seen = self.complete(run.seen.take(), run.program, &comparison.target);
             return Ok(false);
         }
 
@@ -170,7 +179,7 @@ impl<P: Provider> Lifecycle<'_, P> {
             cx.with_grace(self.resource.update(cx, work)).await
         };
         if let Some(target) = target {
-            let attempted = run.attempted.insert(tidy(self.shape, &target, Side::Outputs));
+            let attempted = run.attempted.insert(tidy(self.shape, target, Side::Outputs));
             put(attempted, IMPORTED, run.seen.get(IMPORTED).cloned());
         }
         outcome.map(|()| true)

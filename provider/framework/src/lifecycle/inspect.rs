@@ -27,12 +27,12 @@ impl<P> Lifecycle<'_, P> {
             inputs
         });
         let mut inputs = check(self.shape, news, Some(olds), &mut report);
-        let old = self.program(olds);
+        let old = self.program(olds.clone());
         fill_in_canonical(self.shape, &mut inputs);
         self.fill_in_name(&mut inputs, &old, naming, &mut report);
         if report.failures.is_empty() {
             self.validate(&inputs, olds, &mut report);
-            let program = self.program(&inputs);
+            let program = self.program(inputs.clone());
             // Without a preview, a replacement that deletes first would be refused only after the deletion.
             if is_zero(olds) && report.failures.is_empty() {
                 report.failures = self.creation_report(&self.creation_inputs(&program)).failures;
@@ -69,7 +69,7 @@ impl<P> Lifecycle<'_, P> {
     /// The program with the defaults that a new object gets.
     pub(super) fn creation_inputs(&self, program: &Program) -> Value {
         let inputs = for_resource(self.shape, &program.inputs);
-        if self.resource.traits(&inputs).inherits {
+        if self.resource.instance(&inputs).is_ok_and(|resource| resource.inherits()) {
             with_defaults(self.shape, &inputs, |member| member.rules.canonical)
         } else {
             with_defaults(self.shape, &inputs, |_| true)
@@ -106,7 +106,7 @@ impl<P> Lifecycle<'_, P> {
         secrets: &Secrets,
         report: &mut Report,
     ) {
-        let old = self.stored(olds, olds);
+        let old = self.stored(olds.clone(), olds.clone());
         let mut merged = merge(self.shape, declared, &old.program.declared, &old.recorded, &[]);
         for path in merged.released {
             report.warn(format!(

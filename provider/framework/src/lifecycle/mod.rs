@@ -57,13 +57,13 @@ impl<'a, P> Lifecycle<'a, P> {
         Lifecycle { resource, shape: resource.shape() }
     }
 
-    pub fn program(&self, inputs: &Value) -> Program {
+    pub fn program(&self, inputs: Value) -> Program {
         let mut inputs = tidy(self.shape, inputs, Side::Inputs);
         (self.resource.describe().upgrade_inputs)(&mut inputs);
         Program { declared: inputs::declared(self.shape, &inputs), inputs }
     }
 
-    pub fn stored(&self, inputs: &Value, outputs: &Value) -> Stored {
+    pub fn stored(&self, inputs: Value, outputs: Value) -> Stored {
         let program = self.program(inputs);
         let mut outputs = tidy(self.shape, outputs, Side::Outputs);
         // It describes the exact outputs that the bridge wrote, and crashes the bridge when it is stale.
@@ -72,7 +72,7 @@ impl<'a, P> Lifecycle<'a, P> {
         if self.was_imported_unmarked(&program) {
             put(&mut outputs, IMPORTED, Some(true.into()));
         }
-        let recorded = remember(self.shape, &outputs, &program.declared, &outputs, Source::State);
+        let recorded = remember(self.shape, outputs.clone(), &program.declared, &outputs, Source::State);
         Stored { program, recorded }
     }
 
@@ -91,9 +91,9 @@ impl<'a, P> Lifecycle<'a, P> {
     }
 
     /// Completes what a resource returned with what only state knows.
-    fn complete(&self, observed: &Value, program: &Program, prior: &Value) -> Value {
+    fn complete(&self, observed: Value, program: &Program, prior: &Value) -> Value {
         let observed = tidy(self.shape, observed, Side::Outputs);
-        let mut live = remember(self.shape, &observed, &program.declared, prior, Source::Server);
+        let mut live = remember(self.shape, observed, &program.declared, prior, Source::Server);
         put(&mut live, IMPORTED, prior.get(IMPORTED).cloned());
         live
     }

@@ -25,7 +25,7 @@ impl<P: Provider> Lifecycle<'_, P> {
         let declared = for_resource(self.shape, &program.inputs);
         let query = Query { id, known: Some(known), declared: Some(&declared), given: None, wanted };
         let reading = self.resource.read(cx, query).await?;
-        Ok(reading.map(|reading| Reading { value: self.complete(&reading.value, program, known), ..reading }))
+        Ok(reading.map(|reading| Reading { value: self.complete(reading.value, program, known), ..reading }))
     }
 
     pub async fn find_secrets(&self, cx: &Context<P>, inputs: &Value, olds: &Value) {
@@ -55,9 +55,9 @@ impl<P: Provider> Lifecycle<'_, P> {
         let Some(reading) = cx.until_interrupted(self.resource.read(cx, query)).await? else {
             return Ok(None);
         };
-        let nothing = self.program(&empty());
-        let live = self.complete(&reading.value, &nothing, &json!({IMPORTED: true}));
-        let trimmed = self.complete(&self.resource.trim_import(reading.typed)?, &nothing, &empty());
+        let nothing = self.program(empty());
+        let live = self.complete(reading.value, &nothing, &json!({IMPORTED: true}));
+        let trimmed = self.complete(self.resource.trim_import(reading.typed)?, &nothing, &empty());
         let inputs = import_inputs(self.shape, &trimmed);
         Ok(Some(Outcome { outputs: self.outputs(&id, &live, &nothing), id, inputs, error: None }))
     }

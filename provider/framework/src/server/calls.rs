@@ -79,7 +79,7 @@ impl<P: Provider> Server<P> {
         let life = self.lifecycle(&request.urn)?;
         let [news, old_inputs, olds] = [request.news, request.old_inputs, request.olds]
             .map(|bag| decode(bag, life.shape, &mut Secrets::default()));
-        let (program, stored) = (life.program(&news), life.stored(&old_inputs, &olds));
+        let (program, stored) = (life.program(news), life.stored(old_inputs, olds));
         let changes = life.diff(&program, &stored, &patterns(&request.ignore_changes));
         // Said with every change, because `replaceOnChanges` can turn any into a replacement.
         Ok(replies::diff(&changes, !changes.is_empty() && life.must_delete_first(&program, &stored)))
@@ -88,7 +88,7 @@ impl<P: Provider> Server<P> {
     pub(super) async fn create(&self, request: CreateRequest) -> Result<CreateResponse, Status> {
         let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
         let (inputs, secrets) = take(&cx, life.shape, request.properties);
-        let program = life.program(&inputs);
+        let program = life.program(inputs.clone());
         if request.preview {
             let outputs = life.preview_create(&cx, &program).await.map_err(|error| failure(&cx, &error))?;
             return Ok(CreateResponse {
@@ -110,7 +110,7 @@ impl<P: Provider> Server<P> {
         let (inputs, secrets) = take(&cx, life.shape, request.inputs);
         // No flag tells a refresh from an import or a `get`, but only stored outputs hold the id.
         let outcome = match outputs.get("id") {
-            Some(_) => life.refresh(&cx, &request.id, &life.stored(&inputs, &outputs)).await,
+            Some(_) => life.refresh(&cx, &request.id, &life.stored(inputs.clone(), outputs)).await,
             None => life.import(&cx, &request.id).await,
         };
         let Some(outcome) = outcome.map_err(|error| failure(&cx, &error))? else {
@@ -127,8 +127,7 @@ impl<P: Provider> Server<P> {
         let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
         let [news, old_inputs, olds] =
             [request.news, request.old_inputs, request.olds].map(|bag| take(&cx, life.shape, bag).0);
-        let (program, stored) = (life.program(&news), life.stored(&old_inputs, &olds));
-        drop((news, old_inputs, olds));
+        let (program, stored) = (life.program(news), life.stored(old_inputs, olds));
         let (id, ignored) = (&request.id, patterns(&request.ignore_changes));
         if request.preview {
             let outputs = life.preview_update(&cx, id, &program, &stored, &ignored).await;
@@ -146,9 +145,10 @@ impl<P: Provider> Server<P> {
         let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
         let [inputs, outputs] =
             [request.old_inputs, request.properties].map(|bag| take(&cx, life.shape, bag).0);
-        let stored = life.stored(&inputs, &outputs);
-        let _turn = self.locks.acquire(life.stored_lock_key(&stored)).await;
-        life.delete(&cx, &request.id, &stored).await.map_err(|error| failure(&cx, &error))?;
+        let stored = life.stored(inputs, outputs);
+        let object = life.recorded(&stored).map_err(|error| failure(&cx, &error))?;
+        let _turn = self.locks.acquire(object.lock_key()).await;
+        life.delete(&cx, &request.id, &stored, object).await.map_err(|error| failure(&cx, &error))?;
         cx.clear_status().await;
         Ok(())
     }
@@ -175,7 +175,7 @@ impl<P: Provider> Server<P> {
             .until_interrupted(function.invoke(&cx, &arguments))
             .await
             .map_err(|error| failure(&cx, &error))?;
-        let result = tidy(shape, &result, Side::Outputs);
+        let result = tidy(shape, result, Side::Outputs);
         let result = publish(shape, &result, Some(&result));
         Ok(InvokeResponse { r#return: replies::outputs(&cx, shape, &result), failures: Vec::new() })
     }

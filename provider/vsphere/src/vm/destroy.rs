@@ -1,12 +1,36 @@
 //! Destroying a VM without destroying disks that it does not own.
 
-use super::devices::disks::Backing;
-use super::devices::{Edits, Hardware};
+use super::devices::{Edits, Hardware, disks};
 use super::power::{self, Power};
 use super::reconfigure::Reconfigurer;
 use super::timing::Timing;
-use super::{VirtualMachine, listed, observe};
+use super::{VirtualMachine, given, listed, observe, owned};
 use crate::prelude::*;
+
+const GLANCE: &[&str] = &[
+    "config.instanceUuid",
+    "config.template",
+    "guest.toolsRunningStatus",
+    "runtime.powerState",
+    "snapshot.rootSnapshotList",
+];
+
+/// Of a finished VM without snapshots, only the power matters until it is off. Its disks are read then.
+pub async fn glance(cx: &Cx, vm: &mut VirtualMachine) -> Result<bool> {
+    let facts = &vm.facts;
+    let is_plain = facts.stage.is_none() && facts.snapshots.is_empty() && !vm.is_template();
+    let Some(instance) = given(&facts.instance_uuid).filter(|_| is_plain && given(&vm.moid).is_some()) else {
+        return Ok(false);
+    };
+    let Some(now) = cx.vim().try_read::<api::VirtualMachine>(&vm.moref(), GLANCE).await? else {
+        return Ok(false);
+    };
+    let is_as_recorded = now.snapshot().is_none()
+        && now.config().is_some_and(|c| c.instance_uuid() == Some(instance) && c.template() != Some(true));
+    vm.power_state = Power::of(&now);
+    vm.vmware_tools_status = owned(now.guest().and_then(|guest| guest.tools_running_status()));
+    Ok(is_as_recorded)
+}
 
 pub async fn destroy(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
     refuse_under_snapshot(cx, vm).await?;
@@ -56,22 +80,18 @@ async fn refuse_under_snapshot(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
 
 /// Looks at the VM afresh, since a disk may have been attached while the guest was shutting down.
 async fn detach_others_disks(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
-    let owned: Vec<_> =
-        listed(&vm.devices.disks).iter().filter(|disk| disk.is_owned(&vm.facts.owned_disks)).collect();
     let detachment = |config: &api::VirtualMachineConfigInfo| {
-        let is_owned = |device: &&api::VirtualDisk| {
-            owned
-                .iter()
-                .any(|disk| disk.key == device.key() && disk.uuid.as_deref() == Backing::of(device).uuid)
-        };
+        let mut ours = disks::read(Hardware(config), Some(&vm.devices));
+        ours.retain(|disk| disk.is_owned(&vm.facts.owned_disks));
         let mut edits = Edits::default();
         Hardware(config)
-            .all()
-            .filter(|device| !is_owned(device))
+            .all::<api::VirtualDisk>()
+            .filter(|device| ours.iter().all(|disk| disk.key != device.key()))
             .for_each(|device| edits.remove(device.clone()));
         edits.into_spec(api::VirtualMachineConfigSpec::new())
     };
-    let devices = async { Ok(cx.vim().read(&vm.moref(), &["config.hardware.device"]).await?) };
+    let properties = ["config.files.vmPathName", "config.hardware.device"];
+    let devices = async { Ok(cx.vim().read(&vm.moref(), &properties).await?) };
     let now: api::VirtualMachine = cx.until_interrupted(devices).await?;
     if detachment(now.config().context(observe::UNREADABLE)?).is_empty() {
         return Ok(());

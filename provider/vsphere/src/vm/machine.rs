@@ -185,6 +185,10 @@ impl Resource for VirtualMachine {
         apply::update(cx, update).await
     }
 
+    async fn glance(&mut self, cx: &Cx) -> Result<bool> {
+        destroy::glance(cx, self).await
+    }
+
     async fn delete(&self, cx: &Cx, _id: &str) -> Result<()> {
         destroy::destroy(cx, self).await
     }

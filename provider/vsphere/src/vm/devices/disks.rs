@@ -3,7 +3,7 @@
 use framework::Entry;
 
 use super::bus::{Address, Bus};
-use super::{FOREIGN, Hardware, Reading, split_path};
+use super::{Devices, FOREIGN, Hardware, split_path};
 use crate::prelude::*;
 use crate::vm::conditions::Hot;
 use crate::vm::settings::SHARE_LEVELS;
@@ -162,8 +162,9 @@ impl Disk {
 
     /// Whether its file may be deleted. `recorded` are the UUIDs that state already counts as the VM's.
     pub fn is_owned(&self, recorded: &[String]) -> bool {
+        // A foreign disk can have a recorded UUID too, since a copy keeps its original's.
         let is_inherited =
-            self.index().is_none() && self.uuid.as_ref().is_some_and(|uuid| recorded.contains(uuid));
+            self.position.is_none() && self.uuid.as_ref().is_some_and(|uuid| recorded.contains(uuid));
         !self.is_attached() && (self.keep_on_remove != Some(true) || is_inherited)
     }
 
@@ -252,13 +253,12 @@ pub fn flat(disk: &api::VirtualDisk) -> Option<&api::VirtualDiskFlatVer2BackingI
 }
 
 /// Sorted by unit number, as the bridged provider has them.
-pub fn read(reading: &Reading) -> Vec<Disk> {
-    let hardware = reading.hardware;
+pub fn read(hardware: Hardware, known: Option<&Devices>) -> Vec<Disk> {
     let described =
         hardware.all::<api::VirtualDisk>().filter_map(|device| Some((describe(hardware, device)?, device)));
     let mut disks: Vec<(Disk, &api::VirtualDisk)> = described.collect();
     disks.sort_by_key(|(disk, _)| (disk.unit_number, disk.controller_type));
-    if let Some(known) = reading.known {
+    if let Some(known) = known {
         let home =
             directory(split_path(hardware.0.files().and_then(|f| f.vm_path_name()).unwrap_or_default()).1);
         recognize(&mut disks, listed(&known.disks), home);

@@ -191,7 +191,7 @@ pub struct Reading<'a> {
 impl Devices {
     /// `networks` are those that the VM is connected to.
     pub async fn read(cx: &Cx, reading: &Reading<'_>, networks: &[MoRef]) -> Result<Devices> {
-        let disks = disks::read(reading);
+        let disks = disks::read(reading.hardware, reading.known);
         let network_interfaces = nics::read(cx, reading, networks).await?;
         Ok(Devices {
             boot_order: Some(boot_order::read(reading, &disks, &network_interfaces)),

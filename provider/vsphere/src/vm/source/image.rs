@@ -93,7 +93,8 @@ fn described(spec: &api::VirtualMachineConfigSpec) -> VirtualMachine {
         wants_video_card: false,
     };
     let mut vm = VirtualMachine { name: "the image".to_owned(), ..VirtualMachine::default() };
-    (vm.devices.disks, vm.devices.controllers) = (Some(disks::read(&reading)), Controllers::read(&reading));
+    (vm.devices.disks, vm.devices.controllers) =
+        (Some(disks::read(reading.hardware, reading.known)), Controllers::read(&reading));
     vm.settings.hardware_version =
         spec.version().and_then(|version| version.strip_prefix("vmx-")?.parse().ok());
     vm
