@@ -68,12 +68,27 @@ def test_no_stage_before_the_last_counts(lab, vm, start, customized, server, add
         lab.wait_for_stage("web", stage)
         assert_still(running)
     lab.guest()
-    status = [line for line in running.result().status if "(" not in line]
-    assert status[0] == "cloning"
-    assert status[-4:] == ["sending the guest customization", "powering on", CUSTOMIZATION, ADDRESS]
+    assert [line for line in running.result().status if "(" not in line] == [CUSTOMIZATION, ADDRESS]
     final = address or lab.describe("web")["ipAddress"]
     assert (vm.outputs["defaultIpAddress"], vm.outputs["guestIpAddresses"]) == (final, [final])
     assert (vm.refresh().op, vm.preview().op) == ("same", "same")
+
+
+def test_each_step_that_takes_a_while_has_a_status_line(lab, engine, vm, customized):
+    steps = {
+        "CloneVM_Task": "cloning",
+        "ReconfigVM_Task": "reconfiguring",
+        "CustomizeVM_Task": "sending the guest customization",
+        "PowerOnVM_Task": "powering on",
+    }
+    for method in steps:
+        lab.fault("hold", method=method)
+    running = engine.start(vm.up, customized(numCpus=4), preview=False)
+    for line in steps.values():
+        engine.wait_for_status(f"{line} (0m0")
+        lab.release_tasks()
+    shown = dict.fromkeys(line.partition(" (")[0] for line in running.result().status)
+    assert list(shown) == [*steps.values(), CUSTOMIZATION, ADDRESS]
 
 
 @NO_STATUS

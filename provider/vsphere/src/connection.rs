@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use vim::TaskMethod;
 
 use crate::config::Config;
@@ -83,7 +85,7 @@ pub trait Connected {
         deadline: Option<Deadline>,
     ) -> impl Future<Output = Result<M::Outcome>> + Send;
 
-    /// Awaits `work` under a status line that shows the time spent.
+    /// Awaits `work` under a status line that shows the time spent, once that is worth showing.
     fn showing<T: Send>(
         &self,
         doing: &str,
@@ -97,6 +99,8 @@ pub trait Connected {
     fn require_write_licence(&self) -> impl Future<Output = Result<()>> + Send;
 }
 
+/// Nobody could read the line of a shorter step.
+const FIRST_STATUS: Duration = Duration::from_secs(1);
 const STATUS_INTERVAL: Duration = Duration::from_secs(5);
 
 impl Connected for Cx {
@@ -131,22 +135,17 @@ impl Connected for Cx {
     }
 
     async fn showing<T: Send>(&self, doing: &str, work: impl Future<Output = T> + Send) -> T {
-        let clock = async {
-            let start = Instant::now();
-            loop {
-                tokio::time::sleep(STATUS_INTERVAL).await;
+        let (start, ended) = (Instant::now(), CancellationToken::new());
+        let lines = async {
+            let mut due = start + FIRST_STATUS;
+            // A line is never dropped on its way, or it could land after the next one.
+            while ended.run_until_cancelled(tokio::time::sleep_until(due)).await.is_some() {
                 let seconds = start.elapsed().as_secs();
                 self.status(format!("{doing} ({}m{:02}s)", seconds / 60, seconds % 60)).await;
+                due = Instant::now() + STATUS_INTERVAL;
             }
         };
-        let timed = async {
-            tokio::select! {
-                never = clock => never,
-                outcome = work => outcome,
-            }
-        };
-        // Were the line dropped on its way by work that ends first, it could land after the next one.
-        tokio::join!(self.status(doing), timed).1
+        tokio::join!(work.inspect(|_| ended.cancel()), lines).0
     }
 
     async fn require_write_licence(&self) -> Result<()> {

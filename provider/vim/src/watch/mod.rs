@@ -45,6 +45,15 @@ impl<T: Managed> Watch<T> {
     pub async fn next(&mut self) -> Result<T> {
         self.0.next().await.map(T::wrap)
     }
+
+    /// Makes the next call give the latest properties at once, even if they were given before.
+    pub fn repeat(&mut self) {
+        if let Some((_, latest)) =
+            self.0.subscription.as_mut().filter(|(_, latest)| latest.borrow().is_some())
+        {
+            latest.mark_changed();
+        }
+    }
 }
 
 impl Untyped {

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{watch_guest, within};
+use super::{Guest, within};
 use crate::prelude::*;
 use crate::vm::facts::{Facts, Stage};
 use crate::vm::power::Power;
@@ -195,7 +195,7 @@ enum Need {
     Routable,
 }
 
-pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<()> {
+pub async fn wait(cx: &Cx, vm: &mut VirtualMachine, mut watch: Guest) -> Result<()> {
     let (name, timing) = (vm.name.clone(), vm.timing.clone());
     let on_adapter =
         if timing.wait_for_guest_net_routable == Some(false) { Need::OnAdapter } else { Need::Routable };
@@ -203,7 +203,6 @@ pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<()> {
         (Need::Any, timing::minutes(timing.wait_for_guest_ip_timeout, "waitForGuestIpTimeout")),
         (on_adapter, timing::minutes(timing.wait_for_guest_net_timeout, "waitForGuestNetTimeout")),
     ];
-    let mut watch = watch_guest(cx, &vm.moref());
     let mut latest: Option<Addresses> = None;
     for (need, deadline) in waits.into_iter().filter_map(|(need, deadline)| Some((need, deadline?))) {
         let facts = &mut vm.facts;

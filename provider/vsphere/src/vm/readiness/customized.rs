@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use vim::Timestamp;
 
-use super::{Impatience, watch_guest, within};
+use super::{Guest, Impatience, watch_guest, within};
 use crate::prelude::*;
 use crate::vm::facts::Stage;
 use crate::vm::power::Power;
@@ -82,11 +82,11 @@ impl Observer {
         Ok(())
     }
 
-    async fn until_ended(&mut self, cx: &Cx) -> Result<()> {
+    async fn until_ended(&mut self, cx: &Cx) -> Result<Option<Guest>> {
         let mut watch = watch_guest(cx, &self.vm);
         let mut interval = FIRST_POLL;
         let mut next_poll = tokio::time::Instant::now() + interval;
-        while self.progress < Progress::Succeeded {
+        loop {
             let asks = tokio::select! {
                 vm = watch.next() => !self.see_guest(&vm?),
                 () = tokio::time::sleep_until(next_poll) => {
@@ -98,21 +98,27 @@ impl Observer {
             if asks {
                 self.see_events(cx).await?;
             }
+            if self.progress >= Progress::Succeeded {
+                watch.repeat();
+                // An event can be ahead of the watch, whose addresses would then be from before the end.
+                return Ok((!asks).then_some(watch));
+            }
         }
-        Ok(())
     }
 }
 
-pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<()> {
+/// Returns the watch if it has reported the end, so that the next stage can start from that report.
+pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<Option<Guest>> {
     let (deadline, log) = (customization::deadline(vm), guest_log(vm));
     let (name, moref) = (vm.name.clone(), vm.moref());
-    let Some(pending) = &mut vm.facts.customization else { return Ok(()) };
+    let Some(pending) = &mut vm.facts.customization else { return Ok(None) };
     let Some(deadline) = deadline else {
         // Whoever repaired the guest may have given it other addresses.
         vm.facts.awaits_static_addresses &= pending.failure.is_none();
         vm.facts.customization = None;
-        return Ok(());
+        return Ok(None);
     };
+    let mut guest = None;
     if pending.failure.is_none() {
         let since =
             pending.since.parse().context("the stack's record of when customization was sent is damaged")?;
@@ -123,8 +129,8 @@ pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<()> {
             tools_running: false,
             is_stopped: false,
         };
-        let impatience =
-            within(cx, Stage::AwaitCustomization, deadline, observer.until_ended(cx)).await?.err();
+        let waited = within(cx, Stage::AwaitCustomization, deadline, observer.until_ended(cx)).await?;
+        let impatience = waited.map(|watch| guest = watch).err();
         if let Some(Impatience::Deadline(_)) = impatience {
             cx.until_interrupted(observer.see_events(cx)).await?;
         }
@@ -157,7 +163,7 @@ pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<()> {
         );
     }
     vm.facts.customization = None;
-    Ok(())
+    Ok(guest)
 }
 
 fn guest_log(vm: &VirtualMachine) -> &'static str {

@@ -35,15 +35,18 @@ pub async fn reach(
         now = Power::On;
     }
     let awaits_guest = vm.facts.stage.is_some() && wanted != Power::Off;
+    let mut guest = None;
     // Powering a VM off does not mend its customization.
     if vm.facts.has_failed() || (awaits_guest && vm.facts.customization.is_some()) {
         vm.facts.stage = Some(Stage::AwaitCustomization);
-        customized::wait(cx, vm).await?;
+        guest = customized::wait(cx, vm).await?;
     }
     if awaits_guest && !vm.facts.skips_address_wait && !is_kept_offline(vm, declared) {
         vm.facts.stage = Some(Stage::AwaitAddress);
-        addresses::wait(cx, vm).await?;
+        let guest = guest.take().unwrap_or_else(|| watch_guest(cx, &vm.moref()));
+        addresses::wait(cx, vm, guest).await?;
     }
+    drop(guest);
     vm.facts.awaits_static_addresses &= vm.facts.customization.is_some();
     (vm.facts.stage, vm.facts.skips_address_wait) = (None, false);
     if wanted == Power::Suspended && now != Power::Suspended {
@@ -84,8 +87,10 @@ async fn customize(cx: &Cx, vm: &mut VirtualMachine, power: Power) -> Result<()>
     Ok(())
 }
 
-/// Every stage watches the same properties, so that they share a view. Each starts from a fresh look.
-fn watch_guest(cx: &Cx, vm: &MoRef) -> vim::Watch<api::VirtualMachine> {
+type Guest = vim::Watch<api::VirtualMachine>;
+
+/// Every stage watches the same properties, so that they share a view.
+fn watch_guest(cx: &Cx, vm: &MoRef) -> Guest {
     cx.vim().watch(vm, &[addresses::PROPERTIES, &["guest.customizationInfo"]].concat())
 }
 
@@ -102,6 +107,7 @@ async fn within<T: Send>(
     deadline: Deadline,
     wait: impl Future<Output = Result<T>> + Send,
 ) -> Result<Result<T, Impatience>> {
+    cx.status(stage.in_words()).await;
     tokio::select! {
         outcome = cx.showing(stage.in_words(), wait) => outcome.map(Ok).with_context(|| format!("{} failed", stage.in_words())),
         () = tokio::time::sleep(deadline.after) => Ok(Err(Impatience::Deadline(deadline))),
