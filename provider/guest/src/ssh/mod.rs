@@ -2,6 +2,8 @@
 
 mod login;
 mod session;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex, OnceLock};
