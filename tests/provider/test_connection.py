@@ -49,6 +49,16 @@ def test_a_mistake_gives_one_sentence_with_its_remedy(lab, new_stack, env, prope
     assert WRONG_PASSWORD not in run.text and lab.password not in run.text
 
 
+@pytest.mark.parametrize(
+    "lookup", [LOOKUP, ("getTagCategory", {"name": "a"})], ids=["SOAP", "REST"]
+)
+@pytest.mark.parametrize("setting", ["user", "password"])
+def test_a_missing_credential_costs_no_failed_login(lab, new_engine, setting, lookup):
+    with lab.recording() as calls, pytest.raises(Failed, match=f"has no `{setting}`: set it"):
+        new_engine(lab, **{setting: ""}).invoke(*lookup)
+    assert set(calls.names) <= {"RetrieveServiceContent"}
+
+
 def test_a_misspelt_property_or_setting_is_named_with_the_right_one(lab, engine, new_engine):
     with pytest.raises(Failed, match=r"numCPUs is not a known property; did you mean numCpus\?"):
         engine.resource("VirtualMachine").preview({"resourcePoolId": lab.pool_id, "numCPUs": 2})

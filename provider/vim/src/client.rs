@@ -43,6 +43,12 @@ pub(crate) struct Server {
     pub version_id: String,
 }
 
+impl Server {
+    pub fn is_vcenter(&self) -> bool {
+        self.about.api_type() == Some("VirtualCenter")
+    }
+}
+
 /// The session of one protocol.
 pub(crate) struct Account {
     pub slot: SessionSlot,
@@ -122,7 +128,7 @@ impl Vim {
 
     /// False for a standalone ESXi host.
     pub async fn is_vcenter(&self) -> Result<bool> {
-        Ok(self.about().await?.api_type() == Some("VirtualCenter"))
+        Ok(self.server().await?.is_vcenter())
     }
 
     /// The negotiated version.

@@ -22,10 +22,8 @@ pub enum Error {
     )]
     Untrusted { server: String, cause: String },
     /// No connection was made, so nothing was sent.
-    #[error(
-        "cannot connect to {server} ({cause}): check the provider's `vsphereServer`, the network and any proxy"
-    )]
-    Unreachable { server: String, cause: String },
+    #[error("cannot connect to {server} ({cause}): check {source_of_name}, the network and any proxy")]
+    Unreachable { server: String, cause: String, source_of_name: &'static str },
     /// The request went out, and the connection broke before the reply.
     #[error("the connection to {server} broke ({cause}): check the network and try again")]
     Interrupted { server: String, cause: String },

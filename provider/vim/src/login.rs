@@ -109,7 +109,9 @@ impl Vim {
     }
 
     async fn log_in(&self) -> Result<Secret> {
-        let Server { content, .. } = self.0.server.get().ok_or(Error::Closed)?;
+        let server @ Server { content, .. } = self.0.server.get().ok_or(Error::Closed)?;
+        // A new host's root has an empty password.
+        self.0.settings.require_credentials(server.is_vcenter())?;
         let login = Login::new(content.session_manager().ok_or_else(|| self.not_vsphere())?)
             .with_user_name(&self.0.settings.user)
             .with_password(self.0.settings.password.expose())

@@ -219,6 +219,7 @@ impl<'a> Rest<'a> {
             return Err(Error::Unsupported(message.to_owned()));
         }
         let (http, settings) = (self.0.transport()?, self.0.settings());
+        settings.require_credentials(true)?;
         let mut backoff = self.0.backoff();
         for path in SESSION_PATHS {
             loop {

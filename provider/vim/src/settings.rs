@@ -74,6 +74,16 @@ impl Settings {
         url.set_fragment(None);
         Ok(url)
     }
+
+    /// Refuses a login that is bound to fail, since it would count against the account.
+    pub(crate) fn require_credentials(&self, needs_password: bool) -> Result<()> {
+        let (setting, variable) = match (self.user.is_empty(), self.password.expose().is_empty()) {
+            (true, _) => ("user", "VSPHERE_USER"),
+            (_, true) if needs_password => ("password", "VSPHERE_PASSWORD"),
+            _ => return Ok(()),
+        };
+        Err(Error::Settings(format!("the provider has no `{setting}`: set it, or {variable}")))
+    }
 }
 
 /// The folder that the settings name, or else one under `~/.govmomi`, where other vSphere tools keep theirs.

@@ -33,7 +33,7 @@ impl Manifest {
         for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
             let checksum = Checksum::parse(line.trim()).ok_or_else(|| {
                 Error::new(format!(
-                    "line {} of the image's manifest is not a SHA-1, SHA-256 or SHA-512 checksum of one of its files, such as SHA256(disk.vmdk)= 9f86…",
+                    "line {} of the image's manifest is not a SHA-1, SHA-256, SHA-384 or SHA-512 checksum of one of its files, such as SHA256(disk.vmdk)= 9f86…",
                     index + 1
                 ))
             })?;

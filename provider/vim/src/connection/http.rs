@@ -112,7 +112,13 @@ impl Http {
         match causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
             Some(rustls::Error::InvalidCertificate(_)) => Error::Untrusted { server, cause },
             _ if error.is_builder() => Error::BadRequest(cause),
-            _ if error.is_connect() => Error::Unreachable { server, cause },
+            _ if error.is_connect() => {
+                let source_of_name = match server == self.server {
+                    true => "the provider's `vsphereServer`",
+                    false => "that this machine can reach the host by the name that vSphere has for it",
+                };
+                Error::Unreachable { server, cause, source_of_name }
+            }
             _ if error.is_timeout() => Error::Timeout { server, seconds: self.timeout.as_secs() },
             _ => Error::Interrupted { server, cause },
         }

@@ -122,6 +122,10 @@ async fn a_server_that_is_absent_or_not_vsphere_is_named() {
     let absent =
         Vim::new(Settings { server: socket.local_addr().unwrap().to_string(), ..web.settings.clone() });
     assert!(matches!(absent.about().await, Err(Error::Unreachable { .. })));
+    assert!(absent.about().await.unwrap_err().to_string().contains("`vsphereServer`"));
+    let upload = web.client().http().unwrap().put(format!("http://{}", socket.local_addr().unwrap())).send();
+    let advice = web.client().http_error(&upload.await.unwrap_err()).to_string();
+    assert!(advice.contains("the name that vSphere has for it"), "{advice}");
     assert!(web.client().about().await.unwrap_err().to_string().contains("does not answer like vCenter"));
 }
 

@@ -57,7 +57,9 @@ impl Entities for Cx {
             quote(self.logical_name()),
             quote(import_id)
         );
-        anyhow!("name conflict: {name} already exists; choose another name, or take it over with: {command}")
+        anyhow!(
+            "name conflict: {name} already exists; choose another name, set the option deleteBeforeReplace if it is being replaced, or take it over with: {command}"
+        )
     }
 
     async fn rename(&self, object: &MoRef, name: &str) -> Result<()> {
