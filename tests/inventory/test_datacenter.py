@@ -36,3 +36,14 @@ def test_one_with_contents_is_not_deleted(lab, engine):
 def test_a_taken_name_is_not_taken_over(engine):
     with pytest.raises(Failed, match="pulumi import .* '/DC0'"):
         engine.create("Datacenter", {"name": "DC0"})
+
+
+@pytest.mark.parametrize("hidden", ["vm", "vm/vCLS", "vm/vCLS/precious"])
+def test_contents_that_cannot_be_read_still_count(lab, engine, hidden):
+    made = engine.create("Datacenter", {"name": "frankfurt"})
+    lab.find("frankfurt/vm").CreateFolder("vCLS").CreateFolder("precious")
+    lab.fault("forbid", object=lab.find(f"frankfurt/{hidden}")._moId)
+    lab.mark()
+    with pytest.raises(Failed, match="cannot tell whether it is empty.*System.Read"):
+        made.destroy()
+    assert lab.mutations() == []

@@ -1,5 +1,6 @@
+use super::entities::contents;
 use super::paths::{self, FolderKind};
-use super::walk::{Found, walk};
+use super::walk::Found;
 use super::{lookups, search};
 use crate::labels::Labels;
 use crate::prelude::*;
@@ -39,6 +40,11 @@ impl Datacenter {
         let moid = self.moid.as_deref().context("its state has no moid; import it again")?;
         Ok(MoRef::of::<api::Datacenter>(moid))
     }
+}
+
+async fn children(cx: &Cx, parent: &Found, properties: &[&str]) -> Result<Vec<Found>> {
+    let named = contents(cx, &parent.moref, properties).await?;
+    Ok(named.into_iter().map(|(child, name)| parent.child(child, &name)).collect())
 }
 
 impl Resource for Datacenter {
@@ -91,19 +97,22 @@ impl Resource for Datacenter {
 
     async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
         let root = Found { moref: self.moref()?, path: String::new() };
-        let trees =
-            ["vmFolder", "hostFolder", "datastoreFolder", "networkFolder"].map(|tree| ("Datacenter", tree));
-        let steps = [&trees[..], &[("Folder", "childEntity")]].concat();
-        let mut contents = walk(cx, &root, &steps, &["ManagedEntity"]).await?;
-        // A standard network is only a view of hosts' port groups.
-        contents.retain(|found| {
-            let is_left = found.moref.is::<api::Folder>() && LEFT_BY_VCENTER.contains(&found.path.as_str());
-            !(found.parent_path().is_empty() || is_left || found.moref.kind == "Network")
-        });
+        let trees = ["vmFolder", "hostFolder", "datastoreFolder", "networkFolder"];
+        let (mut folders, mut held) = (children(cx, &root, &trees).await?, Vec::new());
+        while let Some(folder) = folders.pop() {
+            for found in children(cx, &folder, &["childEntity"]).await? {
+                match found.moref.kind.as_str() {
+                    "Folder" if LEFT_BY_VCENTER.contains(&found.path.as_str()) => folders.push(found),
+                    // A standard network is only a view of hosts' port groups.
+                    "Network" => {}
+                    _ => held.push(found),
+                }
+            }
+        }
         ensure!(
-            contents.is_empty(),
+            held.is_empty(),
             "it is not empty, so it was not deleted; first move or delete {}",
-            search::listed(&contents)
+            search::listed(&held)
         );
         cx.destroy(&root.moref).await
     }

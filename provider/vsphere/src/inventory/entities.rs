@@ -35,6 +35,36 @@ pub trait Entities {
 
 const NAMES_SHOWN: usize = 5;
 
+/// The objects that these properties of a container refer to, with their names. Whatever cannot be read is
+/// an error, whereas a traversal would pass over it and make the container look empty.
+pub(super) async fn contents(
+    cx: &Cx,
+    container: &MoRef,
+    properties: &[&str],
+) -> Result<Vec<(MoRef, String)>> {
+    const UNREADABLE: &str = "cannot tell whether it is empty, so it was not deleted";
+    let wanted =
+        api::PropertySpec::new().with_type(&container.kind).with_path_set(properties.iter().copied());
+    let filter = api::PropertyFilterSpec::new()
+        .with_prop_set([wanted])
+        .with_object_set([api::ObjectSpec::new().with_obj(container)]);
+    let reply = cx.vim().retrieve(vec![filter]).await.context(UNREADABLE)?;
+    let content = reply.first().context(UNREADABLE)?;
+    if let Some(fault) = content.missing_set().find_map(|missing| missing.fault()) {
+        return Err(vim::Error::from(fault)).context(UNREADABLE);
+    }
+    let values = content.prop_set().filter_map(|property| property.val());
+    let children: Vec<MoRef> = values.flat_map(vim::Value::items::<MoRef>).cloned().collect();
+    let reads = cx.vim().read_many::<api::ManagedEntity>(&children, &["name"]).await;
+    let mut named = Vec::new();
+    for (child, read) in children.into_iter().zip(reads) {
+        if !read.as_ref().is_err_and(|error| error.is_gone(&child)) {
+            named.push((child, vim::unescape_name(read.context(UNREADABLE)?.name().unwrap_or_default())));
+        }
+    }
+    Ok(named)
+}
+
 impl Entities for Cx {
     async fn create_child<M>(&self, parent: &MoRef, name: &str, method: M) -> Result<MoRef>
     where
@@ -67,12 +97,8 @@ impl Entities for Cx {
     }
 
     async fn require_empty(&self, container: &MoRef, properties: &[&str]) -> Result<()> {
-        let mut names = Vec::new();
-        for property in properties {
-            let children =
-                self.vim().read_related::<api::ManagedEntity>(container, property, &["name"]).await?;
-            names.extend(children.iter().map(|child| vim::unescape_name(child.name().unwrap_or_default())));
-        }
+        let held = contents(self, container, properties).await?;
+        let mut names: Vec<String> = held.into_iter().map(|(_, name)| name).collect();
         let more = if names.len() > NAMES_SHOWN {
             format!(" and {} more", names.len() - NAMES_SHOWN)
         } else {

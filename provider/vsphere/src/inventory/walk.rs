@@ -41,6 +41,7 @@ struct Node<'a> {
 }
 
 /// The objects of these `types` that the `steps` reach from `root`, by path. Others cost nothing.
+/// It leaves out what the user may not see, so it never proves that something is empty.
 pub async fn walk(cx: &Cx, root: &Found, steps: &[Step], types: &[&str]) -> Result<Vec<Found>> {
     let contents = cx.vim().retrieve(vec![filter(&root.moref, steps, types)]).await?;
     let nodes: HashMap<&MoRef, Node> = contents.iter().filter_map(node).collect();
