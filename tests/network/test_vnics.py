@@ -121,3 +121,35 @@ def test_bad_input_names_the_property(engine, program):
         for edit, message in cases:
             with pytest.raises(Failed, match=message):
                 engine.create("Vnic", program | edit)
+
+
+def test_another_adapter_that_took_its_name_is_left_alone(lab, engine, program):
+    made = engine.create("Vnic", program)
+    state, system = made.state, managers(lab).networkSystem
+    group = {"name": "vsan", "hostSystemId": HOST, "virtualSwitchName": "vSwitch0"}
+    engine.create("HostPortGroup", group, "other")
+    system.RemoveVirtualNic("vmk1")
+    assert system.AddVirtualNic("vsan", vim.host.VirtualNic.Specification()) == "vmk1"
+
+    lab.mark()
+    with pytest.raises(Failed, match="no longer exists"):
+        made.up(program | {"mtu": 9000})
+    assert made.refresh().op == "delete"
+    made.state = state
+    made.destroy()
+    assert lab.mutations() == []
+
+
+def test_it_is_recognized_by_either_its_mac_address_or_its_port_group(lab, engine, program):
+    made, system = engine.create("Vnic", program), managers(lab).networkSystem
+    group = {"name": "vsan", "hostSystemId": HOST, "virtualSwitchName": "vSwitch0"}
+    engine.create("HostPortGroup", group, "other")
+    system.UpdateVirtualNic("vmk1", vim.host.VirtualNic.Specification(mac="00:50:56:60:00:01"))
+    assert made.refresh().op == "same"
+    system.UpdateVirtualNic("vmk1", vim.host.VirtualNic.Specification(portgroup="vsan"))
+    assert made.refresh().diff == {"portgroup": "update"}
+
+    both = program | {"mac": "00:50:56:60:00:02"}
+    lab.fault("fault", method="UpdateVirtualNic", fault="ConcurrentAccess")
+    made.up(both)
+    assert (live(lab).portgroup, live(lab).mac) == ("storage", both["mac"])

@@ -17,7 +17,8 @@ const SERVICES: &[&str] = &[
 ];
 
 /// A VMkernel adapter, through which a host itself reaches a network. A host's last management adapter is
-/// never deleted.
+/// never deleted. Hosts reuse device names, so one with both another MAC address and another port group
+/// counts as someone else's, and this one as gone.
 ///
 /// Import: by the host's id and the device, such as `host-21_vmk1`.
 ///
@@ -63,6 +64,12 @@ impl Vnic {
 
     fn connection(&self) -> [Option<&str>; 3] {
         [&self.portgroup, &self.distributed_switch_port, &self.distributed_port_group].map(given)
+    }
+
+    /// Whether this is a later adapter that has taken the device name of `ours`.
+    fn is_other_than(&self, ours: &Vnic) -> bool {
+        let macs = given(&self.mac).zip(given(&ours.mac));
+        macs.is_some_and(|(a, b)| !a.eq_ignore_ascii_case(b)) && self.connection() != ours.connection()
     }
 
     fn connect(&self, spec: api::HostVirtualNicSpec) -> api::HostVirtualNicSpec {
@@ -203,7 +210,7 @@ impl Resource for Vnic {
         let carried = services(cx, &network).await?.into_iter().filter(|(_, carrier)| carrier == device);
         let carried =
             carried.map(|(service, _)| service).filter(|service| SERVICES.contains(&service.as_str()));
-        Ok(Some(Vnic {
+        let live = Vnic {
             host: host.to_owned(),
             portgroup: text(adapter.portgroup()),
             distributed_switch_port: port.and_then(|port| port.switch_uuid()).map(str::to_owned),
@@ -216,7 +223,11 @@ impl Resource for Vnic {
             mtu: spec.mtu(),
             netstack: Some(spec.net_stack_instance_key().unwrap_or(DEFAULT_STACK).to_owned()),
             services: Some(carried.collect()),
-        }))
+        };
+        // After a failed update `known` is what was intended, and only the program says where it still is.
+        let is_in_place = query.declared.is_some_and(|declared| declared.connection() == live.connection());
+        let is_other = !is_in_place && query.known.is_some_and(|known| live.is_other_than(known));
+        Ok((!is_other).then_some(live))
     }
 
     fn trim_import(&mut self) {
