@@ -367,3 +367,38 @@ def test_a_port_setting_that_the_switch_cannot_serve_is_named(lab, engine, setti
     ):
         with pytest.raises(Failed, match=f"{next(iter(setting))}: first"):
             resource.up(program | setting, preview=False)
+
+
+RANGES = [{"minVlan": 10, "maxVlan": 19}, {"minVlan": 30, "maxVlan": 39}]
+
+
+@pytest.mark.parametrize(
+    ("of_switch", "declared"),
+    [({"vlanId": 5}, {"vlanId": 5}), ({"vlanRanges": RANGES}, {"vlanRanges": RANGES[::-1]})],
+)
+def test_a_port_group_keeps_a_declared_value_that_it_used_to_inherit(
+    lab, engine, of_switch, declared
+):
+    parent = engine.create(SWITCH, switch() | COLLECTOR | PORTS | of_switch, "switch")
+    made = engine.create(GROUP, group(parent))
+    assert set(made.up(group(parent) | PORTS | declared).diff) == {*PORTS, *declared}
+    parent.up(switch() | COLLECTOR)
+    setting = config(lab, "servers").defaultPortConfig
+    assert (port_settings(setting), setting.vlan.inherited) == (PORTS, False)
+    assert made.refresh().op == made.preview().op == "same"
+
+
+def test_an_inherited_value_declared_at_import_is_enforced_and_pinned_later(lab, engine):
+    parent = engine.create(SWITCH, switch(), "switch")
+    made = engine.import_(GROUP, engine.create(GROUP, group(parent)).id)
+    own = {"allowPromiscuous": False, "allowMacChanges": False, "allowForgedTransmits": False}
+    assert made.up(group(parent) | own).op == made.preview().op == "same"
+
+    parent.up(switch(allowPromiscuous=True))
+    assert made.refresh().diff == {"allowPromiscuous": "update"}
+    parent.up(switch(allowPromiscuous=True, allowForgedTransmits=True))
+    made.up(ignore_changes=["allowForgedTransmits"])
+    security = config(lab, "servers").defaultPortConfig.securityPolicy
+    for pinned in security.allowPromiscuous, security.macChanges:
+        assert (pinned.value, pinned.inherited) == (False, False)
+    assert security.forgedTransmits.inherited

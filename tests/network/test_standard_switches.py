@@ -227,7 +227,9 @@ def test_a_setting_that_a_port_group_inherits_is_no_output_but_is_compared(lab, 
     group = engine.create("HostPortGroup", program)
     assert group.outputs["computedPolicy"]["notify_switches"] == "true"
     assert not {"notifySwitches", "activeNics", "shapingBurstSize"} & set(group.outputs)
-    assert group.preview(program | {"notifySwitches": True, "activeNics": ["vmnic0"]}).op == "same"
+    in_force = program | {"notifySwitches": True, "activeNics": ["vmnic0"]}
+    assert engine.import_("HostPortGroup", group.id).preview(in_force).op == "same"
+    assert group.preview(in_force).diff == {"activeNics": "add", "notifySwitches": "add"}
     assert group.preview(program | {"activeNics": []}).op == "update"
     assert group.up(program | {"notifySwitches": False}).diff == {"notifySwitches": "update"}
     assert group.outputs["notifySwitches"] is False
@@ -243,3 +245,29 @@ def test_shaping_without_its_rates_is_refused_at_preview(engine, token):
     for resource in engine.resource(token), engine.create(token, program):
         with pytest.raises(Failed, match="shapingPeakBandwidth is needed by shapingEnabled"):
             resource.preview(shaped)
+
+
+def test_a_port_group_keeps_a_declared_value_that_it_used_to_inherit(lab, engine):
+    parent = engine.create("HostVirtualSwitch", switch() | POLICY, "switch")
+    program = group(virtualSwitchName="storage")
+    made = engine.create("HostPortGroup", program)
+    assert made.up(program | POLICY | {"activeNics": ["vmnic1"]}).op == "update"
+    parent.up(switch(activeNics=["vmnic2"]))
+    in_force = live_group(lab).computedPolicy
+    assert (settings(in_force), in_force.nicTeaming.nicOrder.activeNic) == (POLICY, ["vmnic1"])
+    assert made.refresh().op == made.preview().op == "same"
+
+
+def test_an_inherited_value_declared_at_import_is_enforced_and_pinned_later(lab, engine):
+    parent = engine.create("HostVirtualSwitch", switch(), "switch")
+    program = group(virtualSwitchName="storage")
+    made = engine.import_("HostPortGroup", engine.create("HostPortGroup", program).id)
+    program |= {"allowPromiscuous": False, "failback": True}
+    assert made.up(program).op == made.preview().op == "same"
+
+    parent.up(switch(allowPromiscuous=True))
+    assert made.refresh().diff == {"allowPromiscuous": "update"}
+    made.up()
+    own = live_group(lab).spec.policy
+    assert (own.security.allowPromiscuous, own.nicTeaming.rollingOrder) == (False, False)
+    assert (own.security.macChanges, own.nicTeaming.nicOrder) == (None, None)

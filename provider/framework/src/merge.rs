@@ -81,6 +81,9 @@ impl<'a> Merger<'a> {
         }
         match &shape.kind {
             _ if is_unknown(declared) => self.change(shape, path, sides, Some(declared.clone())),
+            _ if self.stops_inheriting(shape, sides) && shape.is_met(declared, sides.observed) => {
+                self.change(shape, path, Sides { observed: None, ..sides }, sides.observed.cloned())
+            }
             Kind::Block(_) if sides.observed.is_none() && !holds_only_collections(shape) => {
                 self.change(shape, path, sides, Some(with_defaults(shape, declared, |_| true)))
             }
@@ -99,6 +102,11 @@ impl<'a> Merger<'a> {
     /// Inputs without a record may hold whatever a bridged refresh wrote, and so prove no edit.
     fn is_edited(&self, shape: &Shape, declared: &Value, last: Option<&Value>) -> bool {
         self.has_record && !shape.is_met(declared, last.or(shape.default()))
+    }
+
+    /// Inputs without a record may lack what the program has said all along.
+    fn stops_inheriting(&self, shape: &Shape, sides: Sides) -> bool {
+        shape.rules.inherited && self.has_record && sides.last.is_none()
     }
 
     fn is_ignored(&self, path: &Path) -> bool {

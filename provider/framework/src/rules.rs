@@ -47,6 +47,7 @@ pub struct Rules {
     pub auto_named: bool,
     pub unique: bool,
     pub kept: bool,
+    pub inherited: bool,
     pub write_only: bool,
     pub write_only_keys: Option<fn(&str) -> bool>,
     pub named_keys_only: bool,
@@ -144,6 +145,8 @@ rules! {
     default(value: impl Into<Value> + Clone + 'static) |r| r.default = Some(value.clone().into());
     /// Removing it from the program unsets it, even from `false` or 0: the target has `None`.
     cleared() |r| r.default = Some(Value::Null);
+    /// Whether it follows a parent object until it is set, so that newly declaring even the value in force is a change.
+    inherited(inherits: bool) |r| r.inherited = inherits;
     /// A default that Check fills in, and that stands in when the server does not report the property.
     canonical(value: impl Into<Value> + Clone + 'static) |r| (r.default, r.canonical) = (Some(value.clone().into()), true);
     /// Dropping the whole property from the program leaves its value, or all its entries, alone.

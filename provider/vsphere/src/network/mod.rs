@@ -6,6 +6,9 @@ mod protocol_profile;
 mod standard;
 mod teaming;
 
+use serde::de::DeserializeOwned;
+use serde_json::to_value;
+
 use crate::prelude::*;
 
 pub fn register(package: &mut Package) {
@@ -21,7 +24,17 @@ pub fn register(package: &mut Package) {
 
 /// The rule for a policy setting that a program drops: a port group inherits it again, and a switch resets it.
 fn reset_to(default_value: impl Into<serde_json::Value> + Clone + 'static, inherits: bool) -> Marks {
-    if inherits { cleared() } else { default(default_value) }
+    if inherits { cleared().inherited(true) } else { default(default_value) }
+}
+
+/// A port group's `live` settings, less those that have the declared value only because the switch has.
+/// They then differ from the target, and are written as its `own`.
+fn without_inherited<T: Serialize + DeserializeOwned>(live: &T, own: &T, declared: &T) -> Result<T> {
+    let (mut live, own, declared) = (to_value(live)?, to_value(own)?, to_value(declared)?);
+    if let Some(settings) = live.as_object_mut() {
+        settings.retain(|name, value| declared[name] != *value || !own[name].is_null());
+    }
+    Ok(serde_json::from_value(live)?)
 }
 
 /// A free text that vSphere leaves out when it is empty.

@@ -1,7 +1,7 @@
 use super::port_policy::{self, Edit, PortPolicy, Scope, setting_of};
 use crate::inventory::paths;
 use crate::labels::Labels;
-use crate::network::text;
+use crate::network::{text, without_inherited};
 use crate::prelude::*;
 
 const EPHEMERAL: &str = "ephemeral";
@@ -246,12 +246,11 @@ impl Resource for DistributedPortGroup {
         let switch = config.distributed_virtual_switch().context("the server does not report its switch")?;
         let (live, target, usual_uplinks) =
             (&update.live, &update.target, &active_uplinks(cx, switch).await?);
-        let ports = Edit {
-            live: &live.ports,
-            target: &target.ports,
-            declared: &update.declared.ports,
-            usual_uplinks,
-        };
+        let (current, declared) = (setting_of(config.default_port_config()), &update.declared.ports);
+        let mut in_force = live.ports.clone();
+        in_force.vlan.word_like(&declared.vlan);
+        let settled = without_inherited(&in_force, &PortPolicy::of(&current, Scope::Own), declared)?;
+        let ports = Edit { live: &settled, target: &target.ports, declared, usual_uplinks };
         // The ports that were added by themselves count from now on.
         let stops_growing = update.set(|group| &group.auto_expand) == Some(false);
         let fixed_number = update.declared.number_of_ports.filter(|_| stops_growing);
@@ -266,7 +265,7 @@ impl Resource for DistributedPortGroup {
             .with_policy(
                 update.changed(|group| &group.overrides).map(|overrides| overrides.policy(policy_of(config))),
             )
-            .with_default_port_config(ports.setting(&setting_of(config.default_port_config())));
+            .with_default_port_config(ports.setting(&current));
         if !spec.is_empty() {
             let task = api::ReconfigureDvPortgroupTask::new(&group)
                 .with_spec(spec.with_config_version(config.config_version()));

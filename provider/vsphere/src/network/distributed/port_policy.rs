@@ -21,12 +21,12 @@ const BURST: i64 = 104_857_600;
 #[serde(rename_all = "camelCase")]
 pub struct PortPolicy<const INHERITS: bool> {
     #[serde(flatten)]
-    pub vlan: Vlan,
+    pub vlan: Vlan<INHERITS>,
     /// The uplinks that carry traffic, in order.
-    #[schemars(transform = always().cleared())]
+    #[schemars(transform = always().cleared().inherited(INHERITS))]
     active_uplinks: Option<Vec<String>>,
     /// The uplinks that take over from a failed one, in order.
-    #[schemars(transform = always().cleared())]
+    #[schemars(transform = always().cleared().inherited(INHERITS))]
     standby_uplinks: Option<Vec<String>>,
     /// How traffic is spread over the active uplinks.
     #[schemars(transform = reset_to("loadbalance_srcid", INHERITS).always().one_of(TEAMING))]

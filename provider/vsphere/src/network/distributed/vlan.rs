@@ -11,15 +11,15 @@ const NOT_SINGLE: i32 = 4095;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Vlan {
+pub struct Vlan<const INHERITS: bool> {
     /// The VLAN that traffic is tagged with. 0 is none. The output is 4095 for a trunk or a private VLAN.
-    #[schemars(transform = always().cleared().between(0, 4094).conflicts_with(&["vlanRanges", "portPrivateSecondaryVlanId"]))]
+    #[schemars(transform = always().cleared().inherited(INHERITS).between(0, 4094).conflicts_with(&["vlanRanges", "portPrivateSecondaryVlanId"]))]
     vlan_id: Option<i32>,
     /// Makes the ports trunks that pass on exactly these VLANs.
-    #[schemars(transform = always().cleared().keyed_by(&["minVlan", "maxVlan"]).exclusive().conflicts_with(&["portPrivateSecondaryVlanId"]))]
+    #[schemars(transform = always().cleared().inherited(INHERITS).keyed_by(&["minVlan", "maxVlan"]).exclusive().conflicts_with(&["portPrivateSecondaryVlanId"]))]
     vlan_ranges: Option<Vec<Range>>,
     /// Puts the ports in the switch's private VLAN that has this secondary id.
-    #[schemars(transform = always().cleared().between(1, 4094))]
+    #[schemars(transform = always().cleared().inherited(INHERITS).between(1, 4094))]
     port_private_secondary_vlan_id: Option<i32>,
 }
 
@@ -34,8 +34,8 @@ struct Range {
     max_vlan: i32,
 }
 
-impl Vlan {
-    pub fn of(spec: Option<&Spec>) -> Vlan {
+impl<const INHERITS: bool> Vlan<INHERITS> {
+    pub fn of(spec: Option<&Spec>) -> Self {
         let single = spec.and_then(|spec| spec.downcast::<api::VmwareDistributedVirtualSwitchVlanIdSpec>());
         let trunk = spec.and_then(|spec| spec.downcast::<api::VmwareDistributedVirtualSwitchTrunkVlanSpec>());
         let private = spec.and_then(|spec| spec.downcast::<api::VmwareDistributedVirtualSwitchPvlanSpec>());
@@ -49,7 +49,7 @@ impl Vlan {
     }
 
     /// A server may merge ranges, so those that cover the declared VLANs take the declared form.
-    pub fn word_like(&mut self, declared: &Vlan) {
+    pub fn word_like(&mut self, declared: &Self) {
         if declared.vlan_ranges.is_some() && self.trunked() == declared.trunked() {
             self.vlan_ranges.clone_from(&declared.vlan_ranges);
         }

@@ -15,7 +15,7 @@ fn setting(default: impl Into<Value> + Clone + 'static, inherits: bool) -> Marks
 }
 
 fn rate(inherits: bool) -> Marks {
-    let rule = min(0).only_when("shapingEnabled", true);
+    let rule = min(0).only_when("shapingEnabled", true).inherited(inherits);
     if inherits { rule.declared_only() } else { rule }
 }
 

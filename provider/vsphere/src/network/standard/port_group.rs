@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use super::policy::{self, Policy};
 use super::{HostNetwork, split_id, whole_id};
-use crate::network::owned;
 use crate::network::teaming::{self, Lists, Order};
+use crate::network::{owned, without_inherited};
 use crate::polling::poll;
 use crate::prelude::*;
 
@@ -34,10 +34,10 @@ pub struct HostPortGroup {
     #[schemars(transform = default(0).between(0, 4095))]
     vlan_id: Option<i32>,
     /// The switch's adapters that carry its traffic, in order.
-    #[schemars(transform = cleared().declared_only())]
+    #[schemars(transform = cleared().inherited(true).declared_only())]
     active_nics: Option<Vec<String>>,
     /// The switch's adapters that take over from a failed one, in order.
-    #[schemars(transform = cleared().declared_only())]
+    #[schemars(transform = cleared().inherited(true).declared_only())]
     standby_nics: Option<Vec<String>>,
     #[serde(flatten)]
     policy: Policy<true>,
@@ -203,12 +203,15 @@ impl Resource for HostPortGroup {
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
-        let (target, live) = (&update.target, &update.live);
+        let (target, live, declared) = (&update.target, &update.live, &update.declared);
         let network = HostNetwork::of(cx, "hostSystemId", &target.host_system_id).await?;
         let mut policy = update.as_read.own.clone().unwrap_or_default();
-        target.policy.write(&live.policy, &mut policy);
-        if target.nics() != live.nics() {
-            target.write_order(&update.declared, &network, &mut policy)?;
+        let settled = without_inherited(&live.policy, &Policy::of(Some(&policy)), &declared.policy)?;
+        target.policy.write(&settled, &mut policy);
+        // The declared order may be in force only because it is the switch's.
+        let is_declared = declared.nics().into_iter().zip(live.nics()).any(|(a, b)| a.is_some() && a == b);
+        if target.nics() != live.nics() || (is_declared && policy::order_of(Some(&policy)).is_none()) {
+            target.write_order(declared, &network, &mut policy)?;
         }
         let edit = api::UpdatePortGroup::new(&network.system).with_pg_name(&target.name);
         network.change(cx, "changing the port group", edit.with_portgrp(target.spec(policy)), |_| None).await
