@@ -1,10 +1,11 @@
 """Depots, cluster images and configuration profiles."""
 
 import json
+from contextlib import suppress
 
 import pytest
 
-from harness import Failed, Secret
+from harness import Failed, Secret, wait_until
 
 # Only vCenter would fetch this, and the lab fetches nothing.
 BUNDLE = "https://depot.example.com/drivers.zip"
@@ -144,3 +145,58 @@ def test_a_depots_signed_location_is_secret(engine):
     depot = engine.create("OfflineSoftwareDepot", {"location": location})
     assert depot.inputs["location"] == depot.outputs["location"] == Secret(location)
     assert depot.refresh().op == depot.preview().op == "same"
+
+
+def fail_and_run_again(lab, engine, resource, program, kind, **rule):
+    lab.fault(kind, **rule)
+    running = engine.start(resource.up, program, preview=False)
+    if kind == "silence":
+        wait_until(lab.faults_fired, "the request")
+        engine.cancel()
+    with suppress(Failed):
+        running.result()
+    assert lab.faults_fired()
+    lab.clear_faults()
+    resource.up(program)
+    assert resource.refresh().op == resource.preview().op == "same"
+
+
+@pytest.mark.parametrize(
+    ("kind", "method", "path"),
+    [
+        ("lost-reply", "POST", "software/drafts"),
+        ("reset", "POST", "software/drafts"),
+        ("silence", "PUT", "base-image"),
+        ("reset", "POST", "software/drafts/1"),
+        ("lost-reply", "POST", "software/drafts/1"),
+    ],
+)
+def test_no_fault_leaves_a_draft_of_an_image_behind(lab, engine, adopted, kind, method, path):
+    program = adopted.program | {"hostImage": IMAGE}
+    fail_and_run_again(lab, engine, adopted, program, kind, method=method, path=path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "nth"),
+    [
+        ("silence", "transition", 3),
+        ("reset", "transition", 5),
+        ("lost-reply", "configuration/drafts", 1),
+        ("silence", "configuration/drafts/", 1),
+    ],
+)
+def test_no_fault_leaves_a_profile_half_made(lab, engine, imaged, kind, path, nth):
+    made = engine.resource("ConfigurationProfile", "profile")
+    if path != "transition":
+        made.up({"clusterId": imaged, "configuration": document("a")})
+    program = {"clusterId": imaged, "configuration": document("b")}
+    fail_and_run_again(lab, engine, made, program, kind, method="POST", path=path, nth=nth)
+
+
+def test_a_draft_that_was_there_before_is_left_alone(lab, adopted):
+    drafts = f"/api/esx/settings/clusters/{adopted.id}/software/drafts"
+    theirs = lab.rest("POST", drafts)
+    lab.fault("lost-reply", method="POST", path="software/drafts")
+    with pytest.raises(Failed, match="commit or discard it in vCenter"):
+        adopted.change(hostImage=IMAGE)
+    assert list(lab.rest("GET", drafts)) == [theirs]

@@ -49,6 +49,9 @@ func init() {
 	onProfile("GET "+configuration+"/schema", func(*lifecycleManager, *http.Request, *configurationProfile) (any, *refusal) {
 		return document{"source": "HOST", "schema": `{"type":"object"}`}, nil
 	})
+	onProfile("GET "+configuration+"/drafts", func(m *lifecycleManager, _ *http.Request, p *configurationProfile) (any, *refusal) {
+		return m.drafts("draft-1", p.draft != ""), nil
+	})
 	onProfile("POST "+configuration+"/drafts", func(_ *lifecycleManager, r *http.Request, p *configurationProfile) (any, *refusal) {
 		if p.draft != "" {
 			return nil, &refusal{"already_exists", "The cluster has a draft already."}

@@ -27,6 +27,7 @@ type (
 		profile    configurationProfile
 	}
 	lifecycleManager struct {
+		user     string
 		count    int
 		tasks    map[string]document
 		depots   map[string]string
@@ -43,7 +44,7 @@ const (
 
 func init() {
 	onStart(func(l *lab) error {
-		*state[lifecycleManager](l) = lifecycleManager{tasks: map[string]document{}, depots: map[string]string{}, clusters: map[string]*desiredState{}}
+		*state[lifecycleManager](l) = lifecycleManager{user: l.user(), tasks: map[string]document{}, depots: map[string]string{}, clusters: map[string]*desiredState{}}
 		return nil
 	})
 	onSettings("GET /api/cis/tasks/{task}", func(m *lifecycleManager, r *http.Request) (any, *refusal) {
@@ -99,6 +100,14 @@ func bodyOf[T any](r *http.Request) (body T) {
 
 func (m *lifecycleManager) of(r *http.Request) *desiredState {
 	return m.clusters[r.PathValue("cluster")]
+}
+
+// drafts lists a cluster's one draft by its id, if it is open. Only the lab's one user can own it.
+func (m *lifecycleManager) drafts(id string, isOpen bool) document {
+	if !isOpen {
+		return document{}
+	}
+	return document{id: document{"owner": m.user}}
 }
 
 // record keeps the outcome of work as a task, which fails if there is a failure to tell.
@@ -174,6 +183,9 @@ func serveImages() {
 			components[key] = document{"version": version}
 		}
 		return document{"base_image": document{"version": m.of(r).image.base}, "components": components}, nil
+	})
+	onSettings("GET "+drafts, func(m *lifecycleManager, r *http.Request) (any, *refusal) {
+		return m.drafts("1", m.of(r).imageDraft != nil), nil
 	})
 	onSettings("POST "+drafts, func(m *lifecycleManager, r *http.Request) (any, *refusal) {
 		desired := m.of(r)

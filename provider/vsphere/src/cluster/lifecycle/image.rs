@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{as_task, cluster_path, run, with_draft};
+use super::{Pending, as_task, cluster_path, open_draft, run};
 use crate::prelude::*;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,7 +71,7 @@ impl HostImage {
         if (&self.esx_version, self.versions()) == (&live.esx_version, live.versions()) {
             return Ok(());
         }
-        self.commit(cx, cluster_id, &live).await
+        self.commit(cx, cluster_id, &live).await.context("hostImage")
     }
 
     /// Makes the cluster one that is managed with an image, and gives that image.
@@ -81,7 +81,9 @@ impl HostImage {
             "hostImage.esxVersion is required for a cluster's first image; use getHostBaseImages"
         );
         let base = HostImage { esx_version: self.esx_version.clone(), components: None };
-        base.commit(cx, cluster_id, &HostImage { esx_version: None, components: None }).await?;
+        base.commit(cx, cluster_id, &HostImage { esx_version: None, components: None })
+            .await
+            .context("hostImage")?;
         let (path, spec) =
             (as_task(cluster_path(cluster_id, ENABLEMENT)), json!({"skip_software_check": false}));
         run(cx, "turning hostImage on", cx.vim().rest().put(path, &spec)).await?;
@@ -90,7 +92,8 @@ impl HostImage {
 
     async fn commit(&self, cx: &Cx, cluster_id: &str, live: &HostImage) -> Result<()> {
         let (rest, wanted, present) = (cx.vim().rest(), self.versions(), live.versions());
-        let fill_in = |draft: vim::RestPath| async move {
+        let draft = open_draft(cx, cluster_path(cluster_id, "software/drafts"), Value::Null).await?;
+        let fill_in = async {
             let software = draft.clone().segment("software");
             if self.esx_version != live.esx_version {
                 let spec = json!({"version": self.esx_version});
@@ -103,11 +106,11 @@ impl HostImage {
                 let spec = json!({"components_to_set": set, "components_to_delete": delete});
                 rest.patch(software.segment("components"), &spec).await?;
             }
-            run(cx, "committing the image", rest.post(as_task(draft.query("action", "commit")), &json!({})))
-                .await
+            Ok(())
         };
-        with_draft(cx, cluster_path(cluster_id, "software/drafts"), Value::Null, fill_in)
-            .await
-            .context("hostImage")
+        let (pending, doing, spec) = (Pending::Draft(draft.clone()), "committing the image", json!({}));
+        let commit = rest.post::<String>(as_task(draft.clone().query("action", "commit")), &spec);
+        let task = pending.submit(cx, doing, fill_in, commit).await?;
+        pending.follow(cx, doing, &task).await
     }
 }

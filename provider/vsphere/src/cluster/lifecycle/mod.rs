@@ -10,6 +10,7 @@ use std::time::Duration;
 use serde_json::Value;
 use vim::RestPath;
 
+use crate::connection::send_checked;
 use crate::polling::Pauses;
 use crate::prelude::*;
 
@@ -67,24 +68,76 @@ fn reasons(value: &Value) -> String {
     if found.is_empty() { "see the task in vCenter".to_owned() } else { found.join(" ") }
 }
 
-/// Opens a draft, which `work` is to fill in and commit. It is discarded if that fails, as it would block the
-/// next attempt. Someone else's draft is never discarded.
-async fn with_draft<F: Future<Output = Result<()>>>(
-    cx: &Cx,
-    drafts: RestPath,
-    body: Value,
-    work: impl FnOnce(RestPath) -> F,
-) -> Result<()> {
-    cx.proceed()?;
-    let id: String =
-        cx.vim().rest().post(drafts.clone(), &body).await.context(
-            "cannot open a draft; if the cluster has one already, commit or discard it in vCenter",
-        )?;
-    let draft = drafts.segment(id);
-    let outcome = work(draft.clone()).await;
-    if outcome.is_err() && cx.proceed().is_ok() {
-        // It is gone already if the failure came after the commit.
-        let _ = cx.vim().rest().delete(draft).await;
+/// Work of ours that vCenter holds open until it is committed. Left behind, it would block the next attempt.
+enum Pending {
+    Draft(RestPath),
+    /// A cluster's move to its first configuration profile.
+    Transition(RestPath),
+}
+
+impl Pending {
+    /// Runs `prepare`, and then sends `commit` and gives its reply. It is discarded unless vCenter accepts that.
+    async fn submit<T>(
+        &self,
+        cx: &Cx,
+        doing: &str,
+        prepare: impl Future<Output = Result<()>>,
+        commit: impl Future<Output = vim::Result<T>>,
+    ) -> Result<T> {
+        let prepared = cx.until_interrupted(prepare).await.and_then(|()| cx.proceed());
+        let _shield = cx.shield();
+        let outcome = match prepared {
+            Ok(()) => commit.await.with_context(|| format!("{doing} failed")),
+            Err(error) => Err(error),
+        };
+        if outcome.is_err() {
+            self.discard(cx).await;
+        }
+        outcome
     }
-    outcome
+
+    /// Waits for the task that commits it. After Ctrl-C that task goes on, and still needs it.
+    async fn follow(&self, cx: &Cx, doing: &str, task: &str) -> Result<()> {
+        let outcome = wait(cx, doing, task).await;
+        if outcome.is_err() && cx.proceed().is_ok() {
+            self.discard(cx).await;
+        }
+        outcome
+    }
+
+    /// vCenter refuses this if the commit went through after all, so a failure is not worth telling.
+    async fn discard(&self, cx: &Cx) {
+        let (_shield, rest) = (cx.shield(), cx.vim().rest());
+        let _ = match self {
+            Pending::Draft(draft) => rest.delete(draft.clone()).await,
+            Pending::Transition(path) => {
+                rest.post::<Value>(path.clone().query("action", "cancel"), &()).await.map(drop)
+            }
+        };
+    }
+}
+
+/// Opens a draft. After a lost reply only a new draft of this user's is taken for it, so that someone else's is
+/// never filled in or discarded.
+async fn open_draft(cx: &Cx, drafts: RestPath, body: Value) -> Result<RestPath> {
+    let (rest, user) = (cx.vim().rest(), account_name(&cx.vim().settings().user));
+    let list = || rest.try_get::<Value>(drafts.clone());
+    let before = list().await.context("cannot list the cluster's drafts")?.unwrap_or_default();
+    let look = async {
+        let now = list().await?.unwrap_or_default();
+        let is_ours =
+            |draft: &Value| draft["owner"].as_str().is_some_and(|owner| account_name(owner) == user);
+        let mut all = now.as_object().into_iter().flatten();
+        Ok(all.find(|(id, draft)| before.get(id).is_none() && is_ours(draft)).map(|(id, _)| id.clone()))
+    };
+    let id = send_checked(cx, || rest.post::<String>(drafts.clone(), &body), look)
+        .await
+        .context("cannot open a draft; if the cluster has one already, commit or discard it in vCenter")?;
+    Ok(drafts.segment(id))
+}
+
+/// The name in `name@domain` or `DOMAIN\name`. One domain has several spellings.
+fn account_name(user: &str) -> String {
+    let name = user.split_once('\\').map_or(user, |(_, name)| name);
+    name.split_once('@').map_or(name, |(name, _)| name).to_lowercase()
 }

@@ -1,7 +1,6 @@
 use serde_json::{Value, json};
-use vim::RestPath;
 
-use super::{accept, as_task, cluster_path, run, wait, with_draft};
+use super::{Pending, accept, as_task, cluster_path, open_draft, run, wait};
 use crate::cluster::configuration::{cluster_ref, no_such_cluster, text};
 use crate::inventory::paths;
 use crate::prelude::*;
@@ -81,7 +80,7 @@ impl ConfigurationProfile {
         let rest = cx.vim().rest();
         let action = |name| cluster_path(&self.cluster_id, TRANSITION).query("action", name);
         let step = |doing, name| run(cx, doing, rest.post(as_task(action(name)), &()));
-        let prepared = async {
+        let prepare = async {
             step("checking that the cluster is eligible", "checkEligibility").await?;
             if let Some(host) = self.host() {
                 run(cx, "copying from referenceHostId", rest.post(as_task(action("importFromHost")), &host))
@@ -93,35 +92,31 @@ impl ConfigurationProfile {
             step("validating the configuration", "validateConfig").await?;
             step("checking the hosts", "precheck").await
         };
-        if let Err(error) = prepared.await {
-            // Left open, it would block the next attempt.
-            let _ = rest.post::<Value>(action("cancel"), &()).await;
-            return Err(error);
-        }
-        step("turning the profile on", "enable").await
+        let pending = Pending::Transition(cluster_path(&self.cluster_id, TRANSITION));
+        let (doing, commit) = ("turning the profile on", rest.post::<String>(as_task(action("enable")), &()));
+        let task = pending.submit(cx, doing, prepare, commit).await?;
+        pending.follow(cx, doing, &task).await
     }
 
     /// Replaces the profile of a cluster that has one with that of `host`, or else with `configuration`.
     async fn replace(&self, cx: &Cx, host: Option<&str>) -> Result<()> {
         let rest = cx.vim().rest();
-        let apply = |draft: RestPath| async move {
-            let action = |name| draft.clone().query("action", name);
+        let body = if host.is_some() { json!({}) } else { json!({"config": self.configuration}) };
+        let draft = open_draft(cx, cluster_path(&self.cluster_id, "configuration/drafts"), body).await?;
+        let action = |name| draft.clone().query("action", name);
+        let prepare = async {
             if let Some(host) = host {
                 let spec = json!({"host": host});
                 run(cx, "copying from referenceHostId", rest.post(as_task(action("importFromHost")), &spec))
                     .await?;
             }
-            run(cx, "checking the hosts", rest.post(as_task(action("precheck")), &())).await?;
-            cx.proceed()?;
-            let applied: Value =
-                rest.post(action("apply"), &()).await.context("applying the configuration failed")?;
-            let Some(task) = text(applied["apply_task"].as_str()) else { return Ok(()) };
-            let remediated = wait(cx, "remediating the hosts", &task).await;
-            remediated
-                .context("the configuration is saved, but not every host has it; remediate them in vCenter")
+            run(cx, "checking the hosts", rest.post(as_task(action("precheck")), &())).await
         };
-        let body = if host.is_some() { json!({}) } else { json!({"config": self.configuration}) };
-        with_draft(cx, cluster_path(&self.cluster_id, "configuration/drafts"), body, apply).await
+        let (pending, apply) = (Pending::Draft(draft.clone()), rest.post::<Value>(action("apply"), &()));
+        let applied = pending.submit(cx, "applying the configuration", prepare, apply).await?;
+        let Some(task) = text(applied["apply_task"].as_str()) else { return Ok(()) };
+        let remediated = wait(cx, "remediating the hosts", &task).await;
+        remediated.context("the configuration is saved, but not every host has it; remediate them in vCenter")
     }
 }
 
