@@ -132,3 +132,46 @@ def test_the_debug_log_holds_no_password_or_token(lab, new_engine, tmp_path):
 def test_esxi_has_no_single_sign_on(engine):
     with pytest.raises(Failed, match="standalone ESXi has no single sign-on"):
         engine.create("SsoGroup", {"name": "ops"})
+
+
+RESET = "ResetLocalPersonUserPassword"
+SECOND = ALICE | {"password": "Second-pa55"}
+
+
+@pytest.mark.parametrize("fault", ["lost-reply", "reset"])
+def test_a_password_is_set_though_its_reply_is_lost(lab, engine, fault):
+    user = engine.create("SsoUser", ALICE)
+    lab.fault(fault, method=RESET)
+    user.up(SECOND)
+    live = accounts(lab)[user.id]
+    assert (live["Passwords"][-1], live["FailedLogins"]) == (SECOND["password"], 0)
+    assert "__sentPassword" not in user.outputs
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"kind": "lost-reply", "method": RESET, "count": 2},
+        {"kind": "fault", "fault": "NoPermission", "method": "FindPersonUser", "nth": 2},
+    ],
+)
+def test_a_password_that_a_failed_update_set_is_recognized(lab, engine, rule):
+    user = engine.create("SsoUser", ALICE)
+    lab.fault(**rule)
+    with pytest.raises(Failed):
+        user.up(SECOND)
+    user.refresh()
+    assert isinstance(user.outputs["__sentPassword"], Secret)
+    user.up(SECOND)
+    assert user.preview().op == "same"
+    assert accounts(lab)[user.id]["FailedLogins"] == 0
+
+
+def test_a_refused_password_does_not_lock_the_user_out(lab, engine):
+    user = engine.create("SsoUser", ALICE)
+    user.up(SECOND)
+    lab.fault("lost-reply", method=RESET)
+    for _ in range(3):
+        with pytest.raises(Failed, match="password policy"):
+            user.up(ALICE)
+    assert accounts(lab)[user.id]["FailedLogins"] == 1

@@ -23,6 +23,8 @@ type account struct {
 	Details   sso.AdminPersonDetails
 	Passwords []string
 	Members   []string
+	// FailedLogins is what a lockout policy would count.
+	FailedLogins int
 }
 
 // accounts is keyed by accountKey.
@@ -66,6 +68,19 @@ func (a *account) setPassword(password string) *ssoFault {
 	}
 	a.Passwords = append(a.Passwords, password)
 	return nil
+}
+
+// logsIn says whether this is the current password of a local user, given as name@domain.
+func (l *lab) logsIn(user, password string) bool {
+	found := table[accounts](l)[strings.ToLower(user)]
+	if found == nil || len(found.Passwords) == 0 {
+		return false
+	}
+	if found.Passwords[len(found.Passwords)-1] != password {
+		found.FailedLogins++
+		return false
+	}
+	return true
 }
 
 func (a *account) group() sso.AdminGroup {

@@ -143,12 +143,16 @@ func serveSSO(l *lab, w http.ResponseWriter, r *http.Request) {
 
 // issueToken spells its token in a way that no parser would write back: a real one is signed.
 func issueToken(s *ssoRequest) (any, *ssoFault) {
-	if user := s.header.Security.UsernameToken; !s.isFresh() || !s.validLogin(user.Username, user.Password) {
+	user := s.header.Security.UsernameToken
+	isAdministrator := s.validLogin(user.Username, user.Password)
+	if !s.isFresh() || !isAdministrator && !s.logsIn(user.Username, user.Password) {
 		return nil, &ssoFault{"FailedAuthentication", "Invalid credentials"}
 	}
-	token := fmt.Sprintf("<saml2:Assertion  ID='_%s' xmlns:saml2='urn:oasis:names:tc:SAML:2.0:assertion'>\n<saml2:Subject><saml2:NameID>%s</saml2:NameID></saml2:Subject>&#13;</saml2:Assertion>", uuid.NewString(), s.user())
-	tokens := state[ssoTokens](s.lab)
-	*tokens = append(*tokens, token)
+	token := fmt.Sprintf("<saml2:Assertion  ID='_%s' xmlns:saml2='urn:oasis:names:tc:SAML:2.0:assertion'>\n<saml2:Subject><saml2:NameID>%s</saml2:NameID></saml2:Subject>&#13;</saml2:Assertion>", uuid.NewString(), html.EscapeString(user.Username))
+	// Any user gets a token, but only the administrator's opens a session of the admin service.
+	if tokens := state[ssoTokens](s.lab); isAdministrator {
+		*tokens = append(*tokens, token)
+	}
 	return struct {
 		XMLName xml.Name `xml:"http://docs.oasis-open.org/ws-sx/ws-trust/200512 RequestSecurityTokenResponseCollection"`
 		Content string   `xml:",innerxml"`

@@ -82,7 +82,8 @@ async fn log_in(vim: Vim) -> Result<Secret> {
     let endpoint = endpoint(&vim).await?;
     // The server's clock, because it refuses messages that seem stale or early.
     let now = vim.current_time().await?;
-    let token = assertion(&token_request(&vim, &endpoint.domain, now)?.ask(&vim).await?)?;
+    let (user, password) = (&vim.settings().user, vim.settings().password.expose());
+    let token = assertion(&token_request(user, password, &endpoint.domain, now)?.ask(&vim).await?)?;
     let login = ADMIN.call(&endpoint.path, "Login", &endpoint.sessions, &[])?;
     let answer = Message { header: security_header(now, &token), ..login }.ask(&vim).await?;
     let cookies = answer.response.headers.get_all(SET_COOKIE).iter();
@@ -116,10 +117,8 @@ fn security_header(now: Timestamp, proof: &str) -> String {
 }
 
 /// Asks for a bearer token, which needs no signature.
-fn token_request(vim: &Vim, domain: &str, now: Timestamp) -> Result<Message> {
-    let settings = vim.settings();
-    let credentials =
-        [leaf("wsse:Username", &settings.user), leaf("wsse:Password", settings.password.expose())];
+pub(super) fn token_request(user: &str, password: &str, domain: &str, now: Timestamp) -> Result<Message> {
+    let credentials = [leaf("wsse:Username", user), leaf("wsse:Password", password)];
     Ok(Message {
         method: "RequestSecurityToken",
         path: format!("/sts/STSService/{domain}"),

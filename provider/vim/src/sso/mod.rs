@@ -105,6 +105,15 @@ impl<'a> Sso<'a> {
         .await
     }
 
+    /// Logs in as the user, once and without retries: each failure counts toward the account's lockout.
+    pub async fn has_password(self, user: &Principal, password: &str) -> Result<bool> {
+        let (domain, now) = (self.local_domain().await?, self.0.current_time().await?);
+        match login::token_request(&user.to_string(), password, domain, now)?.send(self.0, "").await {
+            Err(Error::Login { .. }) => Ok(false),
+            answer => answer.map(|_| true),
+        }
+    }
+
     /// The group and its description.
     pub async fn find_group(self, group: &Principal) -> Result<Option<(Principal, String)>> {
         let reply = self.query("FindGroup", vec![group.element("groupId")]).await?;

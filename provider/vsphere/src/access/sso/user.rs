@@ -1,4 +1,4 @@
-use vim::sso::PersonDetails;
+use vim::sso::{PersonDetails, Principal};
 
 use super::{from_id, local_name, principal, valid_name};
 use crate::connection::send_checked;
@@ -34,6 +34,10 @@ pub struct SsoUser {
     /// What the account is for.
     #[schemars(transform = default(""))]
     description: Option<String>,
+    /// The password of an update that failed, which may have been set all the same.
+    #[serde(rename = "__sentPassword")]
+    #[schemars(transform = optional_output())]
+    sent_password: Option<Secret>,
 }
 
 impl SsoUser {
@@ -46,6 +50,28 @@ impl SsoUser {
 
     fn password(&self) -> Option<&str> {
         self.password.as_ref().map(Secret::expose).filter(|password| !password.is_empty())
+    }
+
+    /// The rule against reuse refuses a password that is set already, and only a login tells that from any
+    /// other refusal. A failed login counts toward a lockout, so it is the last resort, and needs a sending
+    /// whose outcome is unknown.
+    async fn set_password(&mut self, cx: &Cx, user: &Principal, name: &str) -> Result<()> {
+        let password = self.password().context("password must not be empty")?.to_owned();
+        cx.proceed()?;
+        let (_shield, sso) = (cx.shield(), cx.vim().sso());
+        let mut may_be_set = self.sent_password == self.password;
+        self.sent_password.clone_from(&self.password);
+        let mut outcome = sso.reset_password(name, &password).await;
+        if outcome.as_ref().is_err_and(vim::Error::is_outcome_unknown) {
+            (may_be_set, outcome) = (true, sso.reset_password(name, &password).await);
+        }
+        if matches!(outcome, Err(vim::Error::Sso { .. })) {
+            if may_be_set && sso.has_password(user, &password).await? {
+                return Ok(());
+            }
+            self.sent_password = None;
+        }
+        Ok(outcome?)
     }
 }
 
@@ -74,6 +100,9 @@ impl Resource for SsoUser {
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
         let found = cx.vim().sso().find_user(&from_id(cx, query.id).await?).await?;
+        // Once an update succeeds, its password is the declared one.
+        let declared = query.declared.and_then(|declared| declared.password.as_ref());
+        let sent = query.known.and_then(|known| known.sent_password.as_ref());
         Ok(found.map(|(user, details)| SsoUser {
             name: user.name,
             domain: Some(user.domain),
@@ -82,6 +111,7 @@ impl Resource for SsoUser {
             last_name: Some(details.last_name),
             email_address: Some(details.email_address),
             description: Some(details.description),
+            sent_password: sent.filter(|sent| Some(*sent) != declared).cloned(),
         }))
     }
 
@@ -97,9 +127,7 @@ impl Resource for SsoUser {
         }
         // Last, because a password that is sent twice breaks the rule against reuse.
         if update.target.password() != update.live.password() {
-            let password = update.target.password().context("password must not be empty")?;
-            cx.proceed()?;
-            sso.reset_password(&name, password).await.context("password: setting it failed")?;
+            update.target.set_password(cx, &user, &name).await.context("password: setting it failed")?;
         }
         Ok(())
     }
