@@ -4,13 +4,29 @@ import pytest
 from pyVmomi import vim
 
 from harness import Failed
+from harness.unseen import end_after_failure
 
 DISK = {"datastore": "LocalDS_0", "vmdkPath": "data.vmdk", "size": 1, "type": "thin"}
 FILE = "[LocalDS_0] data.vmdk"
+ELSEWHERE = DISK | {"datastore": "LocalDS_1"}
+EXPORT = {
+    "name": "nfs",
+    "hostSystemIds": ["host-37"],
+    "remoteHosts": ["nas.invalid"],
+    "remotePath": "/disks",
+}
 
 
 def files(lab):
     return lab.control("GET", "/files")
+
+
+def copies(lab):
+    return [name for name in files(lab) if name.endswith("data.vmdk")]
+
+
+def uuid(lab, name):
+    return lab.content.virtualDiskManager.QueryVirtualDiskUuid(name, lab.find("DC0"))
 
 
 def attach(lab, vm):
@@ -55,7 +71,7 @@ def test_case_12_grows_in_place_and_refuses_to_shrink(lab, engine):
         disk.preview(disk.program | {"size": 1})
 
 
-def test_only_an_edit_of_its_place_or_type_replaces_it(lab, engine):
+def test_only_an_edit_of_its_path_or_type_replaces_it(lab, engine):
     disk = engine.create("VirtualDisk", DISK)
     harmless = {"datacenter": "/DC0", "adapterType": "ide", "createDirectories": True}
     lab.mark()
@@ -81,6 +97,71 @@ def test_changes_from_outside_never_replace_it(lab, engine):
     assert disk.preview(disk.program | {"size": 3}).op == "same"
 
 
+@pytest.mark.parametrize("renamed", ["datastore", "datacenter"])
+def test_a_new_name_for_its_place_changes_nothing(lab, engine, renamed):
+    export = engine.create("NasDatastore", EXPORT)
+    disk = engine.create("VirtualDisk", DISK | {"datastore": "nfs", "datacenter": "DC0"})
+    if renamed == "datastore":
+        export.up(EXPORT | {"name": "fast"})
+    else:
+        lab.wait(lab.find("DC0").Rename_Task("fast"))
+    assert disk.refresh().op == disk.preview().op == "same"
+    lab.mark()
+    assert disk.up(disk.program | {renamed: "fast"}).op == "update"
+    assert lab.mutations() == []
+    assert disk.refresh().op == disk.preview().op == "same"
+
+
+def test_it_is_found_on_an_export_that_was_mounted_again(engine):
+    export = engine.create("NasDatastore", EXPORT)
+    disk = engine.create("VirtualDisk", DISK | {"datastore": "nfs"})
+    export.destroy()
+    export.up(EXPORT)
+    assert disk.refresh().op == "same"
+    export.destroy()
+    assert disk.refresh().op == "delete"
+
+
+def test_another_datastore_moves_it(lab, engine):
+    path = {"vmdkPath": "a/data.vmdk", "createDirectories": True}
+    disk = engine.create("VirtualDisk", DISK | path)
+    before = uuid(lab, "[LocalDS_0] a/data.vmdk")
+    with pytest.raises(Failed, match="set createDirectories"):
+        disk.up(ELSEWHERE | path | {"createDirectories": False})
+    assert disk.outputs["datastore"] == "LocalDS_0"
+
+    done = disk.up(ELSEWHERE | path | {"size": 2})
+    assert (done.op, disk.outputs["size"]) == ("update", 2)
+    assert "will be moved" in done.preview.warnings[0]
+    assert [uuid(lab, name) for name in copies(lab)] == [before]
+    assert copies(lab) == ["[LocalDS_1] a/data.vmdk"]
+    assert disk.refresh().op == disk.preview().op == "same"
+
+    engine.create("VirtualDisk", DISK | path, "other")
+    with pytest.raises(Failed, match="name conflict"):
+        disk.up(DISK | path | {"size": 2})
+    disk.destroy()
+    assert copies(lab) == ["[LocalDS_0] a/data.vmdk"]
+
+
+def test_a_move_whose_reply_is_lost_is_ridden_out(lab, engine):
+    disk = engine.create("VirtualDisk", DISK)
+    lab.mark()
+    lab.fault("lost-reply", method="MoveVirtualDisk_Task")
+    disk.up(ELSEWHERE)
+    assert (lab.mutations(), copies(lab)) == (["MoveVirtualDisk_Task"], ["[LocalDS_1] data.vmdk"])
+
+
+def test_a_move_that_ends_out_of_sight_is_found_later(lab, engine):
+    disk = engine.create("VirtualDisk", DISK)
+    end_after_failure(lab, engine, "MoveVirtualDisk_Task", lambda: disk.up(ELSEWHERE))
+    disk.refresh()
+    assert disk.outputs["datastore"] == "LocalDS_1"
+    lab.mark()
+    disk.up(ELSEWHERE)
+    assert lab.mutations() == []
+
+
 def test_an_existing_file_is_not_taken_over(engine):
     engine.create("VirtualDisk", DISK, "first")
     with pytest.raises(Failed, match=r"pulumi import .* '/DC0/\[LocalDS_0\] data.vmdk'"):
@@ -92,7 +173,11 @@ def test_a_disk_in_use_is_left_as_it_is(lab, engine):
     vm = lab.find("DC0/vm/DC0_H0_VM0")
     attach(lab, vm)
     for message in ("a running VM has the disk open", "a snapshot builds on"):
-        for change in (lambda: disk.up(DISK | {"size": 2}), disk.destroy):
+        for change in (
+            lambda: disk.up(DISK | {"size": 2}),
+            lambda: disk.up(ELSEWHERE),
+            disk.destroy,
+        ):
             with pytest.raises(Failed, match=message):
                 change()
         if not vm.snapshot:

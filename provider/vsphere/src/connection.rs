@@ -45,6 +45,19 @@ pub fn is_fault<T: vim::View>(error: &anyhow::Error) -> bool {
     error.downcast_ref::<vim::Error>().is_some_and(vim::Error::is_fault::<T>)
 }
 
+pub fn is_outcome_unknown(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(vim::Error::is_outcome_unknown)
+}
+
+/// Settles an unknown outcome: `look` gives the result if the change took effect. Nothing is sent again.
+pub async fn or_look<T>(outcome: Result<T>, look: impl Future<Output = Result<Option<T>>>) -> Result<T> {
+    match outcome {
+        // A failed look leaves the outcome unknown, which is what the caller has to hear.
+        Err(error) if is_outcome_unknown(&error) => look.await.ok().flatten().ok_or(error),
+        outcome => outcome,
+    }
+}
+
 /// Sends a change that is not a task. If its reply is lost, `look` gives its result if it took effect, and
 /// only otherwise is it sent again.
 pub async fn send_checked<T, Sending: Future<Output = vim::Result<T>>>(

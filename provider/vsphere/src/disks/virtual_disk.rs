@@ -1,7 +1,8 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::vmdk::{self, Vmdk};
-use crate::connection::is_fault;
+use crate::connection::{is_fault, or_look};
+use crate::images::datastore_file::Move;
 use crate::inventory::paths::{self, FolderKind};
 use crate::inventory::{lookups, search};
 use crate::prelude::*;
@@ -9,22 +10,23 @@ use crate::prelude::*;
 const KB_PER_GIB: i64 = 1 << 20;
 
 /// A virtual disk that belongs to no virtual machine. Attach it with `VirtualDiskAttachment`, or with
-/// `attach` in a VM's `disks`. It is neither grown nor deleted while a snapshot builds on it.
+/// `attach` in a VM's `disks`. It is not grown, moved or deleted while a snapshot builds on it.
 ///
 /// Import: by `/<datacenter>/[<datastore>] <path>`, alone or as the `virtual_disk_path` of a JSON object.
 ///
 /// Evidence: only the lab's own additions.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct VirtualDisk {
     /// Its path on the datastore, such as `volumes/data.vmdk`.
     #[schemars(transform = replace().unique().valid(vmdk::valid_path).normalized(vmdk::normalize))]
     vmdk_path: String,
-    /// The name of the datastore.
-    #[schemars(transform = replace().normalized(last_name))]
+    /// The name of the datastore. Another datastore moves the disk there, unless a running VM has it open.
+    /// A new name for the same one changes nothing.
+    #[schemars(transform = normalized(last_name))]
     datastore: String,
     /// The name of the datacenter. Omit it where there is only one.
-    #[schemars(transform = replace().assumed().normalized(last_name))]
+    #[schemars(transform = assumed().normalized(last_name))]
     datacenter: Option<String>,
     /// Its size in GiB. It grows in place, unless a running VM has it open, and cannot shrink.
     #[schemars(transform = min(1))]
@@ -45,6 +47,9 @@ pub struct VirtualDisk {
     #[serde(rename = "__datastoreId")]
     #[schemars(transform = optional_output())]
     datastore_id: Option<String>,
+    #[serde(rename = "__move")]
+    #[schemars(transform = optional_output())]
+    moving: Option<Move>,
 }
 
 /// A path and the bare name at its end mean the same object.
@@ -82,12 +87,27 @@ impl Address {
 impl VirtualDisk {
     async fn locate(&self, cx: &Cx) -> Result<Option<Vmdk>> {
         if let Some(id) = &self.datastore_id {
-            return Vmdk::at(cx, MoRef::of::<api::Datastore>(id), &self.vmdk_path).await;
+            return match Vmdk::at(cx, MoRef::of::<api::Datastore>(id), &self.vmdk_path).await? {
+                // An export that was mounted again has its files under a new id.
+                None => Vmdk::try_find(cx, given(&self.datacenter), &self.datastore, &self.vmdk_path).await,
+                found => Ok(found),
+            };
         }
         let datacenter = self.datacenter.clone().unwrap_or_default();
         Address { datacenter, datastore: self.datastore.clone(), path: self.vmdk_path.clone() }
             .resolve(cx)
             .await
+    }
+
+    /// The disk as recorded, or as it is after a move that has taken place since.
+    async fn after_move(&self, cx: &Cx) -> Result<Self> {
+        match &self.moving {
+            Some(note) if note.has_left(cx, self.locate(cx).await?.as_ref()).await? => {
+                let Move { datacenter, datastore, datastore_id, .. } = note.clone();
+                Ok(VirtualDisk { datacenter, datastore, datastore_id, moving: None, ..self.clone() })
+            }
+            _ => Ok(self.clone()),
+        }
     }
 
     async fn file(&self, cx: &Cx) -> Result<Vmdk> {
@@ -108,6 +128,44 @@ impl VirtualDisk {
     fn capacity_kb(&self) -> i64 {
         i64::from(self.size) * KB_PER_GIB
     }
+
+    /// Looking first is what makes a file found after a lost reply ours.
+    async fn make_room(&self, cx: &Cx, file: &Vmdk) -> Result<()> {
+        if file.describe(cx).await?.is_some() {
+            let datacenter = cx.vim().locate(&file.datacenter.moref).await?.path();
+            return Err(cx.name_conflict(&file.to_string(), &format!("{datacenter}/{file}")));
+        }
+        if self.create_directories == Some(true) { file.make_parents(cx).await } else { Ok(()) }
+    }
+
+    fn has_new_names(comparison: &Comparison<Self>) -> bool {
+        comparison.changed(|disk| &disk.datastore).is_some()
+            || comparison.changed(|disk| &disk.datacenter).is_some()
+    }
+
+    /// Takes the disk to where its new names lead, which after a rename is where it is.
+    async fn relocate(cx: &Cx, update: &mut Update<Self>) -> Result<Vmdk> {
+        // The next read looks wherever the target says.
+        let (live, wanted) = (update.live.clone(), update.target.clone());
+        (update.target.datacenter, update.target.datastore) =
+            (live.datacenter.clone(), live.datastore.clone());
+        let from = live.file(cx).await?;
+        let datacenter = given(&update.declared.datacenter).unwrap_or(&from.datacenter.moref.id);
+        let to = Vmdk::find(cx, Some(datacenter), &wanted.datastore, &wanted.vmdk_path).await?;
+        if to.datastore == from.datastore {
+            update.target = wanted;
+            return Ok(to);
+        }
+        live.free_file(cx).await?;
+        wanted.make_room(cx, &to).await?;
+        let moving = Move::to(&wanted.datacenter, &wanted.datastore, &wanted.vmdk_path);
+        moving
+            .run(cx, &from, &to, &mut update.target.moving)
+            .await
+            .map_err(explain_lock)
+            .map_err(explain_folder)?;
+        Ok(to)
+    }
 }
 
 async fn manager(cx: &Cx) -> Result<&MoRef> {
@@ -122,12 +180,19 @@ async fn run_on(
     task: impl vim::TaskMethod,
     is_done: impl Fn(Option<vmdk::Description>) -> bool,
 ) -> Result<()> {
-    let Err(error) = cx.run(doing, task).await else { return Ok(()) };
-    if is_fault::<api::FileLocked>(&error) {
-        return Err(error.context("a running VM has the disk open; detach it or stop that VM, and try again"));
-    }
-    let is_unknown = error.downcast_ref().is_some_and(vim::Error::is_outcome_unknown);
-    if is_unknown && is_done(file.describe(cx).await?) { Ok(()) } else { Err(error) }
+    let _shield = cx.shield();
+    let look = async { Ok(is_done(file.describe(cx).await?).then_some(())) };
+    or_look(cx.run(doing, task).await.map(drop), look).await.map_err(explain_lock)
+}
+
+fn explain_lock(error: anyhow::Error) -> anyhow::Error {
+    let advice = "a running VM has the disk open; detach it or stop that VM, and try again";
+    if is_fault::<api::FileLocked>(&error) { error.context(advice) } else { error }
+}
+
+fn explain_folder(error: anyhow::Error) -> anyhow::Error {
+    let advice = "vmdkPath: its folder does not exist; set createDirectories";
+    if is_fault::<api::FileNotFound>(&error) { error.context(advice) } else { error }
 }
 
 impl Resource for VirtualDisk {
@@ -147,18 +212,25 @@ impl Resource for VirtualDisk {
         if comparison.changed(|disk| &disk.adapter_type).is_some() {
             report.warn("adapterType counts only when a disk is created; this one stays as it is");
         }
+        if Self::has_new_names(comparison) {
+            report.warn(
+                "the disk will be moved with its data, unless its datastore or datacenter was only renamed; \
+                 a VM that has it attached does not follow a move",
+            );
+        }
+    }
+
+    /// The bridged provider records no datacenter unless the program names one. As after an import, the
+    /// program's word is then taken for it.
+    fn upgrade_outputs(outputs: &mut Value, _: &Value) {
+        if outputs.is_object() && outputs["datacenter"].as_str().is_none_or(str::is_empty) {
+            outputs[framework::IMPORTED] = true.into();
+        }
     }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         let file = self.file(cx).await?;
-        // Looking first is what makes a file found after a lost reply ours.
-        if file.describe(cx).await?.is_some() {
-            let datacenter = cx.vim().locate(&file.datacenter.moref).await?.path();
-            return Err(cx.name_conflict(&file.to_string(), &format!("{datacenter}/{file}")));
-        }
-        if self.create_directories == Some(true) {
-            file.make_parents(cx).await?;
-        }
+        self.make_room(cx, &file).await?;
         let disk_type = self.r#type.as_deref().map(|kind| if kind == "lazy" { "preallocated" } else { kind });
         let spec = api::FileBackedVirtualDiskSpec::new()
             .with_disk_type(disk_type)
@@ -166,12 +238,9 @@ impl Resource for VirtualDisk {
             .with_capacity_kb(self.capacity_kb());
         let create = api::CreateVirtualDiskTask::new(manager(cx).await?).with_name(file.to_string());
         let create = create.with_datacenter(&file.datacenter.moref).with_spec(spec);
-        match run_on(cx, &file, "creating the disk", create, |disk| disk.is_some()).await {
-            Err(error) if is_fault::<api::FileNotFound>(&error) => {
-                return Err(error.context("vmdkPath: its folder does not exist; set createDirectories"));
-            }
-            created => created?,
-        }
+        run_on(cx, &file, "creating the disk", create, |disk| disk.is_some())
+            .await
+            .map_err(explain_folder)?;
         self.datastore_id = Some(file.datastore.id);
         Ok(self.vmdk_path.clone())
     }
@@ -181,38 +250,48 @@ impl Resource for VirtualDisk {
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
-        let file = match query.known {
+        let known = match query.known {
+            Some(known) => Some(known.after_move(cx).await?),
+            None => None,
+        };
+        let known = known.as_ref();
+        let file = match known {
             Some(known) => known.locate(cx).await?,
             None => Address::parse(query.given.unwrap_or(query.id))?.resolve(cx).await?,
         };
         let Some(file) = file else { return Ok(None) };
         let Some(disk) = file.describe(cx).await? else { return Ok(None) };
-        let known_type = query.known.and_then(|known| known.r#type.as_deref());
+        let known_type = known.and_then(|known| known.r#type.as_deref());
         let r#type = match (disk.is_thin, known_type) {
             (Some(true), _) => Some("thin"),
             (Some(false), Some("thin")) => Some("lazy"),
             _ => known_type,
         };
-        // The names stay as they were: reporting a rename would have the disk replaced.
-        let datacenter =
-            query.known.and_then(|known| known.datacenter.clone()).filter(|name| !name.is_empty());
+        // The program's names stay as they were, so that it goes on working after a rename.
+        let is_named = query.declared.is_some_and(|declared| given(&declared.datacenter).is_some());
+        let datacenter = known.and_then(|known| given(&known.datacenter)).filter(|_| is_named);
         Ok(Some(VirtualDisk {
-            vmdk_path: query.known.map_or(file.path, |known| known.vmdk_path.clone()),
-            datastore: query.known.map_or(file.datastore_name, |known| known.datastore.clone()),
-            datacenter: datacenter.or(Some(file.datacenter.name)),
+            vmdk_path: known.map_or(file.path, |known| known.vmdk_path.clone()),
+            datastore: known.map_or(file.datastore_name, |known| known.datastore.clone()),
+            datacenter: Some(datacenter.map_or(file.datacenter.name, str::to_owned)),
             size: (disk.capacity_kb / KB_PER_GIB).try_into().context("the server gave an impossible size")?,
             r#type: r#type.map(str::to_owned),
             adapter_type: None,
             create_directories: None,
             datastore_id: Some(file.datastore.id),
+            moving: known.and_then(|known| known.moving.clone()),
         }))
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        let mut disk = update.live.clone();
+        if Self::has_new_names(update) {
+            disk.datastore_id = Some(Self::relocate(cx, update).await?.datastore.id);
+        }
         if update.changed(|disk| &disk.size).is_none() {
             return Ok(());
         }
-        let file = update.live.free_file(cx).await?;
+        let file = disk.free_file(cx).await?;
         let extend = api::ExtendVirtualDiskTask::new(manager(cx).await?)
             .with_name(file.to_string())
             .with_datacenter(&file.datacenter.moref)

@@ -4,7 +4,7 @@ use std::fmt;
 
 use tokio::sync::Mutex;
 
-use crate::connection::is_fault;
+use crate::connection::{is_fault, is_outcome_unknown, or_look};
 use crate::inventory::paths::FolderKind;
 use crate::inventory::{lookups, search};
 use crate::prelude::*;
@@ -17,6 +17,49 @@ pub struct DatastoreFile {
     pub path: String,
     datacenter_path: String,
     browser: MoRef,
+}
+
+/// A note in state of a move that no reading has shown yet. Without it, the file would pass for gone.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Move {
+    /// The destination, in the program's words.
+    pub datacenter: Option<String>,
+    pub datastore: String,
+    pub path: String,
+    pub datastore_id: Option<String>,
+    /// Until this is known, the file counts as moved only once its old place is empty.
+    pub is_done: bool,
+}
+
+impl Move {
+    pub fn to(datacenter: &Option<String>, datastore: &str, path: &str) -> Self {
+        let (datacenter, datastore, path) = (datacenter.clone(), datastore.to_owned(), path.to_owned());
+        Move { datacenter, datastore, path, datastore_id: None, is_done: false }
+    }
+
+    /// Moves the file, and leaves in `note` what the next reading has to know.
+    pub async fn run(
+        self,
+        cx: &Cx,
+        from: &DatastoreFile,
+        to: &DatastoreFile,
+        note: &mut Option<Move>,
+    ) -> Result<()> {
+        let outcome = from.move_to(cx, to, from.is_disk() && to.is_disk()).await;
+        if outcome.as_ref().err().is_none_or(is_outcome_unknown) {
+            *note =
+                Some(Move { datastore_id: Some(to.datastore.id.clone()), is_done: outcome.is_ok(), ..self });
+        }
+        outcome
+    }
+
+    pub async fn has_left(&self, cx: &Cx, old_place: Option<&DatastoreFile>) -> Result<bool> {
+        match old_place {
+            Some(place) if !self.is_done => Ok(place.stat(cx).await?.is_none()),
+            _ => Ok(true),
+        }
+    }
 }
 
 impl fmt::Display for DatastoreFile {
@@ -179,7 +222,16 @@ impl DatastoreFile {
         }
     }
 
+    /// The caller has seen that nothing is at `to`.
     pub async fn move_to(&self, cx: &Cx, to: &Self, as_disk: bool) -> Result<()> {
+        let _shield = cx.shield();
+        // A move between datastores is a copy, which is whole only once the source is gone.
+        let look =
+            async { Ok((self.stat(cx).await?.is_none() && to.stat(cx).await?.is_some()).then_some(())) };
+        or_look(self.send_move(cx, to, as_disk).await, look).await
+    }
+
+    async fn send_move(&self, cx: &Cx, to: &Self, as_disk: bool) -> Result<()> {
         let (vim, doing) = (cx.vim(), format!("moving it to {to}"));
         if as_disk {
             let task =
