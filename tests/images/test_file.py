@@ -6,6 +6,7 @@ import pytest
 
 from harness import Failed
 from harness.images import disk
+from harness.unseen import end_after_failure, end_before_failing_reads
 
 DESTINATION = {"datacenter": "DC0", "datastore": "LocalDS_0"}
 
@@ -103,6 +104,68 @@ def test_a_broken_upload_leaves_nothing(lab, engine, save):
     with pytest.raises(Failed, match="uploading"):
         engine.create("File", DESTINATION | {"sourceFile": save("a", b"a"), "destinationFile": "a"})
     assert lab.files() == before
+
+
+def isos(lab):
+    return sorted(name.split()[1] for name in lab.files() if ".iso" in name)
+
+
+@pytest.fixture
+def upload(save):
+    return DESTINATION | {"sourceFile": save("a", b"a"), "destinationFile": "a.iso"}
+
+
+def copy(source, destination):
+    names = {"sourceFile": source, "destinationFile": destination}
+    return DESTINATION | {"sourceDatastore": "LocalDS_0"} | names
+
+
+def test_lost_replies_to_moves_are_ridden_out(lab, engine, upload):
+    lab.fault("lost-reply", method="MoveDatastoreFile_Task", count=3)
+    file = engine.create("File", upload)
+    file.up(upload | {"destinationFile": "b.iso"})
+    engine.create("File", copy("b.iso", "c.iso"), "copy")
+    assert (lab.faults_fired(), isos(lab)) == (3, ["b.iso", "c.iso"])
+    assert lab.mutations().count("MoveDatastoreFile_Task") == 3
+
+
+def test_a_move_that_ends_out_of_sight_is_found_later(lab, engine, upload):
+    file, moved = engine.create("File", upload), upload | {"destinationFile": "b.iso"}
+    end_after_failure(lab, engine, "MoveDatastoreFile_Task", lambda: file.up(moved))
+    file.refresh()
+    assert file.outputs["destinationFile"] == "b.iso"
+    file.up(moved)
+    assert isos(lab) == ["b.iso"]
+
+
+def test_a_move_that_cannot_be_read_back_is_found_later(lab, engine, upload):
+    file, moved = engine.create("File", upload), upload | {"destinationFile": "b.iso"}
+    with pytest.raises(Failed, match="privilege"):
+        end_before_failing_reads(lab, engine, "MoveDatastoreFile_Task", lambda: file.up(moved), -1)
+    on_disk(lab, "a.iso").write_bytes(b"theirs")
+    file.destroy()
+    assert isos(lab) == ["a.iso"]
+
+
+def test_a_copy_that_may_not_be_whole_is_made_again(lab, engine, upload):
+    engine.create("File", upload)
+    file, program = engine.resource("File", "copy"), copy("a.iso", "b.iso")
+    end_after_failure(lab, engine, "CopyDatastoreFile_Task", lambda: file.up(program))
+    assert "b.iso" not in isos(lab)
+    file.up(program)
+    assert isos(lab) == ["a.iso", "b.iso"]
+
+
+def test_a_copy_of_a_disk_leaves_only_the_disk(lab, engine, save):
+    source = {"sourceFile": save("export.vmdk", disk()), "destinationFile": "a.vmdk"}
+    engine.create("File", DESTINATION | source)
+    before, file = set(lab.files()), engine.resource("File", "copy")
+    lab.fault("task-error", method="MoveVirtualDisk_Task", fault="NoDiskSpace")
+    with pytest.raises(Failed, match="NoDiskSpace"):
+        file.up(copy("a.vmdk", "b.vmdk"))
+    assert set(lab.files()) == before
+    file.up(copy("a.vmdk", "b.vmdk"))
+    assert set(lab.files()) - before == {"[LocalDS_0] b.vmdk", "[LocalDS_0] b-flat.vmdk"}
 
 
 @pytest.fixture

@@ -202,18 +202,21 @@ impl DatastoreFile {
         }
     }
 
+    /// Overwrites what is at `to`.
     pub async fn copy_to(&self, cx: &Cx, to: &Self) -> Result<()> {
         let (vim, doing) = (cx.vim(), format!("copying {self}"));
         if self.is_disk() && to.is_disk() {
             let copy =
                 api::CopyVirtualDiskTask::new(vim.manager(api::ServiceContent::virtual_disk_manager).await?);
             let copy = copy.with_source_name(self.to_string()).with_source_datacenter(&self.datacenter.moref);
+            let copy = copy.with_force(true);
             cx.run(&doing, copy.with_dest_name(to.to_string()).with_dest_datacenter(&to.datacenter.moref))
                 .await
                 .map(drop)
         } else {
             let copy = api::CopyDatastoreFileTask::new(vim.manager(api::ServiceContent::file_manager).await?);
             let copy = copy.with_source_name(self.to_string()).with_source_datacenter(&self.datacenter.moref);
+            let copy = copy.with_force(true);
             cx.run(
                 &doing,
                 copy.with_destination_name(to.to_string()).with_destination_datacenter(&to.datacenter.moref),

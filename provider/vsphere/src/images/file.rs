@@ -1,7 +1,7 @@
 use ovf::{Location, Meter};
 use reqwest::header::COOKIE;
 
-use super::datastore_file::DatastoreFile;
+use super::datastore_file::{DatastoreFile, Move};
 use super::transfer;
 use crate::connection::is_fault;
 use crate::prelude::*;
@@ -38,6 +38,9 @@ pub struct File {
     #[serde(rename = "__datastoreId")]
     #[schemars(transform = optional_output())]
     datastore_id: Option<String>,
+    #[serde(rename = "__move")]
+    #[schemars(transform = optional_output())]
+    moving: Option<Move>,
 }
 
 fn within_datastore(path: &str) -> Result<(), String> {
@@ -70,6 +73,7 @@ impl File {
             source_datastore: None,
             source_datacenter: None,
             datastore_id: None,
+            moving: None,
         }
     }
 
@@ -100,7 +104,17 @@ impl File {
     /// Only the place, without the source.
     fn located(&self) -> Self {
         let file = File::at(self.datacenter.as_deref(), &self.datastore, &self.destination_file);
-        File { datastore_id: self.datastore_id.clone(), ..file }
+        File { datastore_id: self.datastore_id.clone(), moving: self.moving.clone(), ..file }
+    }
+
+    /// The file as recorded, or as it is after a move that has taken place since.
+    async fn after_move(self, cx: &Cx) -> Result<Self> {
+        let Some(note) = &self.moving else { return Ok(self) };
+        if !note.has_left(cx, self.last_place(cx).await?.map(|(place, _)| place).as_ref()).await? {
+            return Ok(self);
+        }
+        let file = File::at(note.datacenter.as_deref(), &note.datastore, &note.path);
+        Ok(File { datastore_id: note.datastore_id.clone(), ..file })
     }
 
     /// Makes sure that the file can be put in its place.
@@ -111,7 +125,6 @@ impl File {
         if self.create_directories == Some(true) { place.make_parents(cx).await } else { Ok(()) }
     }
 
-    /// Uploads under another name first, so that a file with the right name is always whole.
     async fn upload(&self, cx: &Cx, place: &DatastoreFile) -> Result<()> {
         let location = Location::parse(&self.source_file).context("sourceFile")?;
         let content = transfer::open_file(cx, &location, cx.vim().settings().allow_unverified_ssl)
@@ -119,11 +132,9 @@ impl File {
             .context("sourceFile")?;
         // Moving it as a disk converts an exported disk into one that a VM can use.
         let as_disk = place.is_disk() && content.starts_with(b"KDMV").await?;
-        let partial =
-            place.sibling(&format!("{}.partial{}", place.name(), if as_disk { ".vmdk" } else { "" }));
+        let partial = partial_name(place, as_disk);
         self.make_room(cx, place).await?;
-        let _shield = cx.shield();
-        let outcome = async {
+        let send = async {
             let request =
                 cx.vim().http()?.put(partial.url(cx)?).header(COOKIE, cx.vim().session_cookie().await?);
             let meter = Meter::new(content.size());
@@ -131,13 +142,46 @@ impl File {
                 .await?;
             partial.move_to(cx, place, as_disk).await
         };
-        let Err(error) = outcome.await else { return Ok(()) };
-        match partial.delete(cx, false).await {
-            Ok(()) => Err(error),
-            Err(stuck) => {
-                bail!("{error:#}; {partial} may be left over, and could not be removed ({stuck:#})")
-            }
+        or_clean_up(cx, &partial, false, send).await
+    }
+
+    async fn copy(&self, cx: &Cx, datastore: &str, place: &DatastoreFile) -> Result<()> {
+        let source = DatastoreFile::find(cx, given(&self.source_datacenter), datastore, &self.source_file)
+            .await
+            .context("sourceDatastore")?;
+        let found = source.stat(cx).await?.filter(|found| !found.is::<api::FolderFileInfo>());
+        ensure!(found.is_some(), "sourceFile: there is no file {source}");
+        let as_disk = source.is_disk() && place.is_disk();
+        let partial = partial_name(place, as_disk);
+        self.make_room(cx, place).await?;
+        let send = async {
+            source.copy_to(cx, &partial).await?;
+            partial.move_to(cx, place, as_disk).await
+        };
+        or_clean_up(cx, &partial, as_disk, send).await
+    }
+}
+
+/// A new file is written under this name first, so that one with the right name is always whole. Nobody
+/// else would choose it, so a leftover can be overwritten.
+fn partial_name(place: &DatastoreFile, as_disk: bool) -> DatastoreFile {
+    place.sibling(&format!("{}.pulumi-partial{}", place.name(), if as_disk { ".vmdk" } else { "" }))
+}
+
+/// Removes `partial` if `work` fails.
+async fn or_clean_up(
+    cx: &Cx,
+    partial: &DatastoreFile,
+    as_disk: bool,
+    work: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    let _shield = cx.shield();
+    let Err(error) = work.await else { return Ok(()) };
+    match partial.delete(cx, as_disk).await {
+        Err(stuck) if !is_fault::<api::FileNotFound>(&stuck) => {
+            bail!("{error:#}; {partial} may be left over, and could not be removed ({stuck:#})")
         }
+        _ => Err(error),
     }
 }
 
@@ -170,16 +214,7 @@ impl Resource for File {
         cx.require_write_licence().await?;
         let place = self.place(cx).await?;
         match given(&self.source_datastore) {
-            Some(datastore) => {
-                let datacenter = given(&self.source_datacenter);
-                let source = DatastoreFile::find(cx, datacenter, datastore, &self.source_file)
-                    .await
-                    .context("sourceDatastore")?;
-                let found = source.stat(cx).await?.filter(|found| !found.is::<api::FolderFileInfo>());
-                ensure!(found.is_some(), "sourceFile: there is no file {source}");
-                self.make_room(cx, &place).await?;
-                source.copy_to(cx, &place).await?;
-            }
+            Some(datastore) => self.copy(cx, datastore, &place).await?,
             None => self.upload(cx, &place).await?,
         }
         Ok(self.id())
@@ -188,7 +223,7 @@ impl Resource for File {
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
         // A moved file keeps its id, so only an import goes by that.
         let mut file = match query.known.filter(|known| !known.destination_file.is_empty()) {
-            Some(known) => known.located(),
+            Some(known) => known.located().after_move(cx).await?,
             None => {
                 let parts = query.id.strip_prefix('[').and_then(|rest| rest.split_once("] "));
                 let parts = parts.and_then(|(datastore, rest)| Some((datastore, rest.split_once('/')?)));
@@ -209,22 +244,16 @@ impl Resource for File {
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
-        let outcome = async {
-            let (from, to) = (update.live.current_place(cx).await?, update.target.place(cx).await?);
-            if from != to {
-                update.target.make_room(cx, &to).await?;
-                from.move_to(cx, &to, from.is_disk() && to.is_disk()).await?;
-            }
-            anyhow::Ok(to.datastore.id)
-        };
         // The next read looks wherever the target says.
-        match outcome.await {
-            Ok(id) => update.target.datastore_id = Some(id),
-            Err(error) => {
-                update.target = update.live.located();
-                return Err(error);
-            }
+        let unmoved = update.live.located();
+        let wanted = std::mem::replace(&mut update.target, unmoved);
+        let (from, to) = (update.live.current_place(cx).await?, wanted.place(cx).await?);
+        if from != to {
+            wanted.make_room(cx, &to).await?;
+            let moving = Move::to(&wanted.datacenter, &wanted.datastore, &wanted.destination_file);
+            moving.run(cx, &from, &to, &mut update.target.moving).await?;
         }
+        update.target = File { moving: update.target.moving.take(), ..wanted };
         Ok(())
     }
 
