@@ -2,6 +2,7 @@ import pytest
 from pyVmomi import vim
 
 from harness import Failed
+from harness.unseen import end_unseen
 
 TOKEN = "VirtualDiskAttachment"
 
@@ -92,6 +93,28 @@ def test_a_disk_that_vsphere_moved_stays_attached(lab, engine, vm, new_disk):
     lab.wait(vm.RelocateVM_Task(vim.vm.RelocateSpec(host=vm.runtime.host, datastore=target)))
     made.refresh()
     assert made.outputs["datastoreId"] == target._moId
+    assert made.preview().op == "same"
+
+
+@pytest.mark.parametrize("slot", ["another", "the same"])
+def test_a_copy_of_a_detached_disk_is_not_taken_for_it(lab, engine, vm, new_disk, slot):
+    ours, copy = new_disk("a.vmdk"), new_disk("b.vmdk")
+    manager, datacenter = lab.content.virtualDiskManager, lab.find("DC0")
+    uuid = manager.QueryVirtualDiskUuid("[LocalDS_0] a.vmdk", datacenter)
+    manager.SetVirtualDiskUuid("[LocalDS_0] b.vmdk", datacenter, uuid)
+    made = engine.create(TOKEN, ours | {"unitNumber": 3}, "ours")
+    removal = vim.VirtualDeviceConfigSpec(operation="remove", device=disks(vm)["a.vmdk"])
+    lab.reconfigure(vm.config.uuid, deviceChange=[removal])
+    if slot == "another":
+        lab.wait(manager.DeleteVirtualDisk_Task("[LocalDS_0] a.vmdk", datacenter))
+    engine.create(TOKEN, copy | {"unitNumber": 4 if slot == "another" else 3}, "copy")
+    made.destroy()
+    assert "b.vmdk" in disks(vm)
+
+
+def test_an_attachment_that_was_made_unseen_is_found(lab, engine, new_disk):
+    made, program = engine.resource(TOKEN), new_disk()
+    end_unseen(lab, engine, "ReconfigVM_Task", lambda: made.up(program))
     assert made.preview().op == "same"
 
 

@@ -1,6 +1,7 @@
 use super::machine::{Backing, Machine, chain, despite_conflicts, location};
 use super::slots::Bus;
 use super::vmdk::{self, Vmdk};
+use crate::connection::{is_fault, or_look};
 use crate::prelude::*;
 
 const MODES: &[&str] = &["persistent", "independent_persistent", "independent_nonpersistent"];
@@ -53,10 +54,25 @@ impl VirtualDiskAttachment {
         location(link) == Some((&self.datastore_id, vmdk::normalize(&self.path)))
     }
 
-    /// By its file, since copies of a disk share a UUID, and else by its UUID, which survives a move.
-    fn disk_in<'a>(&self, vm: &'a Machine) -> Option<&'a api::VirtualDisk> {
+    /// By its file, or else by its UUID, which survives a move. Copies of a disk share that, so it counts
+    /// only in the same slot, and only if the file has left its place.
+    async fn disk_in<'a>(&self, cx: &Cx, vm: &'a Machine) -> Result<Option<&'a api::VirtualDisk>> {
+        if let Some(disk) = vm.disk(|link| self.is_at(link)) {
+            return Ok(Some(disk));
+        }
         let has_uuid = |link: &Backing| self.uuid.is_some() && link.uuid() == self.uuid.as_deref();
-        vm.disk(|link| self.is_at(link)).or_else(|| vm.disk(has_uuid))
+        let in_slot = vm.disks().find(|disk| vm.address_of(disk) == self.device_address);
+        let Some(disk) = in_slot.filter(|disk| chain(disk).any(has_uuid)) else { return Ok(None) };
+        let Some(file) = self.file(cx).await? else { return Ok(Some(disk)) };
+        match file.stat(cx).await {
+            // A datastore is often taken out of service once its disks have been moved away.
+            Err(error) if is_fault::<api::InvalidDatastore>(&error) => Ok(Some(disk)),
+            found => Ok(found?.is_none().then_some(disk)),
+        }
+    }
+
+    async fn file(&self, cx: &Cx) -> Result<Option<Vmdk>> {
+        Vmdk::at(cx, MoRef::of::<api::Datastore>(&self.datastore_id), &self.path).await
     }
 
     async fn machine(&self, cx: &Cx) -> Result<Machine> {
@@ -74,7 +90,7 @@ impl VirtualDiskAttachment {
 
     async fn attach(&self, cx: &Cx, file: &Vmdk, id: &str) -> Result<()> {
         let vm = self.machine(cx).await?;
-        if self.disk_in(&vm).is_some() {
+        if vm.disk(|link| self.is_at(link)).is_some() {
             return Err(cx.name_conflict(&format!("an attachment of {file}"), id));
         }
         let found = file.describe(cx).await?;
@@ -89,12 +105,14 @@ impl VirtualDiskAttachment {
         let disk = api::VirtualDisk::new().with_key(-1).with_capacity_in_kb(found.capacity_kb);
         let disk = disk.with_controller_key(slot.controller_key).with_unit_number(slot.unit);
         let backing = Backing::new().with_file_name(file.to_string()).with_datastore(&file.datastore);
-        vm.change(cx, "attaching the disk", "add", self.configured(disk, backing)).await
+        let _shield = cx.shield();
+        let look = async { Ok(self.machine(cx).await?.disk(|link| self.is_at(link)).map(drop)) };
+        or_look(vm.change(cx, "attaching the disk", "add", self.configured(disk, backing)).await, look).await
     }
 
     async fn detach(&self, cx: &Cx) -> Result<()> {
         let Some(vm) = Machine::read(cx, &self.virtual_machine_id).await? else { return Ok(()) };
-        let Some(disk) = self.disk_in(&vm) else { return Ok(()) };
+        let Some(disk) = self.disk_in(cx, &vm).await? else { return Ok(()) };
         ensure!(
             chain(disk).next().is_some_and(|link| self.is_at(link)),
             "the disk's newest data is in a snapshot's delta, so it stays attached; first delete the VM's snapshots"
@@ -129,7 +147,7 @@ impl Resource for VirtualDiskAttachment {
     }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
-        let file = Vmdk::at(cx, MoRef::of::<api::Datastore>(&self.datastore_id), &self.path).await?;
+        let file = self.file(cx).await?;
         let file = file.context("datastoreId: there is no such datastore; use the id from getDatastore")?;
         let id = format!("{}:{file}", self.virtual_machine_id);
         despite_conflicts(|| self.attach(cx, &file, &id)).await?;
@@ -141,9 +159,11 @@ impl Resource for VirtualDiskAttachment {
             query.id.split_once(':').context("give it as <VM id>:[<datastore name>] <path>")?;
         let Some(vm) = Machine::read(cx, vm_id).await? else { return Ok(None) };
         let is_named = |link: &Backing| link.file_name().and_then(vmdk::split) == vmdk::split(file);
-        let Some(disk) = query.known.map_or_else(|| vm.disk(is_named), |known| known.disk_in(&vm)) else {
-            return Ok(None);
+        let disk = match query.known {
+            Some(known) => known.disk_in(cx, &vm).await?,
+            None => vm.disk(is_named),
         };
+        let Some(disk) = disk else { return Ok(None) };
         let is_ours = |link: &&_| query.known.map_or_else(|| is_named(link), |known| known.is_at(link));
         let (head, base) = (chain(disk).next(), chain(disk).find(is_ours).or(chain(disk).last()));
         let (datastore, path) =
@@ -158,7 +178,7 @@ impl Resource for VirtualDiskAttachment {
             disk_mode: head.and_then(|link| link.disk_mode()).map(str::to_owned),
             disk_sharing: head.and_then(|link| link.sharing()).map(str::to_owned),
             uuid: head.and_then(|link| link.uuid()).map(str::to_owned),
-            device_address: slot.map(|slot| format!("{}:{}:{}", slot.bus.name(), slot.bus_number, slot.unit)),
+            device_address: vm.address_of(disk),
             vm_is_off: Some(vm.is_off),
         }))
     }
@@ -166,7 +186,8 @@ impl Resource for VirtualDiskAttachment {
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
         let (live, target) = (&update.live, &update.target);
         let vm = live.machine(cx).await?;
-        let disk = live.disk_in(&vm).context("the disk was detached meanwhile; run `pulumi refresh`")?;
+        let disk =
+            live.disk_in(cx, &vm).await?.context("the disk was detached meanwhile; run `pulumi refresh`")?;
         let backing = chain(disk).next().context("the server does not say where the disk is")?;
         let mut disk = target.configured(disk.clone(), backing.clone());
         if (target.controller_type, target.unit_number) != (live.controller_type, live.unit_number) {

@@ -50,8 +50,17 @@ impl Machine {
         }))
     }
 
+    pub fn disks(&self) -> impl Iterator<Item = &api::VirtualDisk> {
+        self.devices.iter().filter_map(|device| device.downcast())
+    }
+
     pub fn disk(&self, fits: impl Fn(&Backing) -> bool) -> Option<&api::VirtualDisk> {
-        self.devices.iter().filter_map(|device| device.downcast()).find(|disk| chain(disk).any(&fits))
+        self.disks().find(|disk| chain(disk).any(&fits))
+    }
+
+    /// A disk's controller type, bus and unit, such as `scsi:0:15`.
+    pub fn address_of(&self, disk: &api::VirtualDisk) -> Option<String> {
+        self.slot_of(disk).map(|slot| format!("{}:{}:{}", slot.bus.name(), slot.bus_number, slot.unit))
     }
 
     pub fn slot_of(&self, disk: &api::VirtualDisk) -> Option<Slot> {
