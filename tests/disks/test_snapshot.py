@@ -1,5 +1,7 @@
 import pytest
 
+from harness.unseen import end_unseen
+
 
 @pytest.fixture
 def vm(lab):
@@ -60,3 +62,11 @@ def test_an_imported_one_is_not_replaced_for_what_vsphere_did_not_record(lab, en
     assert snapshot.program["memory"] is False
     assert snapshot.up(program).op == snapshot.refresh().op == snapshot.preview().op == "same"
     assert snapshot.preview(program | {"quiesce": True}).op == "replace"
+
+
+def test_a_snapshot_that_was_taken_unseen_is_found(lab, engine, vm, program):
+    lab.wait(vm.CreateSnapshot_Task(program["snapshotName"], "", False, False))
+    made = engine.resource("VirtualMachineSnapshot")
+    end_unseen(lab, engine, "CreateSnapshot_Task", lambda: made.up(program))
+    [older] = vm.snapshot.rootSnapshotList
+    assert [node.snapshot._moId for node in older.childSnapshotList] == [made.id]

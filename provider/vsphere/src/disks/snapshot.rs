@@ -1,3 +1,4 @@
+use crate::connection::or_look;
 use crate::prelude::*;
 
 /// A snapshot of a virtual machine. Changing its name or description takes a new snapshot; renaming it in
@@ -33,17 +34,15 @@ pub struct VirtualMachineSnapshot {
     consolidate: Option<bool>,
 }
 
-fn node<'a>(
-    mut nodes: Vec<&'a api::VirtualMachineSnapshotTree>,
-    id: &str,
-) -> Option<&'a api::VirtualMachineSnapshotTree> {
-    while let Some(node) = nodes.pop() {
-        if node.snapshot().is_some_and(|snapshot| snapshot.id == id) {
-            return Some(node);
-        }
-        nodes.extend(node.child_snapshot_list());
-    }
-    None
+fn nodes(vm: &api::VirtualMachine) -> impl Iterator<Item = &api::VirtualMachineSnapshotTree> {
+    let mut waiting: Vec<_> = vm.snapshot().into_iter().flat_map(|info| info.root_snapshot_list()).collect();
+    std::iter::from_fn(move || waiting.pop().inspect(|node| waiting.extend(node.child_snapshot_list())))
+}
+
+async fn all_named(cx: &Cx, vm: &MoRef, name: &str) -> Result<Vec<MoRef>> {
+    let vm = cx.vim().read(vm, &["snapshot"]).await?;
+    let named = nodes(&vm).filter(|node| node.name().is_some_and(|it| vim::unescape_name(it) == name));
+    Ok(named.filter_map(|node| node.snapshot().cloned()).collect())
 }
 
 impl Resource for VirtualMachineSnapshot {
@@ -67,7 +66,13 @@ impl Resource for VirtualMachineSnapshot {
             .with_description(&self.description)
             .with_memory(self.memory)
             .with_quiesce(self.quiesce);
-        Ok(cx.run("taking the snapshot", create).await?.id)
+        // Snapshots may share a name, so only one that was not there before can be ours.
+        let before = all_named(cx, &vm, &self.snapshot_name).await?;
+        let look = async {
+            Ok(all_named(cx, &vm, &self.snapshot_name).await?.into_iter().find(|it| !before.contains(it)))
+        };
+        let _shield = cx.shield();
+        Ok(or_look(cx.run("taking the snapshot", create).await, look).await?.id)
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
@@ -83,8 +88,8 @@ impl Resource for VirtualMachineSnapshot {
         };
         let unreadable =
             || format!("{owner} does not describe the snapshot; check that its host is connected");
-        let roots = vm.snapshot().into_iter().flat_map(|info| info.root_snapshot_list()).collect();
-        let node = node(roots, query.id).with_context(unreadable)?;
+        let node = nodes(&vm).find(|node| node.snapshot().is_some_and(|snapshot| snapshot.id == query.id));
+        let node = node.with_context(unreadable)?;
         Ok(Some(Self {
             virtual_machine_uuid: vm
                 .config()
