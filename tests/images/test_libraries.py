@@ -99,6 +99,17 @@ def test_case_23_an_item_exists_only_with_its_content(
     library.destroy()
 
 
+def test_a_capture_that_may_not_be_whole_is_made_again(lab, engine, library):
+    program = {"name": "golden", "libraryId": library.id, "sourceUuid": lab.template_uuid}
+    item = engine.resource("ContentLibraryItem")
+    lab.fault("lost-reply", method="POST", path="ovf/library-item")
+    with pytest.raises(Failed, match="unknown whether"):
+        item.up(program)
+    item.up(program)
+    item.destroy()
+    library.destroy()
+
+
 @pytest.mark.lab("-esxi")
 def test_a_library_needs_vcenter(lab, engine):
     with pytest.raises(Failed, match="needs vCenter"):

@@ -46,6 +46,16 @@ pub async fn describe(cx: &Cx, id: &str) -> Result<Option<Described>> {
     Ok(cx.vim().rest().try_get(member(ITEMS, id)).await?)
 }
 
+/// Removes an item whose creation failed with `error`. Without its content it would pass for a finished one.
+async fn discard(cx: &Cx, id: &str, error: anyhow::Error) -> anyhow::Error {
+    match super::delete(cx, member(ITEMS, id)).await {
+        Ok(()) => error,
+        Err(stuck) => {
+            anyhow!("{error:#}; the unfinished item {id} could not be removed ({stuck}), so delete it")
+        }
+    }
+}
+
 impl ContentLibraryItem {
     fn is_image(&self) -> bool {
         self.r#type.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case("ovf"))
@@ -62,10 +72,21 @@ impl ContentLibraryItem {
             "create_spec": {"name": self.name, "description": self.description},
         });
         let capture = async {
-            // An item found after a lost reply may be half made, so that error is not passed on as such.
             let sent = cx.vim().rest().post(RestPath::new(OVF_ITEMS).slow(), &request).await;
-            let result: Value =
-                sent.map_err(|error| anyhow!("capturing the virtual machine failed: {error}"))?;
+            let result: Value = match sent {
+                Ok(result) => result,
+                Err(cause) => {
+                    // An item found after a lost reply may be half made, so it is not taken for the result.
+                    let error = anyhow!("capturing the virtual machine failed: {cause}");
+                    if cause.is_outcome_unknown()
+                        && let Ok(found) = super::named(cx, Some(&self.library_id), &self.name).await
+                        && let Some(id) = found.first()
+                    {
+                        return Err(discard(cx, id, error).await);
+                    }
+                    return Err(error);
+                }
+            };
             let id = result["ovf_library_item_id"].as_str().filter(|_| result["succeeded"] == true);
             let failed =
                 || format!("capturing the virtual machine failed: {}", super::messages(&result["error"]));
@@ -131,14 +152,8 @@ impl Resource for ContentLibraryItem {
         let create = async { Ok(cx.vim().rest().post(ITEMS, &json!({"create_spec": spec})).await?) };
         let _shield = cx.shield();
         let id = super::create_named(cx, Some(&self.library_id), &self.name, create).await?;
-        // An item without its content would pass for a finished one.
         let Err(error) = payload.upload(cx, &id).await else { return Ok(id) };
-        match super::delete(cx, member(ITEMS, &id)).await {
-            Ok(()) => Err(error),
-            Err(stuck) => {
-                bail!("{error:#}; the empty item {id} could not be removed ({stuck}), so delete it")
-            }
-        }
+        Err(discard(cx, &id, error).await)
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

@@ -8,6 +8,7 @@ mod upload;
 use serde_json::{Value, json};
 use vim::RestPath;
 
+use crate::connection::or_look;
 use crate::prelude::*;
 
 pub fn register(package: &mut Package) {
@@ -53,12 +54,7 @@ async fn create_named(
     }
     cx.proceed()?;
     let _shield = cx.shield();
-    match create.await {
-        Err(error) if error.downcast_ref().is_some_and(vim::Error::is_outcome_unknown) => {
-            named(cx, library, name).await?.pop().ok_or(error)
-        }
-        created => created,
-    }
+    or_look(create.await, async { Ok(named(cx, library, name).await?.pop()) }).await
 }
 
 /// Renames or describes a library or an item.
