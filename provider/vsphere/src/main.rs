@@ -8,6 +8,7 @@ mod customization;
 mod disks;
 mod guest;
 mod hosts;
+mod identity;
 mod ids;
 mod images;
 mod inventory;

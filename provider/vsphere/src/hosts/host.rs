@@ -2,6 +2,8 @@ use serde_json::Value;
 
 use super::time_service::{self, Service};
 use super::{connection_state, licence, placement};
+use crate::connection::or_look;
+use crate::identity::{identify, warn_of_stand_in};
 use crate::inventory::paths;
 use crate::labels::Labels;
 use crate::prelude::*;
@@ -59,11 +61,19 @@ pub struct Host {
     services: Option<Vec<Service>>,
     #[serde(flatten)]
     labels: Labels,
+    /// The host behind a stand-in id, whose compute resource does not outlast a move into a cluster.
+    #[serde(rename = "__hostId")]
+    #[schemars(transform = optional_output())]
+    host_id: Option<String>,
     #[serde(skip)]
     system: Option<api::HostSystem>,
 }
 
 impl Host {
+    fn moref(&self, id: &str) -> MoRef {
+        MoRef::of::<api::HostSystem>(given(&self.host_id).unwrap_or(id))
+    }
+
     fn connect_spec(&self) -> Result<api::HostConnectSpec> {
         for (name, value) in [("hostname", &self.hostname), ("username", &self.username)] {
             ensure!(!value.is_empty(), "{name} is empty; vCenter needs it to connect to the host");
@@ -249,6 +259,9 @@ impl Resource for Host {
         cx.require_vcenter("a Host").await?;
         let parent = placement::destination(cx, given(&self.cluster), given(&self.datacenter)).await?;
         let (spec, key) = (self.connect_spec()?, given(&self.license));
+        // Looking first is what makes a host found after a lost reply ours.
+        let is_new = cx.vim().find_child(&parent, &self.hostname).await?.is_none();
+        let look = async { Ok(cx.vim().find_child(&parent, &self.hostname).await?.filter(|_| is_new)) };
         let _shield = cx.shield();
         let added = if parent.is::<api::Folder>() {
             let add = api::AddStandaloneHostTask::new(&parent).with_spec(spec).with_add_connected(true);
@@ -257,24 +270,29 @@ impl Resource for Host {
             let add = api::AddHostTask::new(&parent).with_spec(spec).with_as_connected(true);
             cx.run("adding the host", add.with_license(key)).await
         };
-        only_host(cx, added.map_err(|error| self.explain(cx, error))?).await
+        let added = or_look(added, look).await.map_err(|error| self.explain(cx, error))?;
+        identify(cx, &added.id, || async { Ok(existing_host(cx, &added.id).await?.id) }).await
     }
 
     async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
         cx.require_vcenter("a Host").await?;
         let found = match given {
             _ if given.contains('/') => cx.vim().find_by_path(&paths::escaped(given)).await?,
-            _ if given.starts_with("domain-s") => Some(MoRef::of::<api::ComputeResource>(given)),
+            _ if given.starts_with(STANDALONE) => Some(MoRef::of::<api::ComputeResource>(given)),
             _ => None,
         };
         match found.filter(|found| found.kind == "ComputeResource") {
-            Some(standalone) => only_host(cx, standalone).await,
+            Some(standalone) => Ok(existing_host(cx, &standalone.id).await?.id),
             None => paths::import_id::<api::HostSystem>(cx, given).await,
         }
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
-        let host = MoRef::of::<api::HostSystem>(query.id);
+        let id = query.known.and_then(|known| given(&known.host_id)).unwrap_or(query.id);
+        let Some(host) = find_host(cx, id).await? else { return Ok(None) };
+        if host.id != query.id {
+            warn_of_stand_in(cx, query.id, &host.id).await;
+        }
         let Some(at) = cx.vim().try_read_located::<api::HostSystem>(&host, PROPERTIES).await? else {
             return Ok(None);
         };
@@ -307,9 +325,10 @@ impl Resource for Host {
             connected: connection_state(system).map(|state| state != "disconnected"),
             maintenance: system.runtime().and_then(|runtime| runtime.in_maintenance_mode()),
             lockdown,
-            license: if wants_licence { licence::assigned(cx, query.id).await? } else { None },
+            license: if wants_licence { licence::assigned(cx, &host.id).await? } else { None },
             services,
             labels: Labels::read(cx, &host, system, query.wants("tags")).await?,
+            host_id: Some(host.id).filter(|id| id != query.id),
             system: Some(system.clone()),
         }))
     }
@@ -326,7 +345,7 @@ impl Resource for Host {
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
-        let host = MoRef::of::<api::HostSystem>(&update.id);
+        let host = update.live.moref(&update.id);
         let system = update.as_read.system.as_ref().context("the host was not read")?;
         if let Err(error) = Self::connect(cx, &host, system, update).await {
             // The next read cannot ask the host, and must not take these for applied.
@@ -345,7 +364,7 @@ impl Resource for Host {
     }
 
     async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
-        let host = MoRef::of::<api::HostSystem>(id);
+        let host = self.moref(id);
         let machines =
             cx.vim().read_related::<api::VirtualMachine>(&host, "vm", &["name", "config.managedBy"]).await?;
         // vCenter puts its own agents on the hosts of every cluster.
@@ -374,11 +393,19 @@ impl Resource for Host {
     }
 }
 
-/// The id of a host, or of the one in a standalone compute resource.
-async fn only_host(cx: &Cx, object: MoRef) -> Result<String> {
-    if object.is::<api::HostSystem>() {
-        return Ok(object.id);
+/// How the id of the compute resource that wraps a standalone host begins.
+const STANDALONE: &str = "domain-s";
+
+/// The host with this id, or the one in the standalone compute resource with it. `None` if that is gone.
+async fn find_host(cx: &Cx, id: &str) -> Result<Option<MoRef>> {
+    if !id.starts_with(STANDALONE) {
+        return Ok(Some(MoRef::of::<api::HostSystem>(id)));
     }
-    let wrapper: api::ComputeResource = cx.vim().read(&object, &["host"]).await?;
-    Ok(wrapper.host().next().with_context(|| format!("{object} has no host"))?.id.clone())
+    let wrapper = MoRef::of::<api::ComputeResource>(id);
+    let wrapper = cx.vim().try_read::<api::ComputeResource>(&wrapper, &["host"]).await?;
+    wrapper.map(|it| it.host().next().cloned().with_context(|| format!("{id} lists no host"))).transpose()
+}
+
+async fn existing_host(cx: &Cx, id: &str) -> Result<MoRef> {
+    find_host(cx, id).await?.with_context(|| format!("{id} does not exist"))
 }

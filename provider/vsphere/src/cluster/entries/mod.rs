@@ -9,6 +9,8 @@ pub mod overrides;
 pub mod rules;
 
 use self::lists::{ConfigurationOf, Key, Listed, Owner};
+use crate::connection::or_look;
+use crate::identity::{identify, warn_of_stand_in};
 use crate::inventory::paths;
 use crate::prelude::*;
 
@@ -50,10 +52,20 @@ fn split(id: &str) -> Result<(&str, &str)> {
     id.split_once(':').with_context(|| format!("{id} is not a cluster's id, a colon and a key"))
 }
 
+/// The key of a rule whose number could not be read when it was created. Such a rule is found by its name.
+const UNNUMBERED: &str = "unnumbered";
+
+fn is_unnumbered<L: Listed>(key: &str) -> bool {
+    matches!(L::KEY, Key::Number) && key == UNNUMBERED
+}
+
 /// `None` if the entry, its cluster or the machine that it is about is gone.
-async fn find<L: Listed>(cx: &Cx, id: &str) -> Result<Option<L>> {
+async fn find<L: Listed>(cx: &Cx, id: &str, label: &str) -> Result<Option<L>> {
     let (cluster_id, key) = split(id)?;
     let Some(configuration) = L::Owner::try_read(cx, cluster_id).await? else { return Ok(None) };
+    if is_unnumbered::<L>(key) {
+        return Ok(L::all(&configuration).find(|info| info.label() == Some(label)));
+    }
     let Some(handle) = L::KEY.handle(cx, key).await? else { return Ok(None) };
     Ok(L::all(&configuration).find(|info| info.handle().as_ref() == Some(&handle)))
 }
@@ -62,6 +74,13 @@ async fn find<L: Listed>(cx: &Cx, id: &str) -> Result<Option<L>> {
 fn key_named<L: Listed>(configuration: &ConfigurationOf<L>, name: &str) -> Option<String> {
     let handle = L::all(configuration).find(|info| info.label() == Some(name))?.handle()?;
     handle.get::<i32>().map(|number| number.to_string()).or_else(|| handle.as_str().map(str::to_owned))
+}
+
+async fn numbered_id<E: Entry>(cx: &Cx, cluster_id: &str, name: &str) -> Result<String> {
+    let configuration = Cluster::<E>::read(cx, Cluster::<E>::PROPERTY, cluster_id).await?;
+    let key = key_named::<E::Info>(&configuration, name)
+        .with_context(|| format!("vCenter accepted the {} {name}, but does not list it", E::Info::NOUN))?;
+    Ok(format!("{cluster_id}:{key}"))
 }
 
 impl<E: Entry> Resource for InCluster<E> {
@@ -99,18 +118,21 @@ impl<E: Entry> Resource for InCluster<E> {
             return Err(cx.name_conflict(&format!("the {noun} {label}"), &format!("{cluster_id}:{key}")));
         }
 
-        let spec = E::Info::spec("add", Some(info), None);
-        Cluster::<E>::edit(cx, &format!("adding the {noun} {label}"), cluster_id, spec).await?;
         let key = match E::Info::KEY {
-            Key::Number => {
-                let after = Cluster::<E>::read(cx, Cluster::<E>::PROPERTY, cluster_id).await?;
-                key_named::<E::Info>(&after, label)
-                    .with_context(|| format!("vCenter accepted the {noun} {label}, but does not list it"))?
-            }
+            Key::Number => UNNUMBERED.to_owned(),
             Key::Name => label.to_owned(),
             Key::Machine | Key::Host => label.to_lowercase(),
         };
-        Ok(format!("{cluster_id}:{key}"))
+        let (id, spec) = (format!("{cluster_id}:{key}"), E::Info::spec("add", Some(info), None));
+        let _shield = cx.shield();
+        let added = Cluster::<E>::edit(cx, &format!("adding the {noun} {label}"), cluster_id, spec).await;
+        let look =
+            async { Ok(find::<E::Info>(cx, &id, label).await?.filter(|it| !it.is_vacant()).map(drop)) };
+        or_look(added, look).await?;
+        if !is_unnumbered::<E::Info>(&key) {
+            return Ok(id);
+        }
+        identify(cx, &id, || numbered_id::<E>(cx, cluster_id, label)).await
     }
 
     async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
@@ -138,8 +160,12 @@ impl<E: Entry> Resource for InCluster<E> {
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
-        let Some(info) = find::<E::Info>(cx, query.id).await? else { return Ok(None) };
-        let entry = E::describe(cx, split(query.id)?.0, &info).await?;
+        let ((cluster_id, key), label) = (split(query.id)?, query.known.map_or("", |known| known.0.label()));
+        let Some(info) = find::<E::Info>(cx, query.id, label).await? else { return Ok(None) };
+        if is_unnumbered::<E::Info>(key) {
+            warn_of_stand_in(cx, query.id, &numbered_id::<E>(cx, cluster_id, label).await?).await;
+        }
+        let entry = E::describe(cx, cluster_id, &info).await?;
         let noun = E::Info::NOUN;
         ensure!(
             entry.is_some() || query.known.is_some(),
@@ -151,7 +177,7 @@ impl<E: Entry> Resource for InCluster<E> {
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
         let (target, noun) = (&update.target.0, E::Info::NOUN);
-        let current = find::<E::Info>(cx, &update.id).await?;
+        let current = find::<E::Info>(cx, &update.id, update.live.0.label()).await?;
         let current = current.context("it was deleted while it was being changed; run `pulumi refresh`")?;
         let spec = E::Info::spec("edit", Some(target.info(cx, Some(&current)).await?), None);
         Cluster::<E>::edit(cx, &format!("changing the {noun} {}", target.label()), target.cluster_id(), spec)
@@ -159,7 +185,7 @@ impl<E: Entry> Resource for InCluster<E> {
     }
 
     async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
-        let Some(current) = find::<E::Info>(cx, id).await? else { return Ok(()) };
+        let Some(current) = find::<E::Info>(cx, id, self.0.label()).await? else { return Ok(()) };
         let spec = match current.remnant() {
             Some(remnant) => E::Info::spec("edit", Some(remnant), None),
             None => E::Info::spec("remove", None, current.handle()),
@@ -167,7 +193,7 @@ impl<E: Entry> Resource for InCluster<E> {
         let doing = format!("removing the {} {}", E::Info::NOUN, self.0.label());
         match Cluster::<E>::edit(cx, &doing, split(id)?.0, spec).await {
             // Deleting a machine takes its rules and overrides with it, perhaps at this very moment.
-            Err(error) if !matches!(find::<E::Info>(cx, id).await, Ok(None)) => Err(error),
+            Err(error) if !matches!(find::<E::Info>(cx, id, self.0.label()).await, Ok(None)) => Err(error),
             _ => Ok(()),
         }
     }

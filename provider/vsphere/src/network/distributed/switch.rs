@@ -3,6 +3,8 @@ use super::netflow::Netflow;
 use super::port_policy::{Edit, PortPolicy, Scope, setting_of};
 use super::pvlan::Mapping;
 use super::traffic::Traffic;
+use crate::connection::or_look;
+use crate::identity::{identify, warn_of_stand_in};
 use crate::inventory::paths::{self, FolderKind};
 use crate::labels::Labels;
 use crate::network::{DISCOVERY_OPERATIONS, DISCOVERY_PROTOCOLS, addresses, owned, text};
@@ -106,6 +108,19 @@ fn product(version: &str) -> api::DistributedVirtualSwitchProductSpec {
 
 fn entries<T>(list: &Option<Vec<T>>) -> &[T] {
     list.as_deref().unwrap_or_default()
+}
+
+/// The switch whose managed object id stands in for a UUID that could not be read when it was created.
+fn stand_in(id: &str) -> Option<MoRef> {
+    id.starts_with("dvs-").then(|| MoRef::of::<api::VmwareDistributedVirtualSwitch>(id))
+}
+
+async fn find(cx: &Cx, id: &str) -> Result<Option<MoRef>> {
+    if let Some(switch) = stand_in(id) { Ok(Some(switch)) } else { super::find(cx, id).await }
+}
+
+async fn require(cx: &Cx, id: &str) -> Result<MoRef> {
+    if let Some(switch) = stand_in(id) { Ok(switch) } else { super::require(cx, "id", id).await }
 }
 
 impl DistributedVirtualSwitch {
@@ -215,8 +230,9 @@ impl Resource for DistributedVirtualSwitch {
         let spec = api::DVSCreateSpec::new().with_config_spec(config);
         let spec = spec.with_product_info(self.version.as_deref().map(product));
         let _shield = cx.shield();
-        let switch = cx.run("creating the switch", api::CreateDvsTask::new(&folder).with_spec(spec)).await?;
-        super::uuid_of(cx, &switch).await
+        let created = cx.run("creating the switch", api::CreateDvsTask::new(&folder).with_spec(spec)).await;
+        let switch = or_look(created, async { Ok(cx.vim().find_child(&folder, &self.name).await?) }).await?;
+        identify(cx, &switch.id, || super::uuid_of(cx, &switch)).await
     }
 
     async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
@@ -228,11 +244,14 @@ impl Resource for DistributedVirtualSwitch {
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
-        let Some(switch) = super::find(cx, query.id).await? else { return Ok(None) };
+        let Some(switch) = find(cx, query.id).await? else { return Ok(None) };
         let found =
             cx.vim().try_read_located::<api::DistributedVirtualSwitch>(&switch, &["config", "customValue"]);
         let Some(at) = found.await? else { return Ok(None) };
         let config = super::config_of(&at.object)?;
+        if stand_in(query.id).is_some() {
+            warn_of_stand_in(cx, query.id, &at.path()).await;
+        }
         let discovery = config.link_discovery_protocol_config();
         let mut ports = PortPolicy::of(&setting_of(config.default_port_config()), Scope::InForce);
         let mut mappings = Mapping::all(config);
@@ -273,7 +292,7 @@ impl Resource for DistributedVirtualSwitch {
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
-        let (update, switch) = (&*update, super::require(cx, "id", &update.id).await?);
+        let (update, switch) = (&*update, require(cx, &update.id).await?);
         if update.changed(|switch| &switch.folder).is_some() {
             let folder = update.target.parent(cx).await?;
             cx.run("moving the switch", api::MoveIntoFolderTask::new(&folder).with_list([&switch])).await?;
@@ -292,7 +311,7 @@ impl Resource for DistributedVirtualSwitch {
     }
 
     async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
-        let switch = super::require(cx, "id", id).await?;
+        let switch = require(cx, id).await?;
         let config = super::read_config(cx, &switch).await?;
         let groups = cx.vim().read_related::<api::Network>(&switch, "portgroup", &["name"]).await?;
         let is_content =
