@@ -69,6 +69,32 @@ def test_it_moves_into_and_out_of_a_cluster(lab, engine):
     assert engine.import_("Host", "/DC0/host/esx9.example.com").id == made.id
 
 
+def test_ctrl_c_during_a_move_returns_it_to_service(lab, engine):
+    made = engine.create("Host", in_cluster())
+    lab.fault("hold", method="MoveIntoFolder_Task")
+    running = engine.start(made.up, host(), preview=False)
+    lab.wait_for_request("MoveIntoFolder_Task")
+    engine.cancel()
+    with pytest.raises(Failed, match="cancelled"):
+        running.result()
+    assert not live(lab, made).runtime.inMaintenanceMode
+
+
+def test_the_next_update_ends_the_maintenance_of_a_move_and_no_other(lab, engine):
+    made = engine.create("Host", in_cluster())
+    lab.fault("task-error", method="ExitMaintenanceMode_Task", fault="Timedout")
+    with pytest.raises(Failed, match="leaving maintenance mode failed"):
+        made.up(host())
+    made.refresh()
+    assert "still in maintenance mode" in made.state.init_errors[0]
+    made.up(host())
+    assert not live(lab, made).runtime.inMaintenanceMode
+
+    lab.wait(live(lab, made).EnterMaintenanceMode_Task(0))
+    made.up(in_cluster())
+    assert live(lab, made).runtime.inMaintenanceMode
+
+
 def test_only_a_new_address_disturbs_a_connected_host(lab, engine):
     made = engine.create("Host", host())
     lab.mark()

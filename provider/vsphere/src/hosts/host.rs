@@ -65,6 +65,10 @@ pub struct Host {
     #[serde(rename = "__hostId")]
     #[schemars(transform = optional_output())]
     host_id: Option<String>,
+    /// Set while the host is in maintenance mode only for a move, so that a later update takes it out.
+    #[serde(rename = "__drained")]
+    #[schemars(transform = optional_output())]
+    drained: Option<bool>,
     #[serde(skip)]
     system: Option<api::HostSystem>,
 }
@@ -145,27 +149,31 @@ impl Host {
         cx: &Cx,
         host: &MoRef,
         at: &vim::Located<api::HostSystem>,
-        update: &Comparison<Self>,
+        update: &mut Comparison<Self>,
     ) -> Result<()> {
         let mut in_maintenance =
             at.object.runtime().and_then(|runtime| runtime.in_maintenance_mode()) == Some(true);
-        let wanted =
-            update.set(|host| &host.maintenance).or(update.declared.maintenance).unwrap_or(in_maintenance);
+        let wanted = update.set(|host| &host.maintenance).or(update.declared.maintenance);
+        let wanted = wanted.unwrap_or(in_maintenance && update.live.drained.is_none());
         let (cluster, datacenter) = (given(&update.target.cluster), given(&update.live.datacenter));
         let mut moved = Ok(());
         if Self::is_moving(update) && cluster != cluster_of(at) {
             let destination = placement::destination(cx, cluster, datacenter).await?;
             if cluster_of(at).is_some() && !in_maintenance {
-                placement::set_maintenance(cx, host, true).await?;
+                update.target.drained = (!wanted).then_some(true);
+                placement::enter_maintenance(cx, host).await?;
                 in_maintenance = true;
             }
             moved = placement::move_into(cx, host, &destination).await;
         }
-        let restored = if in_maintenance == wanted {
-            Ok(())
-        } else {
-            placement::set_maintenance(cx, host, wanted).await
+        let restored = match (in_maintenance, wanted) {
+            (false, true) => placement::enter_maintenance(cx, host).await,
+            (true, false) => placement::leave_maintenance(cx, host).await,
+            _ => Ok(()),
         };
+        if restored.is_ok() {
+            update.target.drained = None;
+        }
         moved.and(restored)
     }
 
@@ -249,6 +257,9 @@ impl Resource for Host {
             let verb = if given(&live.cluster).is_some() { "will" } else { "may" };
             report.warn(format!("{} {verb} pass through maintenance mode because of cluster", live.hostname));
         }
+        if live.drained.is_some() {
+            report.unsettle("maintenance");
+        }
         if target.cluster_managed != live.cluster_managed {
             report.unsettle("cluster");
         }
@@ -307,6 +318,7 @@ impl Resource for Host {
             query.known.map_or((None, None), |known| (known.lockdown.clone(), known.services.clone()))
         };
         let has_own_cluster = program.is_none_or(|program| program.cluster_managed != Some(true));
+        let maintenance = system.runtime().and_then(|runtime| runtime.in_maintenance_mode());
         let wants_licence = query.known.is_some() && query.wants("license");
         Ok(Some(Host {
             // Programs that the bridged provider's import wrote have no name, and ask for none.
@@ -323,14 +335,20 @@ impl Resource for Host {
             cluster: Some(cluster_of(&at).filter(|_| has_own_cluster).unwrap_or_default().to_owned()),
             cluster_managed: None,
             connected: connection_state(system).map(|state| state != "disconnected"),
-            maintenance: system.runtime().and_then(|runtime| runtime.in_maintenance_mode()),
+            maintenance,
             lockdown,
             license: if wants_licence { licence::assigned(cx, &host.id).await? } else { None },
             services,
             labels: Labels::read(cx, &host, system, query.wants("tags")).await?,
             host_id: Some(host.id).filter(|id| id != query.id),
+            drained: query.known.and_then(|known| known.drained).filter(|_| maintenance == Some(true)),
             system: Some(system.clone()),
         }))
+    }
+
+    fn unfinished(&self) -> Option<framework::Unfinished> {
+        let reason = "it is still in maintenance mode after a move; `pulumi up` takes it out";
+        self.drained.map(|_| framework::Unfinished { reason: reason.to_owned(), is_bare: false })
     }
 
     fn trim_import(&mut self) {

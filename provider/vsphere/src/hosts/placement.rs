@@ -5,17 +5,18 @@ use crate::prelude::*;
 /// Without DRS nothing moves the running virtual machines away, and the task would wait for ever.
 const MAINTENANCE_SECONDS: i32 = 30 * 60;
 
-pub async fn set_maintenance(cx: &Cx, host: &MoRef, enter: bool) -> Result<()> {
-    if enter {
-        let task = api::EnterMaintenanceModeTask::new(host).with_timeout(MAINTENANCE_SECONDS);
-        cx.run("entering maintenance mode", task.with_evacuate_powered_off_vms(true)).await
-    } else {
-        cx.run(
-            "leaving maintenance mode",
-            api::ExitMaintenanceModeTask::new(host).with_timeout(MAINTENANCE_SECONDS),
-        )
+pub async fn enter_maintenance(cx: &Cx, host: &MoRef) -> Result<()> {
+    let task = api::EnterMaintenanceModeTask::new(host).with_timeout(MAINTENANCE_SECONDS);
+    cx.run("entering maintenance mode", task.with_evacuate_powered_off_vms(true)).await
+}
+
+/// It runs after Ctrl-C too, which must not strand a host that was only passing through.
+pub async fn leave_maintenance(cx: &Cx, host: &MoRef) -> Result<()> {
+    let _shield = cx.shield();
+    let exit = api::ExitMaintenanceModeTask::new(host).with_timeout(MAINTENANCE_SECONDS);
+    cx.showing("leaving maintenance mode", cx.vim().run(exit))
         .await
-    }
+        .context("leaving maintenance mode failed")
 }
 
 /// The cluster with this id, or else the datacenter's host folder.
