@@ -11,7 +11,9 @@ BROWSE, POWER_ON, POWER_OFF = (
     "VirtualMachine.Interact.PowerOff",
 )
 IMPLIED = {"System.Anonymous", "System.Read", "System.View"}
-ALICE, BOB, OPERATORS = (rf"VSPHERE.LOCAL\{name}" for name in ("alice", "bob", "Operators"))
+ALICE, BOB, CAROL, OPERATORS = (
+    rf"VSPHERE.LOCAL\{name}" for name in ("alice", "bob", "carol", "Operators")
+)
 
 
 def role_in(lab, id):
@@ -201,6 +203,30 @@ def test_grants_made_before_a_failure_stay_in_state(lab, engine, folder):
     assert set(grants_on(lab, folder)) == {ALICE}
     ours.destroy()
     assert grants_on(lab, folder) == {}
+
+
+@pytest.mark.parametrize("refreshed", [False, True])
+@pytest.mark.parametrize("then", ["revert", "destroy"])
+def test_a_grant_made_by_a_failed_update_stays_ours(lab, engine, folder, refreshed, then):
+    program = on_folder(folder._moId, grant(ALICE))
+    ours = engine.create("EntityPermissions", program)
+    grant_outside(lab, folder, CAROL)
+    with pytest.raises(Failed, match="there is no role 77"):
+        ours.up(
+            on_folder(folder._moId, grant(ALICE), grant(BOB), grant(OPERATORS, "77", group=True))
+        )
+    assert set(grants_on(lab, folder)) == {ALICE, BOB, CAROL}
+    if refreshed:
+        ours.refresh()
+    if then == "revert":
+        assert ours.up(program).op == "update"
+        assert set(grants_on(lab, folder)) == {ALICE, CAROL}
+        grant_outside(lab, folder, BOB)
+        ours.refresh()
+        assert ours.up().op == "same"
+    else:
+        ours.destroy()
+        assert set(grants_on(lab, folder)) == {CAROL}
 
 
 def test_a_name_that_vcenter_spells_differently_can_be_corrected(lab, engine, folder):

@@ -92,6 +92,20 @@ def test_passwords_are_secret_and_follow_the_program(lab, engine):
     assert stored(lab).spec.identity.identification.joinDomain == "ad.test"
 
 
+@pytest.mark.parametrize("fault", ["ConcurrentAccess", "NoPermission"])
+def test_a_first_password_is_sent_again_after_a_refusal(lab, engine, fault):
+    options = {"computerName": "win", "workgroup": "LAB"}
+    made = engine.create(TOKEN, windows(windowsOptions=options))
+    program = windows(windowsOptions=options | {"adminPassword": "first-Secret1"})
+    lab.fault("fault", method="OverwriteCustomizationSpec", fault=fault)
+    if fault == "NoPermission":
+        with pytest.raises(Failed, match="privilege"):
+            made.up(program)
+    made.up(program)
+    assert lab.faults_fired() == 1
+    assert stored(lab).spec.identity.guiUnattended.password.value == "first-Secret1"
+
+
 def test_what_the_program_cannot_say_survives_an_update(lab, engine):
     engine.create(TOKEN, windows(windowsOptions=JOINED, networkInterfaces=[{}]))
     item = stored(lab)

@@ -52,6 +52,24 @@ def test_only_the_programs_own_attributes_are_cleared(lab, engine):
     assert values() == {foreign: "backup"}
 
 
+@pytest.mark.parametrize("refreshed", [False, True])
+def test_labels_added_by_a_failed_update_go_when_the_program_drops_them(lab, engine, refreshed):
+    (tag,) = make_tags(engine, "a")
+    manager = lab.content.customFieldsManager
+    first, second = (str(manager.AddCustomFieldDef(name).key) for name in "ab")
+    ours = engine.create("Folder", folder(lab))
+    lab.fault("fault", method="SetField", nth=2, fault="NoPermission")
+    with pytest.raises(Failed, match="privilege"):
+        ours.up(folder(lab, tags=[tag], customAttributes={first: "1", second: "2"}))
+    live = engine.get("Folder", ours.id)
+    assert (live["tags"], live["customAttributes"]) == ([tag], {first: "1"})
+    if refreshed:
+        ours.refresh()
+    ours.up(folder(lab))
+    live = engine.get("Folder", ours.id)
+    assert not (live.get("tags") or live.get("customAttributes"))
+
+
 @pytest.mark.parametrize("nth", [1, 2])
 def test_an_expired_rest_session_is_renewed(lab, engine, nth):
     tags = make_tags(engine, "a")

@@ -14,6 +14,7 @@
 //! The resource supplies only `create`, `read`, `update` and `delete`. Unknowns and secret wrappers never
 //! reach those.
 
+mod additions;
 mod change;
 mod check;
 mod config;

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::inspect::conceal;
 use super::{Lifecycle, Outcome, Program, Stored};
+use crate::additions::{self, ADDED};
 use crate::change::{Change, ChangeKind};
 use crate::context::Context;
 use crate::erased::{Instance, Reading, Work};
@@ -14,7 +15,8 @@ use crate::path::Path;
 use crate::report::Report;
 use crate::resource::{Comparison, Provider, Wanted};
 use crate::rules::Impact;
-use crate::value::{is_hidden, members, put};
+use crate::shape::Shape;
+use crate::value::{empty, is_hidden, members, put};
 
 /// How often an update is computed afresh when someone else changed the object first.
 const CONFLICT_ATTEMPTS: u32 = 5;
@@ -31,6 +33,8 @@ struct Convergence<'a> {
     seen: Value,
     /// What the resource was last asked to make of it, with its own notes.
     attempted: Option<Value>,
+    /// See [`additions`].
+    added: Value,
 }
 
 impl<P: Provider> Lifecycle<'_, P> {
@@ -56,8 +60,16 @@ impl<P: Provider> Lifecycle<'_, P> {
         };
         let seen = tidy(self.shape, seen, Side::Outputs);
         let wanted = Wanted::Only(program.mentioned().collect());
-        let mut run =
-            Convergence { id: &id, program, stored: None, ignored: &[], wanted, seen, attempted: None };
+        let mut run = Convergence {
+            id: &id,
+            program,
+            stored: None,
+            ignored: &[],
+            wanted,
+            seen,
+            attempted: None,
+            added: empty(),
+        };
         let error = match error {
             None => self.converge(cx, &mut run).await.err(),
             failed => failed,
@@ -75,8 +87,9 @@ impl<P: Provider> Lifecycle<'_, P> {
     ) -> Result<Outcome> {
         let wanted = Wanted::Only(program.mentioned().chain(stored.program.mentioned()).collect());
         let seen = stored.recorded.clone();
+        let added = seen.get(ADDED).cloned().unwrap_or_else(empty);
         let mut run =
-            Convergence { id, program, stored: Some(stored), ignored, wanted, seen, attempted: None };
+            Convergence { id, program, stored: Some(stored), ignored, wanted, seen, attempted: None, added };
         match self.converge(cx, &mut run).await {
             // Nothing was touched, so the state stays as it is.
             Err(error) if run.attempted.is_none() => Err(error),
@@ -139,7 +152,8 @@ impl<P: Provider> Lifecycle<'_, P> {
         let reading = cx.until_interrupted(self.observe(cx, run.id, last, known, &run.wanted)).await?;
         let Reading { value, unfinished, typed } = reading
             .context("it no longer exists; run `pulumi refresh`, and then `pulumi up` creates it again")?;
-        run.seen = if run.attempted.is_some() { self.forget_unapplied(value, &run.seen) } else { value };
+        run.seen =
+            if run.attempted.is_some() { forget_unapplied(self.shape, value, &run.seen) } else { value };
 
         let is_bare = unfinished.as_ref().map_or(run.stored.is_none(), |unfinished| unfinished.is_bare);
         let with_defaults =
@@ -175,6 +189,9 @@ impl<P: Provider> Lifecycle<'_, P> {
         } else {
             let previewed = run.stored.map(|old| self.compare(cx, goal, last, &old.recorded, run.ignored));
             drop(with_defaults);
+            if run.stored.is_some() {
+                additions::note(self.shape, &comparison.changes, &mut run.added);
+            }
             let work = Work { id: run.id, comparison, previewed, attempted: &mut target, as_read: typed };
             cx.with_grace(self.resource.update(cx, work)).await
         };
@@ -205,24 +222,29 @@ impl<P: Provider> Lifecycle<'_, P> {
         if error.is_some() {
             let known = run.attempted.as_ref().unwrap_or(&seen);
             match cx.with_grace(self.observe(cx, run.id, program, known, &run.wanted)).await {
-                Ok(Some(reading)) => seen = self.forget_unapplied(reading.value, &seen),
+                Ok(Some(reading)) => seen = forget_unapplied(self.shape, reading.value, &seen),
                 _ => {
                     let notes = members(run.attempted.as_ref()).filter(|(name, _)| is_hidden(name));
                     notes.for_each(|(name, note)| put(&mut seen, name, Some(note.clone())));
                 }
             }
         }
+        put(&mut seen, ADDED, Some(run.added).filter(|added| error.is_some() && *added != empty()));
         let outputs = self.outputs(run.id, &seen, program);
         Outcome { id: run.id.to_owned(), outputs, inputs: program.inputs.clone(), error }
     }
+}
 
-    /// Nothing can tell whether a write-only value arrived before the failure, so it is sent again.
-    fn forget_unapplied(&self, mut now: Value, before: &Value) -> Value {
-        for (name, _) in self.shape.fields().filter(|(_, member)| member.rules.write_only) {
+/// Nothing can tell whether a write-only value arrived before the failure, so it is sent again.
+fn forget_unapplied(block: &Shape, mut now: Value, before: &Value) -> Value {
+    for (name, member) in block.fields() {
+        if member.rules.write_only {
             put(&mut now, name, before.get(name).cloned());
+        } else if let Some(inner) = now.get_mut(name).filter(|_| member.is_block()) {
+            *inner = forget_unapplied(member, inner.take(), &before[name]);
         }
-        now
     }
+    now
 }
 
 fn missed(change: &Change) -> String {

@@ -9,6 +9,7 @@ mod preview;
 use serde_json::{Value, json};
 
 pub(crate) use self::autoname::Naming;
+use crate::additions::{self, ADDED};
 use crate::erased::AnyResource;
 use crate::inputs::{self, Side, tidy};
 use crate::merge::IMPORTED;
@@ -63,7 +64,10 @@ impl<'a, P> Lifecycle<'a, P> {
         Program { declared: inputs::declared(self.shape, &inputs), inputs }
     }
 
-    pub fn stored(&self, inputs: Value, outputs: Value) -> Stored {
+    pub fn stored(&self, mut inputs: Value, outputs: Value) -> Stored {
+        if let Some(added) = outputs.get(ADDED) {
+            additions::claim(self.shape, added, &mut inputs);
+        }
         let program = self.program(inputs);
         let mut outputs = tidy(self.shape, outputs, Side::Outputs);
         // It describes the exact outputs that the bridge wrote, and crashes the bridge when it is stale.
