@@ -18,8 +18,6 @@ def create_together(engine, lab, count):
 
 @pytest.mark.lab(*LATENCY)
 def test_one_customized_clone(lab, engine):
-    # A slower guest is reported more often.
-    lab.guest(step="1ms")
     # A busy machine only adds requests, by making reports late.
     for number in range(4):
         program = customized_clone(lab, number)
