@@ -229,6 +229,17 @@ def test_a_grant_made_by_a_failed_update_stays_ours(lab, engine, folder, refresh
         assert set(grants_on(lab, folder)) == {CAROL}
 
 
+def test_a_grant_that_a_failed_update_never_made_is_not_ours(lab, engine, folder):
+    program = on_folder(folder._moId, grant(ALICE))
+    ours = engine.create("EntityPermissions", program)
+    with pytest.raises(Failed, match="there is no role 77"):
+        ours.up(on_folder(folder._moId, grant(ALICE), grant(BOB, "77")))
+    grant_outside(lab, folder, BOB)
+    ours.refresh()
+    ours.destroy()
+    assert set(grants_on(lab, folder)) == {BOB}
+
+
 def test_a_name_that_vcenter_spells_differently_can_be_corrected(lab, engine, folder):
     ours = engine.resource("EntityPermissions", "ours")
     with pytest.raises(Failed, match=r"for bob as one for VSPHERE.LOCAL\\bob; spell"):

@@ -63,11 +63,13 @@ def test_labels_added_by_a_failed_update_go_when_the_program_drops_them(lab, eng
         ours.up(folder(lab, tags=[tag], customAttributes={first: "1", second: "2"}))
     live = engine.get("Folder", ours.id)
     assert (live["tags"], live["customAttributes"]) == ([tag], {first: "1"})
+    lab.content.customFieldsManager.SetField(lab.object("Folder", ours.id), int(second), "theirs")
     if refreshed:
         ours.refresh()
     ours.up(folder(lab))
     live = engine.get("Folder", ours.id)
-    assert not (live.get("tags") or live.get("customAttributes"))
+    assert not live.get("tags")
+    assert live["customAttributes"] == {second: "theirs"}
 
 
 @pytest.mark.parametrize("nth", [1, 2])

@@ -1,4 +1,4 @@
-//! The output `__added`: the entries that a failed update set out to add to collections.
+//! The output `__added`: the entries that a failed update added to collections.
 //!
 //! The engine keeps the old inputs after a failure, so without it they would count as someone else's, and
 //! a grant would outlive both its removal from the program and the resource.
@@ -11,7 +11,7 @@ use crate::path::Step;
 use crate::record::RECORD;
 use crate::rules::Impact;
 use crate::shape::{Kind, Shape};
-use crate::value::{empty, entries, members, put};
+use crate::value::{empty, entries, field, is_zero, members, put};
 
 pub(crate) const ADDED: &str = "__added";
 
@@ -32,6 +32,26 @@ pub(crate) fn note(shape: &Shape, changes: &[Change], added: &mut Value) {
             _ => {}
         }
     }
+}
+
+/// Those of `added` that the object is seen to have. One that never arrived may be someone else's, now or later.
+pub(crate) fn confirmed(shape: &Shape, added: &Value, seen: &Value) -> Option<Value> {
+    let mut confirmed = empty();
+    for (name, more) in members(Some(added)) {
+        let Some(collection) = shape.member(name) else { continue };
+        let arrived = match more {
+            Value::Array(more) => {
+                let pairs = more.iter().zip(pair(collection, more, entries(seen.get(name))));
+                pairs.filter_map(|(entry, at)| at.map(|_| entry.clone())).collect()
+            }
+            _ => {
+                let present = members(Some(more)).filter(|(key, _)| field(seen.get(name), key).is_some());
+                Value::Object(present.map(|(key, value)| (key.clone(), value.clone())).collect())
+            }
+        };
+        put(&mut confirmed, name, Some(arrived).filter(|arrived| !is_zero(arrived)));
+    }
+    Some(confirmed).filter(|confirmed| !is_zero(confirmed))
 }
 
 /// Makes stored inputs, and their record, say that the program named the added entries.

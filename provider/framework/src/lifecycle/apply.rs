@@ -229,7 +229,8 @@ impl<P: Provider> Lifecycle<'_, P> {
                 }
             }
         }
-        put(&mut seen, ADDED, Some(run.added).filter(|added| error.is_some() && *added != empty()));
+        let added = error.as_ref().and_then(|_| additions::confirmed(self.shape, &run.added, &seen));
+        put(&mut seen, ADDED, added);
         let outputs = self.outputs(run.id, &seen, program);
         Outcome { id: run.id.to_owned(), outputs, inputs: program.inputs.clone(), error }
     }
