@@ -98,6 +98,13 @@ pub trait Connected {
         deadline: Option<Deadline>,
     ) -> impl Future<Output = Result<M::Outcome>> + Send;
 
+    /// Like `run`, but starts and ends even after Ctrl-C, for a task that puts back what a change disturbed.
+    fn run_regardless<M: TaskMethod>(
+        &self,
+        doing: &str,
+        method: M,
+    ) -> impl Future<Output = vim::Result<M::Outcome>> + Send;
+
     /// Awaits `work` under a status line that shows the time spent, once that is worth showing.
     fn showing<T: Send>(
         &self,
@@ -145,6 +152,11 @@ impl Connected for Cx {
             }
             outcome => outcome.with_context(|| format!("{doing} failed")),
         }
+    }
+
+    async fn run_regardless<M: TaskMethod>(&self, doing: &str, method: M) -> vim::Result<M::Outcome> {
+        let _shield = self.shield();
+        self.showing(doing, self.vim().run(method)).await
     }
 
     async fn showing<T: Send>(&self, doing: &str, work: impl Future<Output = T> + Send) -> T {

@@ -12,11 +12,8 @@ pub async fn enter_maintenance(cx: &Cx, host: &MoRef) -> Result<()> {
 
 /// It runs after Ctrl-C too, which must not strand a host that was only passing through.
 pub async fn leave_maintenance(cx: &Cx, host: &MoRef) -> Result<()> {
-    let _shield = cx.shield();
     let exit = api::ExitMaintenanceModeTask::new(host).with_timeout(MAINTENANCE_SECONDS);
-    cx.showing("leaving maintenance mode", cx.vim().run(exit))
-        .await
-        .context("leaving maintenance mode failed")
+    cx.run_regardless("leaving maintenance mode", exit).await.context("leaving maintenance mode failed")
 }
 
 /// The cluster with this id, or else the datacenter's host folder.

@@ -60,7 +60,7 @@ pub async fn restore(cx: &Cx, vm: &MoRef) -> Result<bool> {
     let _shield = cx.shield();
     let is_off = current(cx, vm).await? == Some(Power::Off);
     if is_off {
-        cx.showing("restoring power", cx.vim().run(api::PowerOnVmTask::new(vm))).await?;
+        cx.run_regardless("restoring power", api::PowerOnVmTask::new(vm)).await?;
     }
     Ok(is_off)
 }

@@ -160,10 +160,9 @@ impl Host {
         )?;
         let moved = step.await;
         // Also after a failure or Ctrl-C, because nothing would bring the host back into service later.
-        let _shield = cx.shield();
         let exit = api::ExitMaintenanceModeTask::new(&self.moref).with_timeout(self.timeout);
         let doing = format!("taking {} out of maintenance mode", self.name());
-        let restored = cx.showing(&doing, cx.vim().run(exit)).await;
+        let restored = cx.run_regardless(&doing, exit).await;
         moved.and(restored.with_context(|| format!("{doing} failed; do so in vCenter")))
     }
 }
