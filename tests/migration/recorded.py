@@ -1,30 +1,28 @@
-"""The stacks that the bridged provider wrote, in ../shared/bridged/states."""
+"""The stacks that the bridged provider wrote, in the folder `bridged`."""
 
 import json
 import shutil
+from pathlib import Path
 
-from harness import from_state, shared
-from harness.checkout import SHARED
+from harness import from_state
 from harness.stack import read_program
 from harness.values import rewrite
 
-STATES = "bridged/states"
+STATES = Path(__file__).with_name("bridged")
 LOOKUPS = ("lookups", "lookups-created")
 
 
 def folders():
-    """Those with a program and its state. Without any, one whose test says that it skipped."""
-    root = SHARED / STATES
-    found = sorted(str(path.parent.relative_to(root)) for path in root.glob("**/Pulumi.yaml"))
-    return found or ["any"]
+    """Those with a program and its state."""
+    return sorted(str(path.parent.relative_to(STATES)) for path in STATES.glob("**/Pulumi.yaml"))
 
 
 def state(case, file="state.json"):
-    return json.loads(shared(f"{STATES}/{case}/{file}").read_text())
+    return json.loads((STATES / case / file).read_text())
 
 
 def program(case):
-    return read_program(shared(f"{STATES}/{case}/Pulumi.yaml"))
+    return read_program(STATES / case / "Pulumi.yaml")
 
 
 def entries(state):
@@ -48,7 +46,7 @@ def as_written(entry):
 def project(new_stack, case):
     """An empty stack with a recorded program and the files that it uploads."""
     stack = new_stack(program(case))
-    for file in shared(f"{STATES}/{case}").iterdir():
+    for file in (STATES / case).iterdir():
         if file.suffix in (".iso", ".ova"):
             shutil.copy(file, stack.folder)
     return stack

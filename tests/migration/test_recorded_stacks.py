@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import from_state, plain, schema, shared, walk
+from harness import from_state, plain, schema, walk
 from migration import recorded
 
 
@@ -40,7 +40,7 @@ def test_an_unchanged_program_changes_nothing(lab, engine, new_stack, case):
         lab.seed_vm(vm)
     stack = recorded.project(new_stack, case)
 
-    for file in sorted(shared(f"{recorded.STATES}/{case}").glob("state*.json")):
+    for file in sorted((recorded.STATES / case).glob("state*.json")):
         stack.import_state(file)
         with lab.recording() as calls:
             run = stack.preview()

@@ -7,7 +7,7 @@ from harness.outside import boots, disk_files
 from migration import recorded
 
 CASE = "vm-4.10.0-refreshed"
-VM_CASES = [case for case in recorded.folders() if case.startswith("vm-")] or [CASE]
+VM_CASES = [case for case in recorded.folders() if case.startswith("vm-")]
 CANONICAL = {"hvMode": "hvAuto", "eptRviMode": "automatic", "syncTimeWithHost": True}
 
 
