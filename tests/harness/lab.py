@@ -101,6 +101,19 @@ class Lab(Server):
     def clear_faults(self) -> None:
         self.control("DELETE", "/faults")
 
+    def property_rule(self, kind: str, path: str, **rule: Any) -> None:
+        """Makes replies ignore, blank or rewrite a property, also those that pyvmomi gets.
+
+        `property_rule("rewrite", "config.guestId", object="web", value="otherGuest")`
+        """
+        self.control("POST", "/property-rules", kind=kind, path=path, **rule)
+
+    def property_rules_fired(self) -> int:
+        return sum(rule["fired"] for rule in self.control("GET", "/property-rules"))
+
+    def clear_property_rules(self) -> None:
+        self.control("DELETE", "/property-rules")
+
     def release_tasks(self) -> None:
         """Lets the tasks that a `hold` rule keeps running finish."""
         self.control("POST", "/tasks/release")

@@ -198,9 +198,9 @@ func (l *lab) respond(routes *http.ServeMux, e *exchange, r *http.Request) {
 	case l.esxi && e.entry.Protocol == "rest":
 		http.NotFound(e, r)
 	case pattern != "":
-		routes.ServeHTTP(e, r)
+		l.serveWithPropertyRules(e, r, routes.ServeHTTP)
 	case e.entry.Protocol == "rest":
-		l.serveStockREST(e, r)
+		l.serveWithPropertyRules(e, r, l.serveStockREST)
 	default:
 		l.serveStock(e, r)
 	}

@@ -66,6 +66,9 @@ func (c *call) property(object mo.Reference, propertyPath string) (any, fault) {
 		} else if value.IsValid() {
 			value = concrete(value.FieldByIndex(wireFields(value.Type())[name].index))
 		}
+		if i == 0 {
+			value = c.reportedProperty(object.Reference(), name, value)
+		}
 	}
 	if !value.IsValid() || value.Kind() == reflect.String && value.Len() == 0 {
 		if name := c.nameOf(object.Reference()); propertyPath == "name" && name != "" {

@@ -78,7 +78,7 @@ func (c *call) answer() (reply []byte, f fault) {
 		}
 		var response any
 		if response, f = c.dispatch(); f == nil {
-			reply = encodeResponse(c.endpoint.Namespace, c.method, response)
+			reply = encodeResponse(c.endpoint.Namespace, c.method, c.reportedResponse(c.method, response))
 		}
 	})
 	if f != nil {

@@ -126,7 +126,7 @@ func serveSSO(l *lab, w http.ResponseWriter, r *http.Request) {
 		l.read(func() {
 			var result any
 			result, failure = ssoHandlers[envelope.Body.Call.XMLName](&ssoRequest{l, r, w.Header(), envelope.Header, envelope.Body.Raw})
-			reply, _ = xml.Marshal(result)
+			reply, _ = xml.Marshal(l.reportedResponse(envelope.Body.Call.XMLName.Local, result))
 		})
 	}
 	w.Header().Set("Content-Type", "text/xml; charset=utf-8")

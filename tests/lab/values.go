@@ -12,7 +12,7 @@ import (
 
 var timeType = reflect.TypeFor[time.Time]()
 
-// deepCopy copies a vSphere data object.
+// deepCopy copies a vSphere data object, or decoded JSON.
 func deepCopy[T any](value T) T {
 	detach(reflect.ValueOf(&value).Elem())
 	return value
@@ -41,6 +41,17 @@ func detach(v reflect.Value) {
 			reflect.Copy(duplicate, v)
 			for i := range v.Len() {
 				detach(duplicate.Index(i))
+			}
+			v.Set(duplicate)
+		}
+	case reflect.Map:
+		if !v.IsNil() {
+			duplicate := reflect.MakeMapWithSize(v.Type(), v.Len())
+			for key, value := range v.Seq2() {
+				entry := reflect.New(value.Type()).Elem()
+				entry.Set(value)
+				detach(entry)
+				duplicate.SetMapIndex(key, entry)
 			}
 			v.Set(duplicate)
 		}

@@ -2,9 +2,32 @@ package main
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
 )
+
+func init() {
+	computed("VirtualMachine", "config", func(_ *call, o mo.Reference) any { return withoutPasswords(o.(*machine).Config) })
+}
+
+// withoutPasswords empties the vApp properties of type password, which only the guest gets to see.
+// Source: API reference, VAppPropertyInfo.type.
+func withoutPasswords(config *vmConfig) *vmConfig {
+	if config == nil || config.VAppConfig == nil {
+		return config
+	}
+	reported := *config
+	reported.VAppConfig = deepCopy(config.VAppConfig)
+	properties := reported.VAppConfig.GetVmConfigInfo().Property
+	for i := range properties {
+		if strings.HasPrefix(properties[i].Type, "password") { // It may carry a length, as in password(8..).
+			properties[i].Value, properties[i].DefaultValue = "", ""
+		}
+	}
+	return &reported
+}
 
 // applyVApp edits vApp options. Source: API reference, VmConfigSpec and ArrayUpdateSpec. That a
 // standalone host keeps none is general knowledge, unchecked.
