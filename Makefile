@@ -171,8 +171,10 @@ format: $(PYTHON_TOOLS) ## Format Rust, Go and Python
 	$(VENV)/ruff check --quiet --select I --fix
 	$(VENV)/ruff format
 
+# Rust tests cannot skip at run time, so those on recordings of real servers are marked as ignored.
 test: check-schema tools sdk ## Run all tests (PYTEST_FLAGS=... narrows the end-to-end ones)
 	cargo test $(CARGO_FLAGS) --workspace
+	if [ -d ../shared/real ]; then cargo test $(CARGO_FLAGS) --workspace --tests -- --ignored; fi
 	go test -C tests/lab ./...
 	$(VENV)/pytest --numprocesses $(WORKERS) --dist loadgroup $(PYTEST_FLAGS)
 

@@ -1,6 +1,7 @@
 """The fixtures of the end-to-end tests. docs/testing.md shows them by example."""
 
 import os
+import re
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,6 +14,9 @@ os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 from harness import Engine, Host, Lab, Stack
 from harness.lifecycle import Case, run_lifecycle
 from harness.server import Server
+
+# What the repository cannot hold: recordings of real servers, and another project's binary.
+ALLOWED_SKIP = re.compile(r"\.\./shared/real/|needs a bridged binary")
 
 
 def pytest_addoption(parser):
@@ -37,6 +41,29 @@ def pytest_collection_modifyitems(config, items):
             items=[i for i in items if not i.get_closest_marker("vcenter")]
         )
         items[:] = [item for item in items if item.get_closest_marker("vcenter")]
+
+
+def fail_if_skipped(report):
+    """In CI a skip would pass unnoticed, so any but those of `ALLOWED_SKIP` is a failure."""
+    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+        _, _, reason = report.longrepr
+        if not ALLOWED_SKIP.search(reason):
+            report.outcome = "failed"
+            report.longrepr = (
+                f"{reason}\nWith CI=true a test may skip only for want of ../shared/real or of a"
+                " bridged binary: see docs/testing.md"
+            )
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))
 
 
 @pytest.fixture

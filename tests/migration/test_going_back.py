@@ -13,7 +13,7 @@ BRIDGED = Path(os.environ.get("BRIDGED_PROVIDER_DIR", "")).resolve()
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("BRIDGED_PROVIDER_DIR"),
-    reason="BRIDGED_PROVIDER_DIR does not name the folder of pulumi-vsphere 4.x's plugin",
+    reason="needs a bridged binary: BRIDGED_PROVIDER_DIR names the folder of pulumi-vsphere 4.x",
 )
 
 

@@ -13,7 +13,7 @@ BRIDGED = os.environ.get("BRIDGED_PROVIDER_DIR")
 
 pytestmark = pytest.mark.skipif(
     not BRIDGED,
-    reason="BRIDGED_PROVIDER_DIR does not name the folder of pulumi-vsphere 4.x's plugin",
+    reason="needs a bridged binary: BRIDGED_PROVIDER_DIR names the folder of pulumi-vsphere 4.x",
 )
 
 # What the bridged provider never settles on in its own stacks either, or only in the lab.

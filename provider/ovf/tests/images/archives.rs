@@ -24,10 +24,10 @@ async fn any_order_folder_and_spelling_of_entries() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs GNU tar")]
 async fn every_format_of_gnu_tar() {
-    if !Command::new("tar").arg("--version").output().is_ok_and(|tar| tar.stdout.starts_with(b"tar (GNU")) {
-        return eprintln!("skipped: GNU tar is absent");
-    }
+    let version = Command::new("tar").arg("--version").output().unwrap();
+    assert!(version.stdout.starts_with(b"tar (GNU"), "this test needs GNU tar");
     let folder = tempfile::tempdir().unwrap();
     let long = format!("{}.vmdk", "é".repeat(70));
     for (flags, name) in [

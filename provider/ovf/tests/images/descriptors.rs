@@ -30,11 +30,12 @@ fn respellings(text: &str) -> Vec<Vec<u8>> {
 }
 
 #[test]
+#[ignore = "needs ../shared/real/ovf"]
 fn real_descriptors_read_alike_in_every_spelling() {
-    let Ok(folder) = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/real/ovf").read_dir() else {
-        return eprintln!("skipped: ../shared/real/ovf is absent");
-    };
-    for path in folder.map(|entry| entry.unwrap().path()) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/real/ovf");
+    let paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!paths.is_empty(), "{} is empty", folder.display());
+    for path in paths {
         let text = std::fs::read_to_string(&path).unwrap();
         let expected = summary(text.as_bytes());
         assert_eq!(expected.contains("is a vApp"), text.contains("<VirtualSystemCollection"), "{path:?}");

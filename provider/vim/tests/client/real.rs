@@ -1,4 +1,5 @@
 //! Replays what real servers said, from recordings that are kept outside the repository.
+//! `make test` runs these ignored tests where the recordings are present.
 
 use crate::server::*;
 use serde_json::Value as Json;
@@ -6,14 +7,11 @@ use std::path::Path;
 use vim::types::*;
 use vim::{Error, Item, MoRef, Value};
 
-fn recording(name: &str) -> Option<Vec<Json>> {
+fn recording(name: &str) -> Vec<Json> {
     let path =
         Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../../shared/real/vcenter/{name}.jsonl"));
-    let Ok(text) = std::fs::read_to_string(&path) else {
-        eprintln!("skipped: {} is absent", path.display());
-        return None;
-    };
-    Some(text.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
+    let text = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 /// Answers each method as recorded. All that was read with `Fetch` comes back in one `RetrievePropertiesEx`.
@@ -46,8 +44,8 @@ async fn replay(exchanges: Vec<Json>) -> Server {
     .await
 }
 
-async fn fetched(name: &str) -> Option<Vec<Value>> {
-    let exchanges = recording(name)?;
+async fn fetched(name: &str) -> Vec<Value> {
+    let exchanges = recording(name);
     let has_value = |exchange: &&Json| {
         exchange["response"].as_str().unwrap().contains("<FetchResponse xmlns=\"urn:vim25\"><returnval")
     };
@@ -60,7 +58,7 @@ async fn fetched(name: &str) -> Option<Vec<Value>> {
     let contents = vim.retrieve(vec![filter]).await.unwrap();
     let values: Vec<_> = contents[0].prop_set().filter_map(|property| property.val().cloned()).collect();
     assert_eq!(values.len(), expected);
-    Some(values)
+    values
 }
 
 fn first<T: Item>(values: &[Value]) -> T::Ref<'_> {
@@ -68,8 +66,9 @@ fn first<T: Item>(values: &[Value]) -> T::Ref<'_> {
 }
 
 #[tokio::test]
+#[ignore = "needs ../shared/real/vcenter"]
 async fn a_virtual_machine() {
-    let Some(values) = fetched("vm").await else { return };
+    let values = fetched("vm").await;
     let config = first::<VirtualMachineConfigInfo>(&values);
     let hardware = config.hardware().unwrap();
     assert_eq!((hardware.num_cpu(), hardware.memory_mb()), (Some(1), Some(128)));
@@ -91,47 +90,44 @@ async fn a_virtual_machine() {
     server.client().start(ReconfigVmTask::new(&vm("a")).with_spec(spec)).await.unwrap();
     let sent = between(&server.requests("ReconfigVM_Task")[0].body, "<spec>", "</spec>").unwrap().to_owned();
     let sent = sent.replace("<deviceChange>", "").replace("</deviceChange>", "");
-    assert!(
-        recording("vm")
-            .unwrap()
-            .iter()
-            .any(|exchange| exchange["response"].as_str().unwrap().contains(&sent))
-    );
+    assert!(recording("vm").iter().any(|exchange| exchange["response"].as_str().unwrap().contains(&sent)));
 }
 
 #[tokio::test]
+#[ignore = "needs ../shared/real/vcenter"]
 async fn guests_hosts_datastores_networks_and_datacenters() {
-    let Some(guests) = fetched("vm-nics").await else { return };
+    let guests = fetched("vm-nics").await;
     assert_eq!(first::<GuestInfo>(&guests).guest_id(), Some("vmwarePhoton64Guest"));
 
-    let host = fetched("host").await.unwrap();
+    let host = fetched("host").await;
     let network = first::<HostConfigInfo>(&host).network().unwrap();
     assert_eq!(network.vswitch().next().unwrap().name(), Some("vSwitch0"));
     assert_eq!(network.vnic().next().unwrap().device(), Some("vmk0"));
     assert_eq!(first::<HostRuntimeInfo>(&host).connection_state(), Some("connected"));
 
-    let datastore = fetched("datastore").await.unwrap();
+    let datastore = fetched("datastore").await;
     assert_eq!(first::<DatastoreSummary>(&datastore).capacity(), Some(386_479_947_776));
-    assert_eq!(first::<NetworkSummary>(&fetched("network").await.unwrap()).accessible(), Some(true));
-    assert!(fetched("datacenter").await.unwrap().contains(&Value::from("DataCenter")));
-    assert!(first::<MoRef>(&fetched("container-view").await.unwrap()).is::<Datacenter>());
+    assert_eq!(first::<NetworkSummary>(&fetched("network").await).accessible(), Some(true));
+    assert!(fetched("datacenter").await.contains(&Value::from("DataCenter")));
+    assert!(first::<MoRef>(&fetched("container-view").await).is::<Datacenter>());
 }
 
 #[tokio::test]
+#[ignore = "needs ../shared/real/vcenter"]
 async fn views_storage_policies_and_a_bad_password() {
-    let Some(exchanges) = recording("bad-password") else { return };
+    let exchanges = recording("bad-password");
     let too_old = replay(exchanges.clone()).await.client().about().await.unwrap_err();
     assert_eq!(too_old.to_string(), "the server has vSphere 6.0: 7.0 or later is needed");
     assert!(matches!(replay(exchanges[1..].to_vec()).await.client().about().await, Err(Error::Login { .. })));
 
-    let vim = replay(recording("container-view").unwrap()).await.client();
+    let vim = replay(recording("container-view")).await.client();
     let create = CreateContainerView::new(vim.manager(ServiceContent::view_manager).await.unwrap());
     let view =
         vim.call(create.with_container(vim.root_folder().await.unwrap()).with_recursive(true)).await.unwrap();
     assert!(view.is::<ContainerView>());
     vim.call(DestroyView::new(&view)).await.unwrap();
 
-    let server = replay(recording("pbm").unwrap()).await;
+    let server = replay(recording("pbm")).await;
     let vim = server.client();
     let pbm = vim.pbm().await.unwrap();
     let manager = pbm.profile_manager().unwrap();
