@@ -38,6 +38,8 @@ class Engine:
     def __init__(self, config: Properties, env: Mapping[str, str] | None = None) -> None:
         self.config = dict(config)
         self.env = dict(env or {})
+        self.sends_old_outputs_to_check = True
+        """False plays an older engine, whose Check requests carry no outputs."""
         self.logs: list[Log] = []
         self.stderr = ""
         self._lock = threading.RLock()
@@ -132,7 +134,7 @@ class Engine:
         plugin = Plugin(self._address, clean_environment() | self.env)
         self._running.append(plugin)
         try:
-            plugin.handshake()
+            plugin.handshake(self.sends_old_outputs_to_check)
             yield plugin
         finally:
             self._running.remove(plugin)

@@ -103,14 +103,14 @@ class Plugin:
         message = "\n".join(partial.reasons) if partial else error.details()
         return Failed(message, method, partial=partial)
 
-    def handshake(self) -> None:
+    def handshake(self, sends_old_outputs_to_check: bool = True) -> None:
         request = rpc.ProviderHandshakeRequest(
             engine_address=self._engine_address,
             configure_with_urn=True,
             supports_views=True,
             supports_refresh_before_update=True,
             invoke_with_preview=True,
-            sends_old_outputs_to_check=True,
+            sends_old_outputs_to_check=sends_old_outputs_to_check,
         )
         self.call("Handshake", request)
         self.call("GetPluginInfo", Empty())

@@ -11,13 +11,20 @@ from pulumi.runtime.proto import provider_pb2 as rpc
 from .ignore_changes import with_ignored
 from .plugin import Failed, Plugin
 from .schema import as_program, schema, violations
-from .values import Properties, Unknown, decode, elided, encode, registered, restored, walk
+from .values import Properties, Unknown, decode, elided, encode, registered, restored, rewrite, walk
 
 if TYPE_CHECKING:
     from .engine import Engine
 
 _INVERSE = {"add": "delete", "add-replace": "delete-replace"}
 _INVERSE |= {after: before for before, after in _INVERSE.items()}
+
+
+def _without_private_keys(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    # `__defaults` is Pulumi's own convention, which the bridged provider follows too.
+    return {k: item for k, item in value.items() if k == "__defaults" or not k.startswith("__")}
 
 
 @dataclass
@@ -144,8 +151,15 @@ class Resource:
         with self._command() as (plugin, _):
             self.state = state = self._read_existing(plugin, id)
             assert state.inputs, "Read returned no inputs, so this resource cannot be imported"
-            self._check(plugin, state.inputs, state, Options(), self._random.randbytes(32))
+            # No engine sends outputs with the Check of an import.
+            old = replace(state, outputs={})
+            self._check(plugin, state.inputs, old, Options(), self._random.randbytes(32))
         self.program = as_program(state.inputs, self.token)
+
+    def drop_private_inputs(self) -> None:
+        """Leaves the inputs in state as the bridged provider writes them, with no notes of ours."""
+        state = self._existing
+        state.inputs = rewrite(state.inputs, _without_private_keys)
 
     def get(self, id: str) -> Properties:
         with self._command() as (plugin, _):
@@ -217,9 +231,10 @@ class Resource:
     def _check(
         self, plugin: Plugin, news: Properties, old: State | None, options: Options, seed: bytes
     ) -> Properties:
+        old_outputs = encode(old.outputs if old else {})
         request = rpc.CheckRequest(
             olds=encode(old.inputs if old else {}),
-            old_outputs=encode(old.outputs if old else {}),
+            old_outputs=old_outputs if self.engine.sends_old_outputs_to_check else None,
             news=encode(news),
             randomSeed=seed,
             autonaming=options.autonaming,  # type: ignore[arg-type]

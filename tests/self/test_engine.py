@@ -3,6 +3,7 @@
 import pytest
 
 from harness import UNKNOWN, Archive, Asset, Secret, Unknown
+from harness.plugin import Plugin
 from harness.schema import violations
 from harness.values import decode, elided, encode, registered, restored
 
@@ -25,6 +26,25 @@ def test_an_unknown_is_known_after_the_preview(engine, folder):
     result = engine.resource("Folder").up(folder | {"path": Unknown(Secret("b"))})
     assert result.preview.outputs["path"] == UNKNOWN
     assert result.outputs["path"] == Secret("b")
+
+
+@pytest.mark.parametrize("is_current", [True, False], ids=["current", "older"])
+def test_only_a_current_engine_sends_outputs_to_check(engine, folder, monkeypatch, is_current):
+    engine.sends_old_outputs_to_check = is_current
+    made = engine.create("Folder", folder)
+    last, send = {}, Plugin.call
+
+    def record(plugin, method, request):
+        last[method] = request
+        return send(plugin, method, request)
+
+    monkeypatch.setattr(Plugin, "call", record)
+    made.preview()
+    assert last["Handshake"].sends_old_outputs_to_check == is_current
+    assert last["Check"].HasField("old_outputs") == is_current
+    assert decode(last["Check"].old_outputs) == (made.outputs if is_current else {})
+    engine.import_("Folder", "/DC0/vm/a")
+    assert decode(last["Check"].old_outputs) == {}
 
 
 def test_parallel_resources_share_one_process(lab, engine, folder):

@@ -234,7 +234,7 @@ def test_an_attached_disk_is_taken_over_only_by_its_path(lab, engine, clone):
         with pytest.raises(Failed, match=r"disks\[2\] would take over .* volume.vmdk"):
             vm.preview(clone(disks=[OS, DATA, place | {"label": label, "size": 5}]))
     # In bridged state, another path does not count as an edit.
-    del vm.state.inputs["__declared"]
+    vm.drop_private_inputs()
     with pytest.raises(Failed, match="would take over"):
         vm.preview(
             clone(disks=[OS, DATA, place | {"attach": False, "path": "new.vmdk", "size": 5}])

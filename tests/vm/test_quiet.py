@@ -55,7 +55,7 @@ def test_defaults_in_old_state_are_no_diff(lab, engine, clone):
     """Fault case 6."""
     vm = engine.create("VirtualMachine", clone(), "web")
     filled = {"scsiType": "lsilogic", "cpuLimit": 7, "enableLogging": False}
-    vm.state.inputs.pop("__declared")
+    vm.drop_private_inputs()
     vm.state.inputs.update(filled, __defaults=sorted(filled))
     assert vm.preview().op == "same"
     assert_quiet(lab, vm, clone())
