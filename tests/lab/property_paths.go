@@ -15,7 +15,13 @@ type pathStep struct{ name, field, value string }
 
 var stepPattern = regexp.MustCompile(`^([^.\[\]]+)(?:\[([^=\]]+)=([^\]]*)\])?(?:\.|$)`)
 
+// wholeReply is the path of a REST reply that is a bare list or scalar.
+const wholeReply = "."
+
 func parsePath(path string) (steps []pathStep, err error) {
+	if path == wholeReply {
+		return []pathStep{{name: wholeReply}}, nil
+	}
 	for rest := path; rest != "" || steps == nil; {
 		found := stepPattern.FindStringSubmatch(rest)
 		if found == nil {

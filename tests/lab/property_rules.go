@@ -125,7 +125,11 @@ func (l *lab) serveWithPropertyRules(w http.ResponseWriter, r *http.Request, ser
 	if recorded.Code == http.StatusOK && decoder.Decode(&reply) == nil {
 		l.read(func() {
 			for _, rule := range rules {
-				reply = rule.apply(r.Method+r.URL.RequestURI(), reply)
+				if source := r.Method + r.URL.RequestURI(); rule.Path == wholeReply {
+					reply = rule.apply(source, map[string]any{wholeReply: reply}).(map[string]any)[wholeReply]
+				} else {
+					reply = rule.apply(source, reply)
+				}
 			}
 		})
 		body, _ = json.Marshal(reply)

@@ -91,6 +91,8 @@ func TestPropertyRulesChangeMethodsAndREST(t *testing.T) {
 	b.equal(description(), "")
 	b.onlyPropertyRule(fields{"kind": "rewrite", "url": id, "path": "value.description", "value": "third"})
 	b.equal(description(), "third")
+	b.onlyPropertyRule(fields{"kind": "rewrite", "url": id, "path": ".", "value": fields{"value": fields{"description": "all"}}})
+	b.equal(description(), "all")
 	b.onlyPropertyRule(fields{"kind": "blank", "url": "/elsewhere", "path": "value.description"})
 	b.equal(description(), "new")
 }
