@@ -1,12 +1,17 @@
-"""Random program edits, outside changes and refreshes. After each `up` the three promises hold."""
+"""Random edits, outside changes, refreshes, imports, unknowns, `ignoreChanges` and failed updates.
+
+After each `up` the three promises hold: no foreign disk is lost, preview announced every restart
+and every lost disk, and the next preview is empty.
+"""
 
 import copy
 import os
 import random
+import re
 
 import pytest
 
-from harness import Failed, outside, plain
+from harness import Failed, Unknown, outside, plain
 
 SEEDS = range(int(os.environ.get("HISTORIES", "4")))
 STEPS = 25
@@ -36,6 +41,14 @@ LIVE = {
 }
 # Refusals that a user is meant to meet, and which must then have changed nothing.
 REFUSALS = ("pulumi refresh", "snapshot", "puts it at", "cannot shrink")
+# An unknown `replaceTrigger` is left out: it previews a replacement, which covers everything.
+MAY_BE_UNKNOWN = [*SETTINGS, "disks", "networkInterfaces"]
+MAY_BE_IGNORED = ["annotation", "cpuLimit", "guestId", "hvMode", "memory", "numCpus"]
+MAY_FAIL = ["ReconfigVM_Task", "RelocateVM_Task", "MoveIntoFolder_Task"]
+
+
+def top_level(diff):
+    return {re.match(r"\w+", path)[0] for path in diff}
 
 
 class History:
@@ -44,6 +57,8 @@ class History:
         self.vm = engine.create("VirtualMachine", program, "web")
         self.applied = copy.deepcopy(program)
         self.foreign, self.labels, self.log = set(), 0, []
+        self.ignored = []
+        self.imported_files = {}
 
     def label(self):
         self.labels += 1
@@ -123,6 +138,34 @@ class History:
     def refresh(self):
         self.vm.refresh()
 
+    def toggle_ignored(self):
+        self.ignored = sorted({*self.ignored} ^ {self.random.choice(MAY_BE_IGNORED)})
+
+    def import_again(self):
+        """Forgets the VM and imports it, keeping the program."""
+        with self.lab.recording() as calls:
+            self.vm = self.vm.engine.import_("VirtualMachine", self.vm.id, "web")
+            assert self.vm.preview().op == "same"
+        assert calls.mutations == []
+        self.imported_files = {
+            disk.unitNumber: disk.backing.fileName
+            for disk in outside.devices(self.lab, self.vm, outside.Device.VirtualDisk)
+        }
+
+    def with_unknowns(self):
+        """The program, with a few inputs, entries or disk sizes that only `up` gets to know."""
+        program = copy.deepcopy(self.program)
+        declared = [name for name in MAY_BE_UNKNOWN if program.get(name) is not None]
+        edited = [name for name in declared if program[name] != self.applied.get(name)]
+        for name in sorted({self.random.choice(declared), self.random.choice(edited or declared)}):
+            holder, key = program, name
+            if isinstance(program[name], list) and self.random.random() < 0.6:
+                holder, key = program[name], self.random.randrange(len(program[name]))
+                if name == "disks" and self.random.random() < 0.3:
+                    holder, key = holder[key], "size"
+            holder[key] = Unknown(holder[key])
+        return program
+
     def step(self):
         edits = [self.set_value] * 4 + [
             self.add_disk,
@@ -136,21 +179,62 @@ class History:
             self.edit_outside,
             self.toggle_power,
             self.toggle_snapshot,
+            self.toggle_ignored,
+            self.import_again,
         ]
         for action in self.random.choices(
             [*edits, *others, self.refresh, self.refresh], k=self.random.randint(1, 3)
         ):
             self.log.append(action.__name__)
             action()
+        if self.random.random() < 0.3:
+            self.up_with_fault()
         self.up()
+
+    def up_with_fault(self):
+        """A failed update leaves a running VM running, and whatever follows must cope."""
+        lab, vm = self.lab, self.vm
+        if self.program.get("replaceTrigger") != self.applied.get("replaceTrigger"):
+            return
+        before = lab.describe(vm.id)
+        for method in self.random.sample(MAY_FAIL, 2):
+            lab.fault("task-error", method=method, fault="NoPermission")
+        try:
+            self.up()
+        except Failed:
+            self.log.append("failed")
+            after = lab.describe(vm.id)
+            assert after["powerOffs"] - before["powerOffs"] <= 1
+            assert after["powerState"] in (before["powerState"], self.wanted_power())
+            assert self.foreign <= set(lab.files()), "a foreign disk was deleted"
+        lab.clear_faults()
+        if self.random.random() < 0.5:
+            vm.refresh()
+
+    def wanted_power(self):
+        return {"on": "poweredOn", "off": "poweredOff"}.get(self.program.get("powerState"))
 
     def up(self):
         lab, vm = self.lab, self.vm
         id, before = vm.id, lab.describe(vm.id)
-        labels = {disk["uuid"]: disk["label"] for disk in plain(vm.outputs["disks"])}
+        # Until its first update, an imported VM's outputs have vSphere's labels.
+        declared = {disk.get("unitNumber", 0): disk["label"] for disk in plain(vm.inputs["disks"])}
+        labels = {
+            disk["uuid"]: {disk["label"], declared.get(disk["unitNumber"], disk["label"])}
+            for disk in plain(vm.outputs["disks"])
+        }
+        # An import cannot tell who added a disk, so an entry with its unit number takes it over.
+        self.foreign -= {
+            self.imported_files.get(disk.get("unitNumber")) for disk in self.program["disks"]
+        }
+        has_unknowns = self.random.random() < 0.3
+        program = self.with_unknowns() if has_unknowns else copy.deepcopy(self.program)
+        self.log.append(f"up({program}, ignore_changes={self.ignored})")
         try:
-            result = vm.up(copy.deepcopy(self.program))
+            result = vm.up(program, ignore_changes=self.ignored)
         except Failed as error:
+            if lab.faults_fired():
+                raise
             assert any(words in str(error) for words in REFUSALS), error
             after = lab.describe(id)
             assert [after[fact] for fact in ("disks", "powerOffs")] == [
@@ -165,23 +249,26 @@ class History:
         if vm.id != id:
             assert result.preview.op == "replace"
         else:
+            assert top_level(result.diff) <= top_level(result.preview.diff)
+            assert not top_level(result.diff) & {*self.ignored}
+            will = "(will|may)" if has_unknowns else "will"
             stops = after["powerOffs"] - before["powerOffs"]
-            assert stops <= ("will restart" in warned or "will be powered off" in warned), warned
+            assert stops <= bool(re.search(f"{will} (restart|be powered off)", warned)), warned
             if not self.program.get("powerState"):
                 assert after["powerState"] == before["powerState"]
             for uuid in {disk["uuid"] for disk in before["disks"]} - {
                 disk["uuid"] for disk in after["disks"]
             }:
-                assert labels[uuid] not in [disk["label"] for disk in self.program["disks"]]
-                assert f"the disk {labels[uuid]}" in warned
+                assert not labels[uuid] & {disk["label"] for disk in self.program["disks"]}
+                assert any(f"the disk {label}" in warned for label in labels[uuid]), warned
         if result.op != "same":  # without a refresh, an unchanged program does not look at the VM
             self.assert_matches()
-        assert vm.preview().op == "same"
+        assert vm.preview(self.program, ignore_changes=self.ignored).op == "same"
 
     def assert_matches(self):
         config = self.lab.vm(self.vm.id).config
         for name, read in LIVE.items():
-            assert self.program.get(name) in (None, read(config)), name
+            assert name in self.ignored or self.program.get(name) in (None, read(config)), name
         devices = config.hardware.device
         sizes = {
             d.unitNumber: d.capacityInKB >> 20
@@ -200,8 +287,9 @@ def test_the_promises_hold(lab, engine, clone, seed):
     lab.guest(step="1ms")
     history = History(seed, lab, engine, clone())
     try:
-        for _ in range(STEPS):
-            history.step()
+        with engine.shared():
+            for _ in range(STEPS):
+                history.step()
     except (AssertionError, Failed) as error:
         error.add_note(f"after {history.log[-6:]} with {history.program}")
         raise
