@@ -34,6 +34,8 @@ def run_example() -> None:
         for command in (
             "up",
             "refresh --expect-no-changes",
+            "stack export --file state.json",
+            "stack import --file state.json",
             "preview --expect-no-changes",
             "destroy",
         ):

@@ -30,6 +30,7 @@ def test_nothing_changes_after_the_first_up(lab, new_stack, example, stock_sdk):
     assert stack.refresh().changes == {}
     assert stack.up().changes == {}
     stack.import_state(stack.export())
+    assert stack.preview().changes == {}
     assert stack.refresh().changes == {}
     assert stack.up().changes == {}
     assert lab.mutations() == []
