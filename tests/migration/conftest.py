@@ -4,6 +4,9 @@ import pytest
 
 from migration import recorded
 
+# The scenarios hold assertions, and are not test modules.
+pytest.register_assert_rewrite("migration.released")
+
 
 @dataclass
 class Seeded:
