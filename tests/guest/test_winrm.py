@@ -56,7 +56,7 @@ def test_case_40_the_error_names_the_schemes_offered(winrm, log_in):
         log_in(winrm)
 
 
-def test_https_with_only_cbc_suites_and_a_channel_binding(start_guest, log_in):
+def test_https_with_a_channel_binding(start_guest, log_in):
     guest, other = (start_guest(WinRmGuest, https=True) for _ in range(2))
     log_in(guest)
     log_in(guest, caCert=None, insecure=True)
@@ -69,6 +69,34 @@ def test_https_with_only_cbc_suites_and_a_channel_binding(start_guest, log_in):
     guest.binding = other.binding
     with pytest.raises(Failed, match="rejected the password"):
         log_in(guest, timeout=2)
+
+
+@pytest.mark.parametrize("self_signed", [False, True])
+def test_a_certificate_may_name_the_host_only_in_its_subject(start_guest, log_in, self_signed):
+    def start(**certificate):
+        defaults = {"self_signed": self_signed, "common_name": "localhost"}
+        return start_guest(WinRmGuest, https=True, **defaults | certificate)
+
+    guest, other = (start(alternative_name=False) for _ in range(2))
+    log_in(guest, host="localhost")
+    for refused, changes in [
+        (guest, {"host": "127.0.0.1"}),
+        (guest, {"host": "localhost", "caCert": other.ca_cert}),
+        (start(alternative_name=True), {"host": "localhost"}),
+        (start(alternative_name=False, expired=True), {"host": "localhost"}),
+    ]:
+        with pytest.raises(Failed, match=r"TLS handshake.*connection\.caCert"):
+            log_in(refused, timeout=2, **changes)
+
+
+@pytest.mark.parametrize("alert", [False, True])
+def test_a_guest_with_only_cbc_suites_is_told_the_way_on(start_guest, log_in, alert):
+    guest = start_guest(WinRmGuest, https=True)
+    guest.offer_only_cbc_suites(alert)
+    with pytest.raises(Failed, match=r"TLS handshake.*2012 R2.*unset connection\.https") as failure:
+        log_in(guest, timeout=3)
+    # A connection that merely breaks may be a restart, so it is retried.
+    assert ("timed out" in str(failure.value)) != alert
 
 
 def test_a_wrong_password_is_not_tried_in_quick_succession(winrm, log_in):

@@ -60,9 +60,9 @@ class Fault:
 
 class WinRmGuest(Machine):
     """Like a default Windows, it offers only Negotiate and refuses plain bodies over HTTP. Its
-    HTTPS is that of Server 2012 R2, TLS 1.2 with CBC suites, and demands the channel binding."""
+    HTTPS is that of Server 2016, TLS 1.2 with GCM suites, and demands the channel binding."""
 
-    def __init__(self, root: Path, https: bool = False) -> None:
+    def __init__(self, root: Path, https: bool = False, **certificate: Any) -> None:
         programs.pwsh()
         super().__init__(root)
         _accounts()
@@ -76,13 +76,20 @@ class WinRmGuest(Machine):
         self.rejected_logins = 0
         self._fault: Fault | None = None
         self._tls: ssl.SSLContext | None = None
+        self._hangs_up = False
         self.binding: bytes | None = None
         if https:
-            self.ca_cert, self.binding = certificates.issue(root / "listener.pem")
+            self.ca_cert, self.binding = certificates.issue(root / "listener.pem", **certificate)
             self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             self._tls.load_cert_chain(root / "listener.pem")
             self._tls.maximum_version = ssl.TLSVersion.TLSv1_2
-            self._tls.set_ciphers("ECDHE-RSA-AES256-SHA384:ECDHE-RSA-AES128-SHA256")
+            self._tls.set_ciphers("ECDHE-RSA-AES256-GCM-SHA384:ECDHE-RSA-AES128-GCM-SHA256")
+
+    def offer_only_cbc_suites(self, alert: bool) -> None:
+        """Acts like Server 2012 R2. Without `alert`, it hangs up on a client's first message."""
+        assert self._tls
+        self._tls.set_ciphers("ECDHE-RSA-AES256-SHA384:ECDHE-RSA-AES128-SHA256")
+        self._hangs_up = not alert
 
     def connection(self, **changes: Any) -> dict[str, Any]:
         """The `connection` input for this guest."""
@@ -109,6 +116,10 @@ class WinRmGuest(Machine):
         self.shells.close_all()
 
     def serve(self, connection: socket.socket) -> None:
+        if self._hangs_up:
+            with connection:
+                connection.recv(1)
+            return
         if self._tls:
             connection = self._tls.wrap_socket(connection, server_side=True)
         with connection:

@@ -2,30 +2,43 @@
 
 use std::collections::BTreeMap;
 
-use crate::operation::{Backoff, Link};
+use crate::operation::{Backoff, Context};
 use crate::output::{Capture, Captured};
 use crate::{BootId, ErrorKind, Operation, Platform, Result};
 
+/// When the guest is restarted after a script.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Reboot {
+    /// The guest is not restarted.
     #[default]
     Never,
+    /// The guest is restarted after every successful run.
     Always,
-    /// When the exit code asks for it.
+    /// The guest is restarted when the exit code asks for it.
     IfRequired,
 }
 
+/// A user's script, and how to run it.
 pub struct Command {
+    /// The source, for `sh` or PowerShell.
     pub script: String,
+    /// The environment variables to set.
     pub environment: BTreeMap<String, String>,
+    /// The script's standard input.
     pub stdin: String,
+    /// The exit codes that count as success.
     pub success_exit_codes: Vec<i64>,
+    /// When to restart the guest afterwards.
     pub reboot: Reboot,
 }
 
+/// The result of a script that succeeded.
 pub struct Finished {
+    /// The script's exit code.
     pub exit_code: i64,
+    /// Its standard output, of which only the end is kept if it is long.
     pub stdout: String,
+    /// Its standard error, of which only the end is kept if it is long.
     pub stderr: String,
     /// The boot that must end, if a restart is due: pass it to [`Operation::reboot`].
     pub reboot_from: Option<BootId>,
@@ -42,8 +55,8 @@ fn reboot_codes(platform: Platform) -> &'static [i64] {
     }
 }
 
-/// Windows reports the same 32 bits as signed or unsigned.
-fn is_among(code: i64, codes: &[i64]) -> bool {
+/// Compares the low 32 bits, because Windows reports the same code as signed or unsigned.
+fn contains_exit_code(code: i64, codes: &[i64]) -> bool {
     codes.iter().any(|other| *other as u32 == code as u32)
 }
 
@@ -51,52 +64,55 @@ impl Operation {
     /// Runs the script to its successful end. Restarting is a separate step, so that a caller can record
     /// that the script has run.
     pub async fn command(&mut self, command: &Command) -> Result<Finished> {
-        self.bounded(async |link| run(link, command).await).await
+        self.with_deadline(async |context| run(context, command).await).await
     }
 }
 
-async fn run(link: &mut Link, command: &Command) -> Result<Finished> {
-    // Read first: an installer may restart the guest by itself.
+async fn run(context: &mut Context, command: &Command) -> Result<Finished> {
+    // The boot id is read before the script runs, because an installer may restart the guest by itself.
     let boot = match command.reboot {
         Reboot::Never => None,
-        Reboot::Always | Reboot::IfRequired => Some(link.boot_id().await?),
+        Reboot::Always | Reboot::IfRequired => Some(context.boot_id().await?),
     };
-    let platform = link.login().await?;
+    let platform = context.login().await?;
     let mut success = command.success_exit_codes.clone();
     if boot.is_some() {
         success.extend(reboot_codes(platform));
     }
     let script = platform.wrap(&command.script, &command.environment, &success)?;
-    let Captured { exit_code, stdout, stderr } = start_once(link, &script, &command.stdin).await?;
+    let Captured { exit_code, stdout, stderr } = start_once(context, &script, &command.stdin).await?;
 
-    let asks_for_reboot = is_among(exit_code, reboot_codes(platform));
-    if !is_among(exit_code, &success) {
+    let asks_for_reboot = contains_exit_code(exit_code, reboot_codes(platform));
+    if !contains_exit_code(exit_code, &success) {
         let hint =
             if asks_for_reboot { ", which asks for a restart; set `reboot` to \"ifRequired\"" } else { "" };
-        return Err(link.error(ErrorKind::Failed, &format!("the script exited with code {exit_code}{hint}")));
+        return Err(
+            context.error(ErrorKind::Failed, &format!("the script exited with code {exit_code}{hint}"))
+        );
     }
-    let reboot_from = boot.filter(|_| asks_for_reboot || command.reboot == Reboot::Always);
-    // Windows works out its boot time from its clock, which a script may set, as by joining a domain.
-    link.boot_is_current = platform == Platform::Windows && exit_code != RESTART_BEGUN;
+    let reboot_from = if asks_for_reboot || command.reboot == Reboot::Always { boot } else { None };
+    // Windows derives its boot time from its clock, which a script may set, as by joining a domain. So a
+    // changed boot id does not prove a restart there.
+    context.boot_is_current = platform == Platform::Windows && exit_code != RESTART_BEGUN;
     Ok(Finished { exit_code, stdout, stderr, reboot_from })
 }
 
-async fn start_once(link: &mut Link, script: &str, stdin: &str) -> Result<Captured> {
-    let mut pause = Backoff::default();
+async fn start_once(context: &mut Context, script: &str, stdin: &str) -> Result<Captured> {
+    let mut backoff = Backoff::default();
     loop {
-        let platform = link.login().await?;
-        link.enter("running the script");
-        match link.run(platform.frame(script, stdin.as_bytes()), Capture::Script).await {
+        let platform = context.login().await?;
+        context.set_stage("running the script");
+        match context.run(platform.frame(script, stdin.as_bytes()), Capture::Script).await {
             Ok(captured) => return Ok(captured),
             Err(error) if error.kind == ErrorKind::Lost => {
                 let what = format!(
                     "the connection was lost while the script ran ({error}). Its outcome is unknown, and it was not \
                      started again. If it restarts the guest, leave that to `reboot`"
                 );
-                return Err(link.error(ErrorKind::Lost, &what));
+                return Err(context.error(ErrorKind::Lost, &what));
             }
-            Err(error) => link.tolerate(error)?,
+            Err(error) => context.retry_if_transient(error)?,
         }
-        pause.wait().await;
+        backoff.wait().await;
     }
 }

@@ -1,5 +1,6 @@
 use std::fmt::Display;
 
+/// The result of work in a guest.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// What a failure means for the work, which decides whether it may be tried again.
@@ -11,30 +12,39 @@ pub enum ErrorKind {
     Lost,
     /// Trying again would not help.
     Failed,
+    /// The operation's deadline passed.
     TimedOut,
+    /// The operation was cancelled.
     Cancelled,
 }
 
+/// A failure of work in a guest.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
+    /// Whether the work may be tried again.
     pub kind: ErrorKind,
+    /// The explanation for the user.
     pub message: String,
 }
 
 impl Error {
+    /// An error of any kind.
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
         Self { kind, message: message.to_string() }
     }
 
+    /// An error of the kind [`ErrorKind::Unreachable`].
     pub fn unreachable(message: impl Display) -> Self {
         Self::new(ErrorKind::Unreachable, message)
     }
 
+    /// An error of the kind [`ErrorKind::Lost`].
     pub fn lost(message: impl Display) -> Self {
         Self::new(ErrorKind::Lost, message)
     }
 
+    /// An error of the kind [`ErrorKind::Failed`].
     pub fn failed(message: impl Display) -> Self {
         Self::new(ErrorKind::Failed, message)
     }

@@ -4,6 +4,8 @@
 //! relays its output. Scripts, paths, secrets and files all travel on that input, so nothing that a user
 //! wrote is ever part of a command line. An [`Operation`] builds everything else on top, under one deadline.
 
+#![warn(missing_docs)]
+
 mod command;
 mod copy;
 mod error;

@@ -15,12 +15,12 @@ use tokio::time::Instant;
 use crate::{Error, Result};
 
 /// The pauses after the first, second and third rejection.
-const PAUSES: [Duration; 3] = [Duration::from_secs(5), Duration::from_secs(55), Duration::from_secs(240)];
+const DELAYS: [Duration; 3] = [Duration::from_secs(5), Duration::from_secs(55), Duration::from_secs(240)];
 
-static ACCOUNTS: Mutex<BTreeMap<Vec<u8>, Arc<Record>>> = Mutex::new(BTreeMap::new());
+static ACCOUNTS: Mutex<BTreeMap<Vec<u8>, Arc<LoginHistory>>> = Mutex::new(BTreeMap::new());
 
 #[derive(Default)]
-struct Record {
+struct LoginHistory {
     accepted: AtomicBool,
     rejections: tokio::sync::Mutex<Vec<Instant>>,
 }
@@ -29,35 +29,35 @@ struct Record {
 #[derive(Clone)]
 pub struct Account {
     user: String,
-    record: Arc<Record>,
+    history: Arc<LoginHistory>,
 }
 
 impl Account {
     /// `realm` is whoever counts the failures: the guest, or its domain.
     pub fn new(realm: &str, user: &str, password: &str) -> Self {
         let key = digest(&SHA256, [realm, user, password].join("\0").as_bytes()).as_ref().to_vec();
-        let record = ACCOUNTS.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
-        Self { user: user.to_owned(), record }
+        let history = ACCOUNTS.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        Self { user: user.to_owned(), history }
     }
 
     /// Runs `login`, which presents the password and says whether it was accepted, unless it is too soon.
     pub async fn attempt(&self, login: impl Future<Output = Result<bool>>) -> Result<()> {
-        let mut rejections = self.record.rejections.lock().await;
+        let mut rejections = self.history.rejections.lock().await;
         if let Some(last) = rejections.last()
-            && PAUSES.get(rejections.len() - 1).is_none_or(|pause| last.elapsed() < *pause)
+            && DELAYS.get(rejections.len() - 1).is_none_or(|delay| last.elapsed() < *delay)
         {
             return Err(self.rejected(rejections.len()));
         }
         // Logins queue only while the password is in doubt.
-        let accepted = if self.record.accepted.load(Ordering::Relaxed) {
+        let accepted = if self.history.accepted.load(Ordering::Relaxed) {
             drop(rejections);
             let accepted = login.await?;
-            rejections = self.record.rejections.lock().await;
+            rejections = self.history.rejections.lock().await;
             accepted
         } else {
             login.await?
         };
-        self.record.accepted.store(accepted, Ordering::Relaxed);
+        self.history.accepted.store(accepted, Ordering::Relaxed);
         if accepted {
             rejections.clear();
             return Ok(());
@@ -69,10 +69,10 @@ impl Account {
     fn rejected(&self, count: usize) -> Error {
         let what = format!("the guest rejected the password of {:?}", self.user);
         let remedy = "check connection.user and connection.password";
-        if count > PAUSES.len() {
+        if count > DELAYS.len() {
             Error::failed(format!("{what} {count} times, and more tries could lock the account; {remedy}"))
         } else {
-            Error::unreachable(format!("{what} (try {count} of {}); {remedy}", PAUSES.len() + 1))
+            Error::unreachable(format!("{what} (try {count} of {}); {remedy}", DELAYS.len() + 1))
         }
     }
 }

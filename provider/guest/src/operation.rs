@@ -12,31 +12,33 @@ use crate::{Error, ErrorKind, Input, Platform, Result, Session, Stream, Transpor
 /// How long an ending operation may spend on tidying up in the guest.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(1500);
 
-/// Hears how an operation is going. No method may block.
+/// Receives an operation's progress. No method may block.
 pub trait Observer: Send + Sync {
     /// What is happening now. It replaces the last status.
-    fn status(&self, text: &str);
+    fn status(&self, message: &str);
     /// Whole lines of a script's output, without the final line break.
     fn output(&self, stream: Stream, lines: &str);
-    fn warning(&self, text: &str);
+    /// A problem that does not end the operation.
+    fn warning(&self, message: &str);
 }
 
 /// Commands, copies and checks in one guest that share a deadline, which nothing extends.
 pub struct Operation {
-    link: Link,
+    context: Context,
     limit: Duration,
     deadline: Instant,
     cancel: CancellationToken,
 }
 
 impl Operation {
+    /// Starts the clock, without connecting. All work must end within `limit`.
     pub fn new(
         transport: Arc<dyn Transport>,
         observer: Arc<dyn Observer>,
         limit: Duration,
         cancel: CancellationToken,
     ) -> Self {
-        let link = Link {
+        let context = Context {
             transport,
             observer,
             session: None,
@@ -46,19 +48,22 @@ impl Operation {
             boot_is_current: false,
         };
         let limit = limit.min(Duration::from_secs(u32::MAX.into()));
-        Self { link, limit, deadline: Instant::now() + limit, cancel }
+        Self { context, limit, deadline: Instant::now() + limit, cancel }
     }
 
     /// Runs `work` until it ends, the deadline passes or the operation is cancelled, then leaves the guest.
-    pub(crate) async fn bounded<T>(&mut self, work: impl AsyncFnOnce(&mut Link) -> Result<T>) -> Result<T> {
-        self.link.last_attempt = None;
+    pub(crate) async fn with_deadline<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&mut Context) -> Result<T>,
+    ) -> Result<T> {
+        self.context.last_attempt = None;
         let ended = tokio::select! {
             biased;
             () = self.cancel.cancelled() => Err(ErrorKind::Cancelled),
             () = sleep_until(self.deadline) => Err(ErrorKind::TimedOut),
-            result = work(&mut self.link) => Ok(result),
+            result = work(&mut self.context) => Ok(result),
         };
-        self.link.disconnect().await;
+        self.context.disconnect().await;
         ended.unwrap_or_else(|kind| Err(self.interruption(kind)))
     }
 
@@ -67,14 +72,17 @@ impl Operation {
             ErrorKind::Cancelled => "cancelled".to_owned(),
             _ => format!("timed out after {} s (`timeout`)", self.limit.as_secs()),
         };
-        let link = &self.link;
-        let output = link.tail.report();
-        let seen = match &link.last_attempt {
+        let context = &self.context;
+        let output = context.tail.report();
+        let seen = match &context.last_attempt {
             Some(attempt) if attempt.ends_with(&output) => format!("\nLast attempt: {attempt}"),
             Some(attempt) => format!("\nLast attempt: {attempt}{output}"),
             None => output,
         };
-        Error::new(kind, format!("{}: {how} while {}{seen}", link.transport.address(), link.stage.get()))
+        Error::new(
+            kind,
+            format!("{}: {how} while {}{seen}", context.transport.address(), context.stage.get()),
+        )
     }
 }
 
@@ -87,32 +95,32 @@ impl Stage {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    pub fn set(&self, text: String) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = text;
+    pub fn set(&self, message: String) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = message;
     }
 }
 
 /// The part of an operation that outlives interrupted work: what to close, and what was last seen.
-pub(crate) struct Link {
+pub(crate) struct Context {
     transport: Arc<dyn Transport>,
     session: Option<Box<dyn Session>>,
     last_attempt: Option<String>,
     pub observer: Arc<dyn Observer>,
     pub stage: Stage,
     pub tail: Tail,
-    /// Whether the boot in which the last script ran goes on, whatever the guest now calls it.
+    /// Whether the guest is known not to have restarted since the last script, even if its boot id differs.
     pub boot_is_current: bool,
 }
 
-impl Link {
-    pub fn enter(&mut self, stage: &str) {
+impl Context {
+    pub fn set_stage(&mut self, stage: &str) {
         self.tail = Tail::default();
         self.stage.set(stage.to_owned());
         self.observer.status(stage);
     }
 
     /// Records why the current stage is not over yet.
-    pub fn note_attempt(&mut self, result: String) {
+    pub fn set_last_attempt(&mut self, result: String) {
         if self.last_attempt.as_ref() != Some(&result) {
             let summary = result.lines().next().unwrap_or_default();
             self.observer.status(&format!("{}: {summary}", self.stage.get()));
@@ -137,29 +145,30 @@ impl Link {
     /// Waits until the guest lets us in.
     pub async fn login(&mut self) -> Result<Platform> {
         if self.session.is_none() {
-            self.enter("waiting to log in");
+            self.set_stage("waiting to log in");
         }
-        // Why the work is being tried again matters afterwards; why logging in took a while does not.
+        // After a successful login, a timeout should report why the work is being retried, and not why
+        // logging in took a while.
         let earlier = self.last_attempt.clone();
-        let mut pause = Backoff::default();
+        let mut backoff = Backoff::default();
         loop {
             match self.try_login().await {
                 Ok(platform) => {
                     self.last_attempt = earlier;
                     return Ok(platform);
                 }
-                Err(error) => self.tolerate(error)?,
+                Err(error) => self.retry_if_transient(error)?,
             }
-            pause.wait().await;
+            backoff.wait().await;
         }
     }
 
     /// Notes a failure that waiting may cure, and returns any other.
-    pub fn tolerate(&mut self, error: Error) -> Result<()> {
+    pub fn retry_if_transient(&mut self, error: Error) -> Result<()> {
         if !error.is_transient() {
             return Err(self.error(error.kind, &error.message));
         }
-        self.note_attempt(error.message);
+        self.set_last_attempt(error.message);
         Ok(())
     }
 
@@ -182,15 +191,15 @@ impl Link {
         stage: &str,
         script: impl Fn(Platform) -> Input<'static>,
     ) -> Result<Captured> {
-        let mut pause = Backoff::default();
+        let mut backoff = Backoff::default();
         loop {
             let platform = self.login().await?;
-            self.enter(stage);
+            self.set_stage(stage);
             match self.run(script(platform), Capture::Report).await {
                 Ok(captured) => return Ok(captured),
-                Err(error) => self.tolerate(error)?,
+                Err(error) => self.retry_if_transient(error)?,
             }
-            pause.wait().await;
+            backoff.wait().await;
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::operation::{Backoff, Link};
+use crate::operation::{Backoff, Context};
 use crate::output::Capture;
 use crate::{Error, Operation, Platform, Result};
 
@@ -14,6 +14,7 @@ const STABLE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What must hold, beyond a working login.
 pub struct Ready {
+    /// Whether cloud-init must have finished.
     pub cloud_init: bool,
     /// A TCP port on which something in the guest must listen.
     pub port: Option<u16>,
@@ -24,17 +25,18 @@ pub struct Ready {
 }
 
 impl Operation {
+    /// Waits until the guest accepts a login and passes every check.
     pub async fn ready(&mut self, ready: &Ready) -> Result<()> {
-        self.bounded(async |link| {
-            link.login().await?;
-            link.enter("waiting for the guest to be ready");
-            let mut pause = Backoff::default();
+        self.with_deadline(async |context| {
+            context.login().await?;
+            context.set_stage("waiting for the guest to be ready");
+            let mut backoff = Backoff::default();
             let mut passing_since = None;
             loop {
-                if let Err(error) = check(link, ready).await {
+                if let Err(error) = check(context, ready).await {
                     passing_since = None;
-                    link.tolerate(error)?;
-                    pause.wait().await;
+                    context.retry_if_transient(error)?;
+                    backoff.wait().await;
                     continue;
                 }
                 let passing = passing_since.get_or_insert_with(Instant::now).elapsed();
@@ -42,7 +44,7 @@ impl Operation {
                     return Ok(());
                 }
                 let (so_far, needed) = (passing.as_secs(), ready.stable_for.as_secs());
-                link.note_attempt(format!("ready for {so_far} of the {needed} s of `stableFor`"));
+                context.set_last_attempt(format!("ready for {so_far} of the {needed} s of `stableFor`"));
                 sleep(STABLE_INTERVAL.min(ready.stable_for - passing)).await;
             }
         })
@@ -51,40 +53,46 @@ impl Operation {
 }
 
 /// Checks everything once. What does not hold yet is a transient error.
-async fn check(link: &mut Link, ready: &Ready) -> Result<()> {
-    let platform = link.try_login().await?;
+async fn check(context: &mut Context, ready: &Ready) -> Result<()> {
+    let platform = context.try_login().await?;
     if ready.cloud_init {
-        cloud_init(link, platform).await?;
+        cloud_init(context, platform).await?;
     }
     if let Some(port) = ready.port {
-        let script = platform.either(&posix_listening(port), &windows_listening(port));
-        passes(link, script, |_| format!("nothing listens on port {port}")).await?;
+        let script = platform.script_for_platform(&posix_listening(port), &windows_listening(port));
+        passes(context, script, |_| format!("nothing listens on port {port}")).await?;
     }
     if let Some(command) = &ready.command {
         let script = platform.frame(&platform.wrap(command, &BTreeMap::new(), &[0])?, b"");
-        passes(link, script, |code| format!("the command exited with code {code}")).await?;
+        passes(context, script, |code| format!("the command exited with code {code}")).await?;
     } else if !ready.cloud_init && ready.port.is_none() {
         // A guest may accept a login and still run nothing, as when the password has expired.
-        passes(link, platform.either(":", "exit 0"), |code| format!("the shell exited with code {code}"))
-            .await?;
+        passes(context, platform.script_for_platform(":", "exit 0"), |code| {
+            format!("the shell exited with code {code}")
+        })
+        .await?;
     }
     Ok(())
 }
 
-async fn passes(link: &mut Link, script: crate::Input<'_>, failure: impl Fn(i64) -> String) -> Result<()> {
-    match link.run(script, Capture::Check).await?.exit_code {
+async fn passes(
+    context: &mut Context,
+    script: crate::Input<'_>,
+    failure: impl Fn(i64) -> String,
+) -> Result<()> {
+    match context.run(script, Capture::Check).await?.exit_code {
         0 => Ok(()),
-        code => Err(Error::unreachable(failure(code) + &link.tail.report())),
+        code => Err(Error::unreachable(failure(code) + &context.tail.report())),
     }
 }
 
-async fn cloud_init(link: &mut Link, platform: Platform) -> Result<()> {
+async fn cloud_init(context: &mut Context, platform: Platform) -> Result<()> {
     if platform == Platform::Windows {
         return Err(Error::failed(
             "`cloudInit` does not work in a Windows guest; check with `command` instead",
         ));
     }
-    let captured = link.run(platform.frame("cloud-init status --long", b""), Capture::Check).await?;
+    let captured = context.run(platform.frame("cloud-init status --long", b""), Capture::Check).await?;
     // The exit code is no guide: it is 0 while running, and 2 after mere warnings.
     match captured.stdout.lines().find_map(|line| line.strip_prefix("status:")).map(str::trim) {
         Some("done" | "degraded done") => Ok(()),
@@ -97,7 +105,7 @@ async fn cloud_init(link: &mut Link, platform: Platform) -> Result<()> {
         status => Err(Error::unreachable(format!(
             "cloud-init's status is {:?}{}",
             status.unwrap_or("unknown"),
-            link.tail.report()
+            context.tail.report()
         ))),
     }
 }

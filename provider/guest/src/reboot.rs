@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use crate::operation::{Backoff, Link};
+use crate::operation::{Backoff, Context};
 use crate::output::{Capture, Captured};
 use crate::{Error, ErrorKind, Input, Operation, Platform, Result};
 
 /// Tells one boot of a guest from the next.
 pub type BootId = String;
 
-/// A guest that goes down often leaves its connections hanging, so each look at it is cut short.
+/// A guest that goes down often leaves its connections hanging, so each probe has a timeout.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(45);
 
 const POSIX_BOOT_ID: &str = "cat /proc/sys/kernel/random/boot_id 2>/dev/null || sysctl -n kern.boottime";
@@ -22,7 +22,7 @@ const WINDOWS_RESTART: &str = "shutdown.exe /r /f /t 2 /d p:4:1
 if ($LASTEXITCODE -notin 0, 1115, 1190) { exit $LASTEXITCODE }";
 
 fn boot_id_script(platform: Platform) -> Input<'static> {
-    platform.either(POSIX_BOOT_ID, WINDOWS_BOOT_ID)
+    platform.script_for_platform(POSIX_BOOT_ID, WINDOWS_BOOT_ID)
 }
 
 fn boot_id_in(captured: &Captured) -> Option<BootId> {
@@ -33,19 +33,19 @@ fn boot_id_in(captured: &Captured) -> Option<BootId> {
 impl Operation {
     /// Ends the boot `from`, unless it is over, and waits until the guest runs commands again.
     pub async fn reboot(&mut self, from: &str) -> Result<()> {
-        self.bounded(async |link| {
-            link.enter("waiting for the guest to restart");
-            let from = (!std::mem::take(&mut link.boot_is_current)).then(|| from.to_owned());
+        self.with_deadline(async |context| {
+            context.set_stage("waiting for the guest to restart");
+            let from = (!std::mem::take(&mut context.boot_is_current)).then(|| from.to_owned());
             let mut restart = Restart { from, request: Request::Unsent };
-            let mut pause = Backoff::default();
+            let mut backoff = Backoff::default();
             loop {
-                let look = tokio::time::timeout(PROBE_TIMEOUT, restart.advance(link)).await;
-                match look.unwrap_or_else(|_| Err(Error::unreachable("the guest does not answer"))) {
+                let probe = tokio::time::timeout(PROBE_TIMEOUT, restart.advance(context)).await;
+                match probe.unwrap_or_else(|_| Err(Error::unreachable("the guest does not answer"))) {
                     Ok(()) => return Ok(()),
-                    Err(error) => link.tolerate(error)?,
+                    Err(error) => context.retry_if_transient(error)?,
                 }
-                link.disconnect().await;
-                pause.wait().await;
+                context.disconnect().await;
+                backoff.wait().await;
             }
         })
         .await
@@ -68,19 +68,22 @@ enum Request {
 
 impl Restart {
     /// Succeeds once the guest is in a later boot; until then sees to it that it has been asked to restart.
-    async fn advance(&mut self, link: &mut Link) -> Result<()> {
-        let platform = link.try_login().await?;
+    async fn advance(&mut self, context: &mut Context) -> Result<()> {
+        let platform = context.try_login().await?;
         // A guest that is going down kills what runs in it.
-        let probed = link.run(boot_id_script(platform), Capture::Report).await.map_err(Error::unreachable)?;
+        let probed =
+            context.run(boot_id_script(platform), Capture::Report).await.map_err(Error::unreachable)?;
         let Some(id) = boot_id_in(&probed) else {
-            return Err(Error::unreachable(format!("cannot read the boot time{}", link.tail.report())));
+            return Err(Error::unreachable(format!("cannot read the boot time{}", context.tail.report())));
         };
         if *self.from.get_or_insert_with(|| id.clone()) != id {
             return Ok(());
         }
         if self.request != Request::Accepted {
             let is_first = std::mem::replace(&mut self.request, Request::Unanswered) == Request::Unsent;
-            let asked = link.run(platform.either(POSIX_RESTART, WINDOWS_RESTART), Capture::Check).await;
+            let asked = context
+                .run(platform.script_for_platform(POSIX_RESTART, WINDOWS_RESTART), Capture::Check)
+                .await;
             match asked.map_err(Error::unreachable)?.exit_code {
                 0 => self.request = Request::Accepted,
                 // This is how sh reports the signal with which the shutdown ended it.
@@ -98,7 +101,7 @@ impl Restart {
     }
 }
 
-impl Link {
+impl Context {
     pub(crate) async fn boot_id(&mut self) -> Result<BootId> {
         let captured = self.run_repeatable("reading the boot time", boot_id_script).await?;
         boot_id_in(&captured)

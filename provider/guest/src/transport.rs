@@ -12,6 +12,7 @@ use crate::{Error, Result};
 /// Longest wait for a guest to accept a connection and introduce itself.
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
+/// The kind of guest, which decides the language of its scripts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Platform {
     /// Scripts run in `sh`.
@@ -20,9 +21,12 @@ pub enum Platform {
     Windows,
 }
 
+/// One of a script's output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
+    /// Standard output.
     Stdout,
+    /// Standard error.
     Stderr,
 }
 
@@ -31,11 +35,13 @@ pub type Input<'a> = BoxStream<'a, Result<Bytes>>;
 
 /// Takes the launcher's output, in pieces that may end anywhere.
 pub trait Output: Send {
+    /// Takes the next piece of a stream.
     fn write(&mut self, stream: Stream, bytes: &[u8]);
     /// Says that the transport recovered from a fault which may have swallowed output.
     fn interrupted(&mut self, cause: &Error);
 }
 
+/// A way to log in to one guest.
 pub trait Transport: Send + Sync {
     /// Names the guest in messages.
     fn address(&self) -> String;
@@ -44,7 +50,9 @@ pub trait Transport: Send + Sync {
     fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Session>>>;
 }
 
+/// A login to a guest.
 pub trait Session: Send {
+    /// The kind of guest.
     fn platform(&self) -> Platform;
 
     /// Starts [`Platform::launcher`] once and returns its exit code. The error is
@@ -59,15 +67,15 @@ pub trait Session: Send {
 
 /// `host:port`, with an IPv6 address in brackets.
 pub(crate) fn authority(host: &str, port: u16) -> String {
-    if host.contains(':') { format!("[{}]:{port}", bare(host)) } else { format!("{host}:{port}") }
+    if host.contains(':') { format!("[{}]:{port}", without_brackets(host)) } else { format!("{host}:{port}") }
 }
 
-pub(crate) fn bare(host: &str) -> &str {
+pub(crate) fn without_brackets(host: &str) -> &str {
     host.trim_start_matches('[').trim_end_matches(']')
 }
 
-pub(crate) async fn dial(host: &str, port: u16) -> Result<TcpStream> {
-    let stream = TcpStream::connect((bare(host), port)).await.map_err(|error| {
+pub(crate) async fn connect_tcp(host: &str, port: u16) -> Result<TcpStream> {
+    let stream = TcpStream::connect((without_brackets(host), port)).await.map_err(|error| {
         Error::unreachable(format!("cannot connect to {}: {error}", authority(host, port)))
     })?;
     stream.set_nodelay(true).map_err(Error::unreachable)?;
@@ -75,7 +83,7 @@ pub(crate) async fn dial(host: &str, port: u16) -> Result<TcpStream> {
 }
 
 /// Bounds one step of connecting, so that a silent guest costs an attempt and not the whole deadline.
-pub(crate) async fn promptly<T>(step: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) async fn with_connect_timeout<T>(step: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::time::timeout(CONNECT_TIMEOUT, work).await.unwrap_or_else(|_| {
         Err(Error::unreachable(format!("no answer to {step} in {} s", CONNECT_TIMEOUT.as_secs())))
     })

@@ -1,5 +1,5 @@
 //! Streams a listing as the launcher's input: tar for `sh`, and for PowerShell a deflated run of
-//! length-prefixed records, which .NET reads without an archive library.
+//! length-prefixed members, which .NET reads without an archive library.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -10,7 +10,7 @@ use flate2::write::DeflateEncoder;
 use ring::digest::{Context, SHA256};
 use tokio::sync::mpsc;
 
-use super::source::{Content, Entry, Listing, invalid, unreadable};
+use super::source::{Content, Listing, Member, invalid, unreadable};
 use crate::shell::{hex, posix, powershell};
 use crate::{Error, Result};
 
@@ -98,7 +98,7 @@ impl Pipe {
 }
 
 impl Archive<'_> {
-    fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
+    fn entries(&self) -> impl Iterator<Item = (&str, &Member)> {
         let named = self.listing.iter().map(|(name, entry)| match name.as_str() {
             "" => (self.file_name, entry),
             name => (name, entry),
@@ -106,11 +106,11 @@ impl Archive<'_> {
         named.filter(|(name, _)| !name.is_empty())
     }
 
-    fn tar_header_of(&self, name: &str, entry: &Entry) -> Result<Vec<u8>> {
+    fn tar_header_of(&self, name: &str, entry: &Member) -> Result<Vec<u8>> {
         let name = format!("tree/{name}");
         match entry {
-            Entry::Folder => tar_header(&name, tar::EntryType::Directory, 0, FOLDER_MODE),
-            Entry::File { size, mode, .. } => {
+            Member::Folder => tar_header(&name, tar::EntryType::Directory, 0, FOLDER_MODE),
+            Member::File { size, mode, .. } => {
                 tar_header(&name, tar::EntryType::Regular, *size, self.mode.unwrap_or(*mode))
             }
         }
@@ -119,7 +119,7 @@ impl Archive<'_> {
     /// The length of the part of the tar stream that its last member gives the hash of.
     pub fn hashed_tar_length(&self) -> Result<u64> {
         self.entries().try_fold(0, |length, (name, entry)| {
-            let size = if let Entry::File { size, .. } = entry { size.next_multiple_of(BLOCK) } else { 0 };
+            let size = if let Member::File { size, .. } = entry { size.next_multiple_of(BLOCK) } else { 0 };
             Ok(length + self.tar_header_of(name, entry)?.len() as u64 + size)
         })
     }
@@ -134,7 +134,7 @@ impl Archive<'_> {
         };
         for (name, entry) in self.entries() {
             put(&self.tar_header_of(name, entry)?, &mut pipe.buffer)?;
-            if let Entry::File { content, size, .. } = entry {
+            if let Member::File { content, size, .. } = entry {
                 pipe.file(content, *size, &mut put)?;
                 put(&vec![0; (size.next_multiple_of(BLOCK) - size) as usize], &mut pipe.buffer)?;
             }
@@ -147,8 +147,9 @@ impl Archive<'_> {
         Ok(())
     }
 
-    /// Each record is a name's length, the name, and the content's length (-1 for a folder) and bytes.
-    pub fn write_records(&self, script: &str, pipe: &mut Pipe) -> Result<()> {
+    /// Writes the format for PowerShell. Each member is its name's length, the name, and the content's length
+    /// (-1 for a folder) and bytes.
+    pub fn write_deflated(&self, script: &str, pipe: &mut Pipe) -> Result<()> {
         let mut framer = powershell::Framer::begin(script, &mut pipe.buffer);
         let mut deflater = DeflateEncoder::new(Vec::new(), Compression::default());
         let mut put = |bytes: &[u8], buffer: &mut Vec<u8>| {
@@ -157,12 +158,12 @@ impl Archive<'_> {
             Ok(())
         };
         for (name, entry) in self.entries() {
-            let size = if let Entry::File { size, .. } = entry { *size as i64 } else { -1 };
+            let size = if let Member::File { size, .. } = entry { *size as i64 } else { -1 };
             put(
                 &[&(name.len() as u32).to_le_bytes(), name.as_bytes(), &size.to_le_bytes()].concat(),
                 &mut pipe.buffer,
             )?;
-            if let Entry::File { content, size, .. } = entry {
+            if let Member::File { content, size, .. } = entry {
                 pipe.file(content, *size, &mut put)?;
             }
         }

@@ -1,10 +1,10 @@
 //! Copies a file or a tree as one archive, and removes it again.
 
 mod archive;
-mod packed;
 mod paths;
-mod record;
+mod placed;
 mod source;
+mod unpack;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,10 +15,10 @@ use tokio::time::Instant;
 
 use self::archive::{Archive, Pipe, Progress};
 use self::paths::Destination;
-use self::record::{Outdated, Removal, Report};
+use self::placed::{Outdated, Removal, Report};
 pub use self::source::Source;
-use self::source::{Entry, Listing};
-use crate::operation::{Backoff, Link};
+use self::source::{Listing, Member};
+use crate::operation::{Backoff, Context};
 use crate::output::Capture;
 use crate::shell::{hex, posix, powershell, random};
 use crate::{Error, ErrorKind, Input, Operation, Platform, Result};
@@ -27,7 +27,9 @@ use crate::{Error, ErrorKind, Input, Operation, Platform, Result};
 const TRANSFERS: usize = 3;
 const STATUS_INTERVAL: Duration = Duration::from_millis(500);
 
+/// What to copy, and where.
 pub struct Copy {
+    /// The local file or tree.
     pub source: Source,
     /// The file itself, or the folder in which a tree's contents land.
     pub remote_path: String,
@@ -40,6 +42,7 @@ pub struct Copy {
 pub struct Placed {
     /// Where the remote path led.
     pub path: String,
+    /// The files that were copied.
     pub files: Vec<String>,
     /// Only the folders that the copy had to make.
     pub folders: Vec<String>,
@@ -48,33 +51,34 @@ pub struct Placed {
 impl Operation {
     /// Copies the source. With `previous`, it goes to the same place, and what it no longer has is removed.
     pub async fn copy(&mut self, copy: &Copy, previous: Option<&Placed>) -> Result<Placed> {
-        self.bounded(async |link| {
-            link.enter("reading the source");
+        self.with_deadline(async |context| {
+            context.set_stage("reading the source");
             let source = copy.source.clone();
             let listing =
                 tokio::task::spawn_blocking(move || source::list(&source)).await.map_err(Error::failed)??;
             let listing = Arc::new(listing);
-            let mut pause = Backoff::default();
+            let mut backoff = Backoff::default();
             let mut broken = 0;
             loop {
-                let platform = link.login().await?;
-                match transfer(link, platform, copy, &listing, previous).await {
+                let platform = context.login().await?;
+                match transfer(context, platform, copy, &listing, previous).await {
                     Err(error) if error.is_transient() => {
                         broken += usize::from(error.kind == ErrorKind::Lost);
                         if broken == TRANSFERS {
                             let what =
                                 format!("the connection was lost in each of {TRANSFERS} transfers: {error}");
-                            return Err(link.error(ErrorKind::Lost, &what));
+                            return Err(context.error(ErrorKind::Lost, &what));
                         }
                         if error.kind == ErrorKind::Lost {
-                            link.observer
+                            context
+                                .observer
                                 .warning(&format!("the transfer broke off ({error}); starting it again"));
                         }
-                        link.note_attempt(error.message);
+                        context.set_last_attempt(error.message);
                     }
-                    result => return result.map_err(|error| link.error(error.kind, &error.message)),
+                    result => return result.map_err(|error| context.error(error.kind, &error.message)),
                 }
-                pause.wait().await;
+                backoff.wait().await;
             }
         })
         .await
@@ -82,15 +86,15 @@ impl Operation {
 
     /// Removes the files, and those of the folders that are then empty.
     pub async fn remove(&mut self, placed: &Placed) -> Result<()> {
-        self.bounded(async |link| {
+        self.with_deadline(async |context| {
             let script = |platform: Platform| {
                 let removal = Removal { files: placed.files.clone(), folders: placed.folders.clone() };
                 let script = format!("{}\n{}", Removal::functions(platform), removal.statements(platform));
                 platform.frame(&script, b"")
             };
-            match link.run_repeatable("removing the copied files", script).await?.exit_code {
+            match context.run_repeatable("removing the copied files", script).await?.exit_code {
                 0 => Ok(()),
-                _ => Err(link.error(ErrorKind::Failed, "cannot remove the copied files")),
+                _ => Err(context.error(ErrorKind::Failed, "cannot remove the copied files")),
             }
         })
         .await
@@ -98,7 +102,7 @@ impl Operation {
 }
 
 async fn transfer(
-    link: &mut Link,
+    context: &mut Context,
     platform: Platform,
     copy: &Copy,
     listing: &Arc<Listing>,
@@ -113,10 +117,10 @@ async fn transfer(
     let archive = Archive { listing, file_name: &destination.file_name, mode: copy.mode };
     let script = install_script(platform, &destination, &outdated, archive.hashed_tar_length()?)?;
 
-    link.enter("copying");
+    context.set_stage("copying");
     let input =
-        stream_archive(link, platform, script, listing.clone(), destination.file_name.clone(), copy.mode);
-    let captured = link.run(input, Capture::Report).await?;
+        stream_archive(context, platform, script, listing.clone(), destination.file_name.clone(), copy.mode);
+    let captured = context.run(input, Capture::Report).await?;
     if captured.exit_code != 0 {
         return Err(Error::failed(format!("the copy to {:?} failed", copy.remote_path)));
     }
@@ -150,7 +154,7 @@ fn install_script(
 
 /// Packs on a thread of its own, a few chunks ahead of the transport, and reports what the transport takes.
 fn stream_archive(
-    link: &Link,
+    context: &Context,
     platform: Platform,
     script: String,
     listing: Arc<Listing>,
@@ -159,7 +163,7 @@ fn stream_archive(
 ) -> Input<'static> {
     let sizes = listing
         .values()
-        .filter_map(|entry| if let Entry::File { size, .. } = entry { Some(size) } else { None });
+        .filter_map(|entry| if let Member::File { size, .. } = entry { Some(size) } else { None });
     let total = Progress { files: sizes.clone().count(), bytes: sizes.sum() };
     let (sender, mut receiver) = mpsc::channel(8);
     tokio::task::spawn_blocking(move || {
@@ -167,13 +171,13 @@ fn stream_archive(
             (Archive { listing: &listing, file_name: &file_name, mode }, Pipe::new(sender));
         let written = match platform {
             Platform::Posix => archive.write_tar(&script, &mut pipe),
-            Platform::Windows => archive.write_records(&script, &mut pipe),
+            Platform::Windows => archive.write_deflated(&script, &mut pipe),
         };
         pipe.finish(written);
     });
-    let (observer, stage) = (link.observer.clone(), link.stage.clone());
+    let (observer, stage) = (context.observer.clone(), context.stage.clone());
     let mut next_status = Instant::now();
-    let chunks = stream::poll_fn(move |context| receiver.poll_recv(context)).map(move |chunk| {
+    let chunks = stream::poll_fn(move |task| receiver.poll_recv(task)).map(move |chunk| {
         let (bytes, done) = chunk?;
         let (sent, all) = (amount(done.bytes), amount(total.bytes));
         let status = format!("copying: {} of {} files, {sent} of {all}", done.files, total.files);

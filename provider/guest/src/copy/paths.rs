@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::source::{Entry, Listing};
+use super::source::{Listing, Member};
 use crate::{Error, Platform, Result};
 
 /// The folder that receives the archive, and the name in it of a single file.
@@ -31,7 +31,7 @@ impl Destination {
         }
         // Relative paths start at the home folder anyway.
         let path = if path == "~" { "." } else { path.strip_prefix("~/").unwrap_or(&path) };
-        if matches!(listing.get(""), Some(Entry::Folder)) {
+        if matches!(listing.get(""), Some(Member::Folder)) {
             return Ok(Self { folder: path.to_owned(), file_name: String::new() });
         }
         let (folder, file_name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
@@ -84,7 +84,7 @@ pub(super) fn identity(platform: Platform, path: &str) -> String {
 }
 
 /// `path` and the folders above it.
-pub(super) fn lineage(path: &str) -> impl Iterator<Item = &str> {
+pub(super) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(path), |path| path.rsplit_once('/').map(|(parent, _)| parent))
 }
 

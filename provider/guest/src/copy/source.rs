@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use super::packed::unpack;
+use super::unpack::unpack;
 use crate::{Error, Result};
 
 pub(super) const DEFAULT_MODE: u32 = 0o644;
 
+/// What a copy sends.
 #[derive(Clone)]
 pub enum Source {
+    /// One file with this content.
     Text(Bytes),
+    /// One local file.
     File(PathBuf),
     /// A folder, or a tar or zip file.
     Tree(PathBuf),
@@ -27,13 +30,14 @@ pub(super) enum Content {
     File(Box<dyn AsRef<Path> + Send + Sync>),
 }
 
-pub(super) enum Entry {
+pub(super) enum Member {
     Folder,
     File { content: Content, size: u64, mode: u32 },
 }
 
-/// Entries by their `/`-separated name, so that a folder precedes its contents. The name of the whole is empty.
-pub(super) type Listing = BTreeMap<String, Entry>;
+/// Members by their `/`-separated name, so that a folder precedes its contents. The name of the whole is
+/// empty.
+pub(super) type Listing = BTreeMap<String, Member>;
 
 pub(super) fn list(source: &Source) -> Result<Listing> {
     let mut listing = Listing::new();
@@ -45,21 +49,21 @@ fn add(listing: &mut Listing, name: &str, source: &Source) -> Result<()> {
     match source {
         Source::Text(text) => {
             let content = Content::Text(text.clone());
-            insert(listing, name, Entry::File { content, size: text.len() as u64, mode: DEFAULT_MODE })
+            insert(listing, name, Member::File { content, size: text.len() as u64, mode: DEFAULT_MODE })
         }
         Source::File(path) if path.is_dir() => Err(invalid(path, "is a folder; use a FileArchive for it")),
         Source::Tree(path) if path.is_file() => {
-            insert(listing, name, Entry::Folder)?;
+            insert(listing, name, Member::Folder)?;
             unpack(path)?.into_iter().try_for_each(|(member, entry)| {
-                let full = make_way(listing, name, &member)?;
+                let full = add_parent_folders(listing, name, &member)?;
                 insert(listing, &full, entry)
             })
         }
         Source::File(path) | Source::Tree(path) => add_path(listing, name, path),
         Source::Members(members) => {
-            insert(listing, name, Entry::Folder)?;
+            insert(listing, name, Member::Folder)?;
             members.iter().try_for_each(|(member, source)| {
-                let full = make_way(listing, name, member)?;
+                let full = add_parent_folders(listing, name, member)?;
                 add(listing, &full, source)
             })
         }
@@ -67,13 +71,13 @@ fn add(listing: &mut Listing, name: &str, source: &Source) -> Result<()> {
 }
 
 /// Lists the folders that lead to a member of the tree `name`, and returns the member's full name.
-fn make_way(listing: &mut Listing, name: &str, member: &str) -> Result<String> {
+fn add_parent_folders(listing: &mut Listing, name: &str, member: &str) -> Result<String> {
     let mut full = name.to_owned();
     for part in member.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")) {
         if part == ".." || part.contains('\0') {
             return Err(Error::failed(format!("source: {member:?} is not a name inside the archive")));
         }
-        insert(listing, &full, Entry::Folder)?;
+        insert(listing, &full, Member::Folder)?;
         full = join(&full, part);
     }
     Ok(full)
@@ -86,13 +90,13 @@ fn add_path(listing: &mut Listing, name: &str, path: &Path) -> Result<()> {
         return insert(
             listing,
             name,
-            Entry::File { content, size: metadata.len(), mode: mode_of(&metadata) },
+            Member::File { content, size: metadata.len(), mode: mode_of(&metadata) },
         );
     }
     if !metadata.is_dir() {
         return Err(invalid(path, "is neither a file nor a folder"));
     }
-    insert(listing, name, Entry::Folder)?;
+    insert(listing, name, Member::Folder)?;
     for child in fs::read_dir(path).map_err(|error| unreadable(path, error))? {
         let child = child.map_err(|error| unreadable(path, error))?;
         let path = child.path();
@@ -111,11 +115,11 @@ fn add_path(listing: &mut Listing, name: &str, path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn insert(listing: &mut Listing, name: &str, entry: Entry) -> Result<()> {
-    let is_folder = matches!(entry, Entry::Folder);
+fn insert(listing: &mut Listing, name: &str, entry: Member) -> Result<()> {
+    let is_folder = matches!(entry, Member::Folder);
     match listing.insert(name.to_owned(), entry) {
         None => Ok(()),
-        Some(Entry::Folder) if is_folder => Ok(()),
+        Some(Member::Folder) if is_folder => Ok(()),
         Some(_) => Err(Error::failed(format!("source: two members are named {name:?}"))),
     }
 }

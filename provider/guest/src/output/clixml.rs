@@ -11,7 +11,7 @@ pub(super) struct Clixml {
     pending: Vec<u8>,
     /// Whether the `Objs` root is open.
     in_document: bool,
-    /// Open `Obj` records: progress, and copies of what went to stdout.
+    /// The number of open `Obj` elements. These hold progress, and copies of what went to stdout.
     object_depth: usize,
     /// The text so far of the open message.
     message: Option<Vec<u8>>,

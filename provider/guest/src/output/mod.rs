@@ -194,7 +194,7 @@ impl Collector<'_> {
     }
 }
 
-/// An interrupted script's unfinished line is often the prompt that it is stuck at.
+/// Flushes an interrupted script's unfinished line, which is often the prompt that it is stuck at.
 impl Drop for Collector<'_> {
     fn drop(&mut self) {
         self.flush();

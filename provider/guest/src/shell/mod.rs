@@ -29,7 +29,7 @@ impl Platform {
     }
 
     /// Whichever of two scripts of ours suits the platform, framed.
-    pub(crate) fn either(self, posix: &str, powershell: &str) -> Input<'static> {
+    pub(crate) fn script_for_platform(self, posix: &str, powershell: &str) -> Input<'static> {
         self.frame(if self == Self::Posix { posix } else { powershell }, b"")
     }
 
@@ -78,6 +78,6 @@ pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
     Ok(bytes)
 }
 
-pub(crate) fn utf16le(text: &str) -> Vec<u8> {
-    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+pub(crate) fn utf16le(value: &str) -> Vec<u8> {
+    value.encode_utf16().flat_map(u16::to_le_bytes).collect()
 }

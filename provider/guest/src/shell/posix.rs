@@ -1,11 +1,13 @@
+//! Scripts for `sh`.
+
 use std::collections::BTreeMap;
 
 /// Runs the first line of input and leaves the rest unread. A line that was cut short does not run.
 pub(super) const LAUNCHER: &str = r#"IFS= read -r pulumi_line && eval "$pulumi_line""#;
 
-/// `text` as one word of `sh`.
-pub fn quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
+/// Quotes a string as one word of `sh`.
+pub fn quote(value: &str) -> String {
+    format!("'{}'", value.replace('\'', r"'\''"))
 }
 
 /// `script` as the single line that the launcher reads.

@@ -1,3 +1,5 @@
+//! Scripts for Windows PowerShell.
+
 use std::collections::BTreeMap;
 
 use base64::Engine;
@@ -15,10 +17,10 @@ pub(super) fn launcher() -> String {
     format!("powershell.exe -NoProfile -NonInteractive -ExecutionPolicy Bypass -EncodedCommand {encoded}")
 }
 
-/// An expression for `text`. PowerShell takes four typographic quotes for the plain one.
-pub(crate) fn quote(text: &str) -> String {
+/// Quotes a string for PowerShell, which also treats four typographic quotes as the plain one.
+pub(crate) fn quote(value: &str) -> String {
     let mut quoted = String::from("'");
-    for c in text.chars() {
+    for c in value.chars() {
         if matches!(c, '\'' | '\u{2018}'..='\u{201B}') {
             quoted.push(c);
         }

@@ -9,11 +9,11 @@ use russh::keys::agent::AgentIdentity;
 use russh::keys::agent::client::AgentClient;
 use russh::keys::{HashAlg, PrivateKey, PrivateKeyWithHashAlg};
 
-use super::{Greeter, Server};
+use super::{HandshakeHandler, Server};
 use crate::transport::authority;
 use crate::{Account, Error, Result};
 
-/// Generous, because an agent may wait for its owner's touch, and a server for DNS.
+/// This is long, because an agent may wait for a security key to be touched, and a server may wait for DNS.
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct Credentials {
@@ -30,8 +30,8 @@ fn broken(error: impl std::fmt::Display) -> Error {
 
 impl Credentials {
     pub fn new(server: &Server, property: &'static str) -> Result<Self> {
-        let decode = |text: &String| {
-            russh::keys::decode_secret_key(text.trim(), server.private_key_password.as_deref())
+        let decode = |pem: &String| {
+            russh::keys::decode_secret_key(pem.trim(), server.private_key_password.as_deref())
                 .map(Arc::new)
                 .map_err(|error| {
                     Error::failed(format!(
@@ -48,18 +48,20 @@ impl Credentials {
             })?);
         }
         let realm = authority(&server.host, server.port);
-        let password =
-            server.password.as_ref().map(|word| (word.clone(), Account::new(&realm, &server.user, word)));
+        let password = server
+            .password
+            .as_ref()
+            .map(|password| (password.clone(), Account::new(&realm, &server.user, password)));
         Ok(Self { user: server.user.clone(), key, agent, password, property })
     }
 
-    pub async fn log_in(&self, handle: &mut Handle<Greeter>) -> Result<()> {
+    pub async fn log_in(&self, handle: &mut Handle<HandshakeHandler>) -> Result<()> {
         tokio::time::timeout(LOGIN_TIMEOUT, self.try_each(handle))
             .await
             .unwrap_or_else(|_| Err(broken("no answer")))
     }
 
-    async fn try_each(&self, handle: &mut Handle<Greeter>) -> Result<()> {
+    async fn try_each(&self, handle: &mut Handle<HandshakeHandler>) -> Result<()> {
         if let Some(key) = &self.key {
             let hash = rsa_hash(handle, key.algorithm().is_rsa()).await?;
             let key = PrivateKeyWithHashAlg::new(key.clone(), hash);
@@ -83,7 +85,7 @@ impl Credentials {
         else {
             return Ok(());
         };
-        // Only one of the two, because each would count against the account.
+        // Only one of the two methods is tried, because each failure counts toward the account's lockout.
         if methods.contains(&MethodKind::Password) {
             let login = async {
                 Ok(handle.authenticate_password(&self.user, password).await.map_err(broken)?.success())
@@ -100,7 +102,7 @@ impl Credentials {
         }
     }
 
-    async fn try_agent(&self, handle: &mut Handle<Greeter>, path: &str) -> Result<bool> {
+    async fn try_agent(&self, handle: &mut Handle<HandshakeHandler>, path: &str) -> Result<bool> {
         let unusable = |error| {
             Error::failed(format!(
                 "cannot use the SSH agent at {path} ({error}); check {}.agentSocketPath",
@@ -130,7 +132,7 @@ impl Credentials {
     }
 
     /// Answers one hidden prompt with the password. A second one wants something that we do not have.
-    async fn type_password(&self, handle: &mut Handle<Greeter>, password: &str) -> Result<bool> {
+    async fn type_password(&self, handle: &mut Handle<HandshakeHandler>, password: &str) -> Result<bool> {
         let mut reply =
             handle.authenticate_keyboard_interactive_start(&self.user, None).await.map_err(broken)?;
         let mut unused = Some(password.to_owned());
@@ -146,7 +148,7 @@ impl Credentials {
                                 asked.prompt
                             ))
                         };
-                        unused.take_if(|_| !asked.echo).ok_or_else(unanswerable)
+                        if asked.echo { Err(unanswerable()) } else { unused.take().ok_or_else(unanswerable) }
                     })
                 }
             };
@@ -156,7 +158,7 @@ impl Credentials {
     }
 }
 
-async fn rsa_hash(handle: &Handle<Greeter>, is_rsa: bool) -> Result<Option<HashAlg>> {
+async fn rsa_hash(handle: &Handle<HandshakeHandler>, is_rsa: bool) -> Result<Option<HashAlg>> {
     if is_rsa { Ok(handle.best_supported_rsa_hash().await.map_err(broken)?.flatten()) } else { Ok(None) }
 }
 

@@ -17,18 +17,25 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use self::login::Credentials;
 use self::session::SshSession;
-use crate::transport::{authority, bare, dial, promptly};
+use crate::transport::{authority, connect_tcp, with_connect_timeout, without_brackets};
 use crate::{Error, Platform, Result, Session, Transport};
 
 /// One SSH server and how to log in to it.
 #[derive(Clone, Default)]
 pub struct Server {
+    /// A host name or an IP address.
     pub host: String,
+    /// The TCP port.
     pub port: u16,
+    /// The user to log in as.
     pub user: String,
+    /// The user's password.
     pub password: Option<String>,
+    /// A private key, in PEM or OpenSSH form.
     pub private_key: Option<String>,
+    /// The passphrase of an encrypted private key.
     pub private_key_password: Option<String>,
+    /// The socket of an SSH agent. `SSH_AUTH_SOCK` is used if no credential is given.
     pub agent_socket_path: Option<String>,
     /// The key that the server must have, as in an `authorized_keys` or `known_hosts` line.
     pub host_key: Option<String>,
@@ -36,6 +43,7 @@ pub struct Server {
     pub pinned_host_key: Option<String>,
 }
 
+/// Reaches a guest over SSH, directly or through one jump host.
 pub struct Ssh {
     guest: Hop,
     proxy: Option<Hop>,
@@ -53,6 +61,7 @@ impl Ssh {
         self.guest.known_key()
     }
 
+    /// The jump host's key: given, pinned, or seen at the first login.
     pub fn proxy_host_key(&self) -> Option<String> {
         self.proxy.as_ref()?.known_key()
     }
@@ -60,23 +69,25 @@ impl Ssh {
     async fn open(&self) -> Result<SshSession> {
         let Hop { host, port, .. } = &self.guest;
         let Some(proxy) = &self.proxy else {
-            let stream = promptly("the connection", dial(host, *port)).await?;
-            let (handle, platform) = self.guest.enter(stream).await?;
+            let stream = with_connect_timeout("the connection", connect_tcp(host, *port)).await?;
+            let (handle, platform) = self.guest.log_in(stream).await?;
             return Ok(SshSession::new(handle, None, platform));
         };
         let tunnel = async {
-            let stream = promptly("the connection", dial(&proxy.host, proxy.port)).await?;
-            let (jump, _) = proxy.enter(stream).await?;
-            let forward = jump.channel_open_direct_tcpip(bare(host), u32::from(*port), "127.0.0.1", 0);
+            let stream = with_connect_timeout("the connection", connect_tcp(&proxy.host, proxy.port)).await?;
+            let (jump, _) = proxy.log_in(stream).await?;
+            let forward =
+                jump.channel_open_direct_tcpip(without_brackets(host), u32::from(*port), "127.0.0.1", 0);
             let refused = |error| Error::unreachable(format!("it cannot connect to the guest: {error}"));
             let channel =
-                promptly("the forwarding request", async { forward.await.map_err(refused) }).await?;
+                with_connect_timeout("the forwarding request", async { forward.await.map_err(refused) })
+                    .await?;
             Ok((jump, channel))
         };
         let (jump, channel) = tunnel.await.map_err(|error: Error| {
             Error::new(error.kind, format!("jump host {}: {error}", authority(&proxy.host, proxy.port)))
         })?;
-        let (handle, platform) = self.guest.enter(channel.into_stream()).await?;
+        let (handle, platform) = self.guest.log_in(channel.into_stream()).await?;
         Ok(SshSession::new(handle, Some(jump), platform))
     }
 }
@@ -137,7 +148,7 @@ impl Hop {
         ciphers.extend(Preferred::DEFAULT.cipher.iter());
         ciphers.sort_by_key(|name| *name == cipher::CHACHA20_POLY1305);
         let mut kex = Preferred::DEFAULT.kex.to_vec();
-        // For guests in FIPS mode.
+        // Guests in FIPS mode need the NIST curves.
         kex.splice(2..2, [russh::kex::ECDH_SHA2_NISTP256, russh::kex::ECDH_SHA2_NISTP384]);
         client::Config {
             preferred: Preferred {
@@ -153,15 +164,15 @@ impl Hop {
         }
     }
 
-    async fn enter(
+    async fn log_in(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    ) -> Result<(Handle<Greeter>, Platform)> {
-        let greeting = Arc::new(Mutex::new(Greeting::default()));
-        let greeter = Greeter { expected: self.key.get().cloned(), greeting: greeting.clone() };
-        let handshake = client::connect_stream(Arc::new(self.config()), stream, greeter);
-        let connected = promptly("the SSH handshake", async { Ok(handshake.await) }).await?;
-        let Greeting { key, is_windows } = greeting.lock().map(|seen| seen.clone()).unwrap_or_default();
+    ) -> Result<(Handle<HandshakeHandler>, Platform)> {
+        let seen = Arc::new(Mutex::new(Handshake::default()));
+        let handler = HandshakeHandler { expected: self.key.get().cloned(), seen: seen.clone() };
+        let handshake = client::connect_stream(Arc::new(self.config()), stream, handler);
+        let connected = with_connect_timeout("the SSH handshake", async { Ok(handshake.await) }).await?;
+        let Handshake { key, is_windows } = seen.lock().map(|seen| seen.clone()).unwrap_or_default();
         let mut handle = connected.map_err(|error| match (error, &key) {
             (russh::Error::UnknownKey, Some(key)) => self.wrong_key(key),
             (error @ russh::Error::NoCommonAlgo { .. }, _) => {
@@ -170,7 +181,8 @@ impl Hop {
             (error, _) => Error::unreachable(format!("SSH handshake: {error}")),
         })?;
         self.credentials.log_in(&mut handle).await?;
-        // Pin only now: a guest that does not know us yet may still be about to make its own keys.
+        // The key is pinned only after the login, because a guest that rejects it may still be in its first
+        // boot, and about to generate new host keys.
         if let Some(key) = key {
             self.key.get_or_init(|| key);
         }
@@ -192,17 +204,17 @@ impl Hop {
 
 /// What a server says of itself before login.
 #[derive(Clone, Default)]
-struct Greeting {
+struct Handshake {
     key: Option<PublicKey>,
     is_windows: bool,
 }
 
-struct Greeter {
+struct HandshakeHandler {
     expected: Option<PublicKey>,
-    greeting: Arc<Mutex<Greeting>>,
+    seen: Arc<Mutex<Handshake>>,
 }
 
-impl client::Handler for Greeter {
+impl client::Handler for HandshakeHandler {
     type Error = russh::Error;
 
     async fn check_server_key(
@@ -210,8 +222,8 @@ impl client::Handler for Greeter {
         offered: &PublicKeyOrCertificate,
     ) -> std::result::Result<bool, Self::Error> {
         let PublicKeyOrCertificate::PublicKey { key, .. } = offered else { return Ok(false) };
-        if let Ok(mut greeting) = self.greeting.lock() {
-            greeting.key = Some(key.clone());
+        if let Ok(mut seen) = self.seen.lock() {
+            seen.key = Some(key.clone());
         }
         Ok(self.expected.as_ref().is_none_or(|expected| expected.key_data() == key.key_data()))
     }
@@ -222,9 +234,8 @@ impl client::Handler for Greeter {
         _: &russh::Names,
         session: &mut client::Session,
     ) -> std::result::Result<(), Self::Error> {
-        if let Ok(mut greeting) = self.greeting.lock() {
-            greeting.is_windows =
-                String::from_utf8_lossy(session.remote_sshid()).contains("OpenSSH_for_Windows");
+        if let Ok(mut seen) = self.seen.lock() {
+            seen.is_windows = String::from_utf8_lossy(session.remote_sshid()).contains("OpenSSH_for_Windows");
         }
         Ok(())
     }

@@ -8,8 +8,8 @@ use russh::client::{Handle, Msg};
 use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Disconnect};
 use tokio::time::{Instant, timeout_at};
 
-use super::Greeter;
-use crate::transport::promptly;
+use super::HandshakeHandler;
+use crate::transport::with_connect_timeout;
 use crate::{Error, Input, Output, Platform, Result, Session, Stream};
 
 /// Precedes the shell's process id on the first line of its output.
@@ -21,21 +21,25 @@ const DRAIN_SILENCE: Duration = Duration::from_secs(2);
 const DRAIN_LIMIT: Duration = Duration::from_secs(15);
 
 pub(super) struct SshSession {
-    handle: Handle<Greeter>,
-    jump: Option<Handle<Greeter>>,
+    handle: Handle<HandshakeHandler>,
+    jump: Option<Handle<HandshakeHandler>>,
     platform: Platform,
     /// The shell that is running.
     pid: Option<u32>,
 }
 
 impl SshSession {
-    pub fn new(handle: Handle<Greeter>, jump: Option<Handle<Greeter>>, platform: Platform) -> Self {
+    pub fn new(
+        handle: Handle<HandshakeHandler>,
+        jump: Option<Handle<HandshakeHandler>>,
+        platform: Platform,
+    ) -> Self {
         Self { handle, jump, platform, pid: None }
     }
 
     async fn start(&self, command: String) -> Result<(ChannelReadHalf, ChannelWriteHalf<Msg>)> {
         let refused = |error| Error::unreachable(format!("cannot open an SSH session: {error}"));
-        promptly("the request for a session", async {
+        with_connect_timeout("the request for a session", async {
             let channel = self.handle.channel_open_session().await.map_err(refused)?;
             channel.exec(true, command).await.map_err(refused)?;
             Ok(channel.split())
@@ -50,7 +54,7 @@ impl SshSession {
             Platform::Windows => launcher,
         };
         let (mut reader, writer) = self.start(command).await?;
-        // No input goes before this, so whatever runs can also be stopped.
+        // No input is sent until the process id is known, so that whatever runs can also be stopped.
         if self.platform == Platform::Posix {
             self.pid = announced_pid(&mut reader).await?;
         }
@@ -75,7 +79,8 @@ impl SshSession {
         result
     }
 
-    /// Closing a channel does not stop its processes, and not every server passes signals on.
+    /// Runs `kill`, because closing a channel does not stop its processes and not every server relays
+    /// signals.
     async fn kill(&self, pid: u32) {
         let command = format!("exec sh -c 'kill -s TERM -- -{pid} || kill -s TERM {pid}'");
         if let Ok((mut reader, _writer)) = self.start(command).await {
@@ -104,7 +109,7 @@ async fn announced_pid(reader: &mut ChannelReadHalf) -> Result<Option<u32>> {
             return Ok(pid.trim().parse().ok().filter(|pid| *pid > 1));
         }
     }
-    // An expired password or a guest that is still booting, both of which may pass.
+    // The cause is an expired password or a guest that is still booting. Both may be temporary.
     let said = stdout + &stderr;
     Err(Error::unreachable(format!("the login worked, but `sh` did not start: {:?}", said.trim())))
 }

@@ -16,12 +16,12 @@ const PASSWORD: &str = "right";
 /// A prompt, and whether what is typed would be shown.
 type Prompt = (&'static str, bool);
 
-struct Interviewer {
+struct PromptingServer {
     rounds: std::vec::IntoIter<Vec<Prompt>>,
     answers: Arc<Mutex<Vec<String>>>,
 }
 
-impl server::Handler for Interviewer {
+impl server::Handler for PromptingServer {
     type Error = russh::Error;
 
     async fn auth_keyboard_interactive<'a>(
@@ -53,12 +53,12 @@ async fn log_in(user: &str, password: &str, rounds: Vec<Vec<Prompt>>) -> (Result
         ..server::Config::default()
     };
     let answers = Arc::new(Mutex::new(Vec::new()));
-    let interviewer = Interviewer { rounds: rounds.into_iter(), answers: answers.clone() };
+    let handler = PromptingServer { rounds: rounds.into_iter(), answers: answers.clone() };
     let (ours, theirs) = tokio::io::duplex(1 << 16);
-    tokio::spawn(async { server::run_stream(Arc::new(config), theirs, interviewer).await?.await });
+    tokio::spawn(async { server::run_stream(Arc::new(config), theirs, handler).await?.await });
 
     let server = Server { user: user.to_owned(), password: Some(password.to_owned()), ..Server::default() };
-    let outcome = Hop::new(server, "connection").unwrap().enter(ours).await.map(drop);
+    let outcome = Hop::new(server, "connection").unwrap().log_in(ours).await.map(drop);
     (outcome, answers.lock().unwrap().clone())
 }
 

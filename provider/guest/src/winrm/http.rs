@@ -12,9 +12,9 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Endpoint;
 use super::ntlm::{self, SEAL_LENGTH, Sealer};
-use crate::transport::{bare, dial, promptly};
+use super::{Endpoint, tls};
+use crate::transport::{connect_tcp, with_connect_timeout, without_brackets};
 use crate::{Error, Result};
 
 const SOAP: &str = "application/soap+xml;charset=UTF-8";
@@ -28,18 +28,23 @@ pub(super) struct Connection {
     sender: SendRequest<Full<Bytes>>,
     _driver: AbortOnDropHandle<hyper::Result<()>>,
     authority: String,
-    /// Absent under TLS.
+    /// Encrypts messages over HTTP. It is `None` under TLS.
     sealer: Option<Sealer>,
 }
 
 impl Connection {
     pub async fn open(endpoint: &Endpoint) -> Result<Self> {
-        let (mut connection, certificate_hash) = promptly("the connection", Self::connect(endpoint)).await?;
-        let offer = promptly("the WinRM request", connection.authorize(&ntlm::negotiate())).await?;
+        let (mut connection, certificate_hash) =
+            with_connect_timeout("the connection", Self::connect(endpoint)).await?;
+        let offer =
+            with_connect_timeout("the WinRM request", connection.authorize(&ntlm::negotiate())).await?;
         let challenge = challenge_in(&offer)?;
-        let (answer, sealer) =
-            endpoint.identity.authenticate(&challenge, bare(&endpoint.host), certificate_hash.as_deref())?;
-        let login = promptly("the WinRM login", async {
+        let (answer, sealer) = endpoint.identity.authenticate(
+            &challenge,
+            without_brackets(&endpoint.host),
+            certificate_hash.as_deref(),
+        )?;
+        let login = with_connect_timeout("the WinRM login", async {
             match connection.authorize(&answer).await?.status() {
                 StatusCode::UNAUTHORIZED => Ok(false),
                 status if status.is_success() => Ok(true),
@@ -52,15 +57,10 @@ impl Connection {
     }
 
     async fn connect(endpoint: &Endpoint) -> Result<(Self, Option<Vec<u8>>)> {
-        let stream = dial(&endpoint.host, endpoint.port).await?;
-        let Some(tls) = &endpoint.tls else { return Ok((Self::over(stream, endpoint).await?, None)) };
-        // Worth retrying: a guest that is being set up may still show its template's certificate.
-        let stream = tls.connect(bare(&endpoint.host), stream).await.map_err(|error| {
-            Error::unreachable(format!(
-                "TLS handshake: {error}. If the certificate is not trusted, set connection.caCert or connection.insecure"
-            ))
-        })?;
-        let certificate_hash = stream.get_ref().tls_server_end_point().map_err(Error::unreachable)?;
+        let stream = connect_tcp(&endpoint.host, endpoint.port).await?;
+        let Some(connector) = &endpoint.tls else { return Ok((Self::over(stream, endpoint).await?, None)) };
+        let (stream, certificate_hash) =
+            tls::connect(connector, without_brackets(&endpoint.host), stream).await?;
         Ok((Self::over(stream, endpoint).await?, certificate_hash))
     }
 

@@ -6,26 +6,33 @@ mod mutants;
 mod ntlm;
 mod session;
 mod soap;
+mod tls;
 
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use tokio_native_tls::TlsConnector;
+use tokio_rustls::TlsConnector;
 
 use self::ntlm::Identity;
 use self::session::WinRmSession;
 use crate::transport::authority;
-use crate::{Account, Error, Result, Session, Transport};
+use crate::{Account, Result, Session, Transport};
 
+/// One WinRM listener and how to log in to it.
 pub struct Server {
+    /// A host name or an IP address.
     pub host: String,
+    /// The TCP port.
     pub port: u16,
     /// `user`, `DOMAIN\user` or `user@domain`.
     pub user: String,
+    /// The user's password.
     pub password: String,
+    /// Whether to use HTTPS, and what to trust.
     pub security: Security,
 }
 
+/// How the messages are protected.
 pub enum Security {
     /// HTTP, with each message sealed by NTLM.
     Sealed,
@@ -37,6 +44,7 @@ pub enum Security {
     InsecureTls,
 }
 
+/// Reaches a Windows guest over WinRM.
 pub struct WinRm(Arc<Endpoint>);
 
 struct Endpoint {
@@ -66,33 +74,8 @@ impl WinRm {
         let is_local = identity.domain.is_empty() && !user.contains('@');
         let realm = if is_local { authority(&host, port) } else { String::new() };
         let account = Account::new(&realm, &user, &password);
-        Ok(Self(Arc::new(Endpoint { host, port, tls: connector(&security)?, identity, account })))
+        Ok(Self(Arc::new(Endpoint { host, port, tls: tls::connector(&security)?, identity, account })))
     }
-}
-
-/// The system's TLS library, unlike rustls, has the CBC suites to which Windows Server 2012 R2 is limited.
-fn connector(security: &Security) -> Result<Option<TlsConnector>> {
-    let mut builder = native_tls::TlsConnector::builder();
-    match security {
-        Security::Sealed => return Ok(None),
-        Security::Tls => {}
-        Security::InsecureTls => {
-            builder.danger_accept_invalid_certs(true).danger_accept_invalid_hostnames(true);
-        }
-        Security::TlsWithCa(pem) => {
-            let authorities = native_tls::Certificate::stack_from_pem(pem.as_bytes()).unwrap_or_default();
-            if authorities.is_empty() {
-                return Err(Error::failed(
-                    "connection.caCert holds no certificate; give the PEM text, not a path",
-                ));
-            }
-            builder.disable_built_in_roots(true);
-            for authority in authorities {
-                builder.add_root_certificate(authority);
-            }
-        }
-    }
-    Ok(Some(builder.build().map_err(|error| Error::failed(format!("cannot set up TLS: {error}")))?.into()))
 }
 
 impl Transport for WinRm {

@@ -22,7 +22,7 @@ const TARGET_INFO: u32 = 0x80_0000;
 const VERSION: u32 = 0x200_0000;
 const KEYS_128: u32 = 0x2000_0000;
 const KEY_EXCHANGE: u32 = 0x4000_0000;
-/// What we will not do without, so that nobody in between can weaken the session.
+/// The flags that the server must grant, so that nobody in between can weaken the session.
 const REQUIRED: u32 = UNICODE | SIGN | SEAL | EXTENDED_SESSION_SECURITY | KEYS_128 | KEY_EXCHANGE;
 const OFFERED: u32 = REQUIRED | REQUEST_TARGET | NTLM | ALWAYS_SIGN | VERSION;
 /// No product version, and revision 15 of the protocol.
@@ -192,7 +192,7 @@ impl Direction {
         Ok(Self { signing_key: derive("signing"), cipher: cipher(&derive("sealing"))?, sequence: 0 })
     }
 
-    /// Must follow the message through the cipher.
+    /// Signs a message. Call it after the message has passed through the cipher, whose state it continues.
     fn signature(&mut self, plain: &[u8]) -> Vec<u8> {
         let sequence = self.sequence.to_le_bytes();
         self.sequence = self.sequence.wrapping_add(1);

@@ -16,8 +16,8 @@ use crate::{Error, Input, Output, Platform, Result, Session};
 /// The server answers within its operation timeout, if it is there.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(OPERATION_SECONDS + 10);
 /// A shell outlives its connection, so polling goes on for this long without contact.
-const POLL_PATIENCE: Duration = Duration::from_secs(120);
-const LAST_WORDS_TIMEOUT: Duration = Duration::from_secs(1);
+const MAX_OUTAGE: Duration = Duration::from_secs(120);
+const FINAL_OUTPUT_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct WinRmSession {
     endpoint: Arc<Endpoint>,
@@ -90,11 +90,11 @@ impl WinRmSession {
                     if outage.is_none() && error.is_transient() {
                         output.interrupted(&error);
                     }
-                    let (since, pause) = outage.get_or_insert_with(|| (Instant::now(), Backoff::default()));
-                    if !error.is_transient() || since.elapsed() > POLL_PATIENCE {
+                    let (since, backoff) = outage.get_or_insert_with(|| (Instant::now(), Backoff::default()));
+                    if !error.is_transient() || since.elapsed() > MAX_OUTAGE {
                         return Err(error);
                     }
-                    pause.wait().await;
+                    backoff.wait().await;
                     continue;
                 }
             };
@@ -115,8 +115,8 @@ impl WinRmSession {
     async fn launch(&mut self, input: Input<'_>, output: &mut dyn Output) -> Result<i64> {
         let (shell, command) = self.start().await.map_err(Error::before_start)?;
         if let Some(fault) = self.feed(&shell, &command, input).await.map_err(Error::after_start)? {
-            // If PowerShell has quit, its last words say why.
-            let _ = timeout(LAST_WORDS_TIMEOUT, self.collect(&shell, &command, output)).await;
+            // If PowerShell has quit, its final output says why.
+            let _ = timeout(FINAL_OUTPUT_TIMEOUT, self.collect(&shell, &command, output)).await;
             return Err(Error::lost(format!("the remote shell takes no input; {fault}")));
         }
         let exit_code = self.collect(&shell, &command, output).await.map_err(Error::after_start)?;
@@ -126,7 +126,7 @@ impl WinRmSession {
 
     async fn delete_shell(&mut self) {
         let Some(shell) = self.shell.clone() else { return };
-        // Windows ends what we fail to, once the shell has been idle for long enough.
+        // Failures are ignored, because Windows deletes a shell that has been idle for long enough.
         if let Some(command) = self.command.take() {
             let _ = self.exchange(Request::Terminate { shell: &shell, command: &command }).await;
         }
@@ -135,7 +135,8 @@ impl WinRmSession {
     }
 }
 
-/// Any of these may pass: quotas free up, and a first boot grants rights after WinRM has started.
+/// Every refusal is treated as transient: quotas free up, and a first boot grants rights after WinRM has
+/// started.
 fn refusal(what: &str, fault: Option<Fault>) -> Error {
     match fault {
         Some(fault) if fault.subcode == "AccessDenied" || fault.code == Some(5) => {

@@ -236,11 +236,10 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs ../shared/real/winrm"]
     fn every_reply_of_real_windows_is_understood() {
-        let Ok(files) = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/real/winrm").read_dir()
-        else {
-            return eprintln!("skipped: ../shared/real/winrm is absent");
-        };
+        let files =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/real/winrm").read_dir().unwrap();
         let (mut stdout, mut stderr, mut exit_codes, mut faults) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for file in files {

@@ -7,11 +7,11 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
-use super::source::{Content, DEFAULT_MODE, Entry, invalid, unreadable};
+use super::source::{Content, DEFAULT_MODE, Member, invalid, unreadable};
 use crate::Result;
 
 /// The members by name. Like Pulumi, it tells the format from the file's name.
-pub(super) fn unpack(path: &Path) -> Result<Vec<(String, Entry)>> {
+pub(super) fn unpack(path: &Path) -> Result<Vec<(String, Member)>> {
     let file = BufReader::new(File::open(path).map_err(|error| unreadable(path, error))?);
     let name = path.to_string_lossy().to_lowercase();
     let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
@@ -30,7 +30,7 @@ pub(super) fn unpack(path: &Path) -> Result<Vec<(String, Entry)>> {
     members.map_err(|error| unreadable(path, error))
 }
 
-fn tar_members(reader: impl Read) -> io::Result<Vec<(String, Entry)>> {
+fn tar_members(reader: impl Read) -> io::Result<Vec<(String, Member)>> {
     let mut members = Vec::new();
     for member in tar::Archive::new(reader).entries()? {
         let mut member = member?;
@@ -38,7 +38,7 @@ fn tar_members(reader: impl Read) -> io::Result<Vec<(String, Entry)>> {
         let (size, mode) = (member.size(), member.header().mode().ok());
         let entry = match member.header().entry_type() {
             tar::EntryType::XGlobalHeader => continue,
-            tar::EntryType::Directory => Entry::Folder,
+            tar::EntryType::Directory => Member::Folder,
             tar::EntryType::Regular => spool(&mut member, size, mode)?,
             _ => return Err(unsupported(&name)),
         };
@@ -47,14 +47,14 @@ fn tar_members(reader: impl Read) -> io::Result<Vec<(String, Entry)>> {
     Ok(members)
 }
 
-fn zip_members(file: BufReader<File>) -> io::Result<Vec<(String, Entry)>> {
+fn zip_members(file: BufReader<File>) -> io::Result<Vec<(String, Member)>> {
     let mut archive = zip::ZipArchive::new(file)?;
     let count = archive.len();
     let read = |index| {
         let mut member = archive.by_index(index)?;
         let (name, size, mode) = (member.name()?.to_string(), member.size(), member.unix_mode());
         match (member.is_dir(), member.is_symlink()) {
-            (true, _) => Ok((name, Entry::Folder)),
+            (true, _) => Ok((name, Member::Folder)),
             (_, true) => Err(unsupported(&name)),
             _ => Ok((name, spool(&mut member, size, mode)?)),
         }
@@ -62,13 +62,13 @@ fn zip_members(file: BufReader<File>) -> io::Result<Vec<(String, Entry)>> {
     (0..count).map(read).collect()
 }
 
-fn spool(content: &mut impl Read, size: u64, mode: Option<u32>) -> io::Result<Entry> {
+fn spool(content: &mut impl Read, size: u64, mode: Option<u32>) -> io::Result<Member> {
     let mut file = tempfile::NamedTempFile::new()?;
     if io::copy(content, &mut file)? != size {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
     let mode = mode.map(|mode| mode & 0o777).filter(|mode| *mode != 0).unwrap_or(DEFAULT_MODE);
-    Ok(Entry::File { content: Content::File(Box::new(file.into_temp_path())), size, mode })
+    Ok(Member::File { content: Content::File(Box::new(file.into_temp_path())), size, mode })
 }
 
 fn unsupported(name: &str) -> io::Error {

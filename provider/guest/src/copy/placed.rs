@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::Placed;
-use super::paths::{Destination, identity, lineage};
-use super::source::{Entry, Listing, join};
+use super::paths::{Destination, ancestors, identity};
+use super::source::{Listing, Member, join};
 use crate::Platform;
 use crate::shell::{posix, powershell};
 
@@ -53,12 +53,12 @@ impl Outdated {
         let mut outdated = Self::default();
         let Some(previous) = previous else { return outdated };
         let (mut files, mut folders) = (HashSet::new(), HashSet::new());
-        folders.extend(lineage(&identity(platform, &previous.path)).skip(1).map(str::to_owned));
+        folders.extend(ancestors(&identity(platform, &previous.path)).skip(1).map(str::to_owned));
         for (name, entry) in listing {
-            let paths = if matches!(entry, Entry::Folder) { &mut folders } else { &mut files };
+            let paths = if matches!(entry, Member::Folder) { &mut folders } else { &mut files };
             paths.insert(identity(platform, &join(&previous.path, name)));
         }
-        let under_file = |path: &str| lineage(path).any(|path| files.contains(path));
+        let under_file = |path: &str| ancestors(path).any(|path| files.contains(path));
         for file in &previous.files {
             match identity(platform, file) {
                 path if files.contains(&path) => {}
@@ -100,14 +100,14 @@ impl<'a> Report<'a> {
     ) -> Placed {
         let path = join(self.folder, &destination.file_name);
         let mut files = Vec::new();
-        let mut folders: BTreeSet<_> = lineage(self.folder).map(str::to_owned).collect();
+        let mut folders: BTreeSet<_> = ancestors(self.folder).map(str::to_owned).collect();
         for (name, entry) in listing {
             match entry {
-                Entry::Folder => drop(folders.insert(join(&path, name))),
-                Entry::File { .. } => files.push(join(&path, name)),
+                Member::Folder => drop(folders.insert(join(&path, name))),
+                Member::File { .. } => files.push(join(&path, name)),
             }
         }
-        folders.retain(|folder| lineage(folder).any(|folder| self.new_folders.contains(folder)));
+        folders.retain(|folder| ancestors(folder).any(|folder| self.new_folders.contains(folder)));
         folders.extend(folders_in_use);
         Placed { path, files, folders: folders.into_iter().collect() }
     }
