@@ -1,6 +1,7 @@
 use std::fmt::Write;
 use std::io;
 
+/// The result of reading an image.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// A message for the user. It is cloned for everyone who waited for the same download.
@@ -21,6 +22,7 @@ impl Error {
         Self { message: message.into(), missing: true }
     }
 
+    /// Whether the file does not exist, as opposed to being unreadable.
     pub fn is_missing(&self) -> bool {
         self.missing
     }
@@ -43,13 +45,13 @@ impl From<Error> for io::Error {
     }
 }
 
-macro_rules! refuse {
+macro_rules! bail {
     ($($message:tt)*) => { return Err($crate::Error::new(format!($($message)*))) };
 }
-pub(crate) use refuse;
+pub(crate) use bail;
 
 /// Quotes the names that a user may choose from.
-pub(crate) fn choices<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+pub(crate) fn quoted_list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     let mut text = String::new();
     for name in names {
         let _ = write!(text, "{}{:?}", if text.is_empty() { "" } else { ", " }, name.as_ref());

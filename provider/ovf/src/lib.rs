@@ -8,7 +8,10 @@
 //! A URL is downloaded once per process, into a temporary file that has no name and so disappears
 //! however the process ends. No message shows a URL's credentials or query, or a property's value.
 
+#![warn(missing_docs)]
+
 mod descriptor;
+mod encoding;
 mod error;
 mod image;
 mod location;

@@ -14,14 +14,17 @@ struct Count {
 }
 
 impl Meter {
+    /// A meter for a transfer of `total` bytes.
     pub fn new(total: u64) -> Self {
         Self(Arc::new(Mutex::new(Count { total: Some(total), ..Count::default() })))
     }
 
+    /// The number of bytes transferred so far.
     pub fn done(&self) -> u64 {
         self.count().done
     }
 
+    /// The progress from 0 to 100. It is 0 while the total is unknown.
     pub fn percent(&self) -> u8 {
         let Count { done, total, .. } = *self.count();
         let share = (u128::from(done) * 100).checked_div(total.unwrap_or(0).into());
@@ -37,7 +40,11 @@ impl Meter {
     /// Follows a download, which others may be driving too.
     pub(crate) fn set(&self, done: u64, total: Option<u64>) {
         let mut count = self.count();
-        let started = count.started.filter(|_| done >= count.done).unwrap_or_else(Instant::now);
+        // A count that goes down belongs to another download, whose rate is measured afresh.
+        let started = match count.started {
+            Some(started) if done >= count.done => started,
+            _ => Instant::now(),
+        };
         *count = Count { done, total, started: Some(started) };
     }
 

@@ -8,8 +8,11 @@ const NAMESPACE: &str = "http://schemas.dmtf.org/ovf/environment/1";
 
 /// The hypervisor, as the guest is told of it.
 pub struct Platform<'a> {
+    /// The product, such as `VMware ESXi`.
     pub kind: &'a str,
+    /// The product's version.
     pub version: &'a str,
+    /// The product's vendor.
     pub vendor: &'a str,
 }
 

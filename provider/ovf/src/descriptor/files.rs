@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::xml::{Element, escape, local};
-use crate::error::{Error, Result, refuse};
-use crate::location::{inside, percent_decoded};
+use crate::error::{Error, Result, bail};
+use crate::location::{normalize_name, percent_decoded};
 
+/// A file in the descriptor's `References`.
 #[derive(Clone, Debug)]
 pub struct File {
     /// The name as the descriptor spells it.
@@ -14,25 +15,29 @@ pub struct File {
     pub(crate) size: Option<u64>,
     pub(crate) gzip: bool,
     pub(crate) chunk_size: Option<u64>,
-    /// The start tag, without what describes the stored form, and where it stands.
+    /// The start tag without `size`, `chunkSize` and `compression`.
     plain_tag: String,
     size_attribute: String,
+    /// Where the original start tag is in the document.
     span: Range<usize>,
 }
 
 impl File {
     pub(super) fn parse(element: &Element) -> Result<Self> {
         let href = element.required("href")?;
-        if [href, &percent_decoded(href)].into_iter().any(|name| inside(name).is_none_or(|n| n.is_empty())) {
+        if [href, &percent_decoded(href)]
+            .into_iter()
+            .any(|name| normalize_name(name).is_none_or(|n| n.is_empty()))
+        {
             let shown = href.split('?').next().unwrap_or_default().rsplit('@').next().unwrap_or_default();
-            refuse!(
+            bail!(
                 "the descriptor refers to {shown:?}, which is outside the image; its files must lie beside or below it"
             );
         }
         let gzip = match element.attribute("compression").map(str::to_ascii_lowercase).as_deref() {
             None | Some("" | "identity") => false,
             Some("gzip") => true,
-            Some(other) => refuse!("{href:?} is compressed with {other:?}; OVF allows only gzip"),
+            Some(other) => bail!("{href:?} is compressed with {other:?}; OVF allows only gzip"),
         };
         let (mut plain_tag, mut size_attribute) = (format!("<{}", element.tag), String::new());
         for (key, value) in &element.attributes {
@@ -54,10 +59,13 @@ impl File {
         })
     }
 
-    /// An href is a URL reference, but many writers leave it unescaped: it has two readings.
+    /// The names that the file may be stored under. An href is a URL reference, but many exporters leave it
+    /// unescaped, so it is tried both as written and decoded.
     pub(crate) fn names(&self) -> Vec<String> {
-        let mut names: Vec<_> =
-            [inside(&self.href), inside(&percent_decoded(&self.href))].into_iter().flatten().collect();
+        let mut names: Vec<_> = [normalize_name(&self.href), normalize_name(&percent_decoded(&self.href))]
+            .into_iter()
+            .flatten()
+            .collect();
         names.dedup();
         names
     }
@@ -75,7 +83,11 @@ fn bytes(element: &Element, name: &str) -> Result<Option<u64>> {
 }
 
 /// Rewrites the files' tags to describe each as one uncompressed piece of the given size.
-pub(super) fn as_plain(text: &str, files: &[File], size: impl Fn(&File) -> Option<u64>) -> String {
+pub(super) fn rewrite_as_uncompressed(
+    text: &str,
+    files: &[File],
+    size: impl Fn(&File) -> Option<u64>,
+) -> String {
     let (mut result, mut copied) = (String::with_capacity(text.len()), 0);
     for file in files {
         result += &text[copied..file.span.start];

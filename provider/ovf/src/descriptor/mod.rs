@@ -1,21 +1,22 @@
 //! What an image says about itself.
 
+mod constraints;
 pub mod environment;
 mod files;
 mod properties;
-mod rules;
-pub(crate) mod text;
 mod xml;
 
 pub use files::File;
 pub use properties::{Properties, Property};
 use xml::Element;
 
-use crate::error::{Result, choices, refuse};
+use crate::encoding;
+use crate::error::{Result, bail, quoted_list};
 
 pub(crate) const MAX_BYTES: u64 = 8 << 20;
 const ETHERNET_ADAPTER: &str = "10";
 
+/// A parsed `.ovf` document.
 pub struct Descriptor {
     text: String,
     root: Element,
@@ -23,24 +24,26 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
+    /// Parses a descriptor in UTF-8 or UTF-16.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         if bytes.len() as u64 > MAX_BYTES {
-            refuse!("the descriptor is larger than {} MiB", MAX_BYTES >> 20);
+            bail!("the descriptor is larger than {} MiB", MAX_BYTES >> 20);
         }
-        let decoded = text::decode(bytes, "the descriptor")?;
-        // The old declaration may name an encoding that the text no longer has.
+        let decoded = encoding::decode(bytes, "the descriptor")?;
+        // The declaration is replaced, because it may name an encoding other than UTF-8.
         let body = decoded.trim_start();
         let body =
             body.strip_prefix("<?xml ").and_then(|rest| rest.split_once("?>")).map_or(body, |split| split.1);
         let text = format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>{}", body.replace("\r\n", "\n"));
         let root = xml::parse(&text)?;
         if root.name() != "Envelope" {
-            refuse!("this is not an OVF descriptor: it starts with <{}>, not <Envelope>", root.name());
+            bail!("this is not an OVF descriptor: it starts with <{}>, not <Envelope>", root.name());
         }
         let files = root.within("References", "File").map(File::parse).collect::<Result<_>>()?;
         Ok(Self { text, root, files })
     }
 
+    /// The files that the descriptor refers to.
     pub fn files(&self) -> &[File] {
         &self.files
     }
@@ -48,14 +51,15 @@ impl Descriptor {
     /// The document for a server: UTF-8, with its files described as [`crate::Content`] delivers
     /// them, joined and uncompressed.
     pub fn xml(&self) -> String {
-        self.xml_with_sizes(|file| file.size.filter(|_| !file.gzip))
+        self.xml_with_sizes(|file| if file.gzip { None } else { file.size })
     }
 
     /// Like [`Self::xml`], for a server that compares the sizes with what it receives.
     pub fn xml_with_sizes(&self, size: impl Fn(&File) -> Option<u64>) -> String {
-        files::as_plain(&self.text, &self.files, size)
+        files::rewrite_as_uncompressed(&self.text, &self.files, size)
     }
 
+    /// The names of the image's networks.
     pub fn networks(&self) -> Vec<&str> {
         self.root
             .within("NetworkSection", "Network")
@@ -63,14 +67,15 @@ impl Descriptor {
             .collect()
     }
 
+    /// Fails, listing the valid names, unless the image has this network.
     pub fn check_network(&self, name: &str) -> Result<()> {
         if !self.networks().contains(&name) {
-            refuse!("the image has no network {name:?}; it has: {}", choices(self.networks()));
+            bail!("the image has no network {name:?}; it has: {}", quoted_list(self.networks()));
         }
         Ok(())
     }
 
-    pub fn deployment_options(&self) -> Vec<&str> {
+    fn deployment_options(&self) -> Vec<&str> {
         self.configurations().filter_map(|option| option.attribute("id")).collect()
     }
 
@@ -83,7 +88,7 @@ impl Descriptor {
         };
         match options.iter().find(|&&option| option == wanted) {
             Some(option) => Ok(Some(option)),
-            None => refuse!("the image has no deployment option {wanted:?}; it has: {}", choices(options)),
+            None => bail!("the image has no deployment option {wanted:?}; it has: {}", quoted_list(options)),
         }
     }
 
@@ -103,15 +108,6 @@ impl Descriptor {
             .collect())
     }
 
-    /// How the guest expects its properties: `iso`, `com.vmware.guestInfo`, both or neither.
-    pub fn transports(&self) -> Result<Vec<&str>> {
-        let lists = self
-            .machine()?
-            .all("VirtualHardwareSection")
-            .filter_map(|section| section.attribute("transport"));
-        Ok(lists.flat_map(|list| list.split([' ', ','])).filter(|name| !name.is_empty()).collect())
-    }
-
     fn configurations(&self) -> impl Iterator<Item = &Element> {
         self.root.within("DeploymentOptionSection", "Configuration")
     }
@@ -120,14 +116,14 @@ impl Descriptor {
         if let Some(collection) = self.root.all("VirtualSystemCollection").next() {
             let members =
                 collection.children.iter().filter(|child| child.name().starts_with("VirtualSystem"));
-            refuse!(
+            bail!(
                 "the image is a vApp, a collection of machines ({}), and not one virtual machine; export each machine by itself",
-                choices(members.filter_map(|member| member.attribute("id")))
+                quoted_list(members.filter_map(|member| member.attribute("id")))
             );
         }
         match self.root.all("VirtualSystem").next() {
             Some(machine) => Ok(machine),
-            None => refuse!("the descriptor has no <VirtualSystem>, so it describes no machine"),
+            None => bail!("the descriptor has no <VirtualSystem>, so it describes no machine"),
         }
     }
 }

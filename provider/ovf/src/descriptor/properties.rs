@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::xml::Element;
-use super::{applies, rules};
-use crate::error::{Error, Result, choices, refuse};
+use super::{applies, constraints};
+use crate::error::{Error, Result, bail, quoted_list};
 
+/// One setting in a `ProductSection`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Property {
@@ -15,11 +16,15 @@ pub struct Property {
     pub id: String,
     /// The name that the guest sees: `class.id.instance`.
     pub key: String,
+    /// The value when none is given.
     pub default: String,
+    /// Whether the image lets users set it.
     pub configurable: bool,
+    /// Whether the value is a password.
     pub password: bool,
     /// The OVF type, in lower case.
     pub kind: String,
+    /// The constraints on the value, such as `MinLen(2),MaxLen(4)`.
     pub qualifiers: String,
 }
 
@@ -60,18 +65,18 @@ impl Properties {
     /// Checks one value. Errors never repeat it.
     pub fn check(&self, name: &str, value: &str, allow_hidden: bool) -> Result<()> {
         let settable = |property: &&Property| property.configurable || allow_hidden;
-        let valid = || choices(self.0.iter().filter(settable).map(|property| &property.key));
+        let valid = || quoted_list(self.0.iter().filter(settable).map(|property| &property.key));
         if self.named(name).next().is_none() {
-            refuse!("the image has no property {name:?}; those that can be set are: {}", valid());
+            bail!("the image has no property {name:?}; those that can be set are: {}", valid());
         }
         for property in self.named(name) {
             if !settable(&property) {
-                refuse!(
+                bail!(
                     "the image does not let users set {name:?} (enableHiddenProperties overrides that); those that can be set are: {}",
                     valid()
                 );
             }
-            rules::check(property, value)
+            constraints::check(property, value)
                 .map_err(|rule| Error::new(format!("the property {name:?} {rule}")))?;
         }
         Ok(())
@@ -80,19 +85,20 @@ impl Properties {
     /// Each property that `given` sets, with its value as vSphere spells it. A full key wins over an id.
     pub fn assigned<'a>(&'a self, given: &BTreeMap<String, String>) -> Vec<(&'a Property, String)> {
         let by_id = |property: &Property| {
-            given.get(&property.id).filter(|_| self.named(&property.id).any(|named| named == property))
+            let id_names_it = self.named(&property.id).any(|named| named == property);
+            if id_names_it { given.get(&property.id) } else { None }
         };
         self.0
             .iter()
             .filter_map(|property| Some((property, given.get(&property.key).or_else(|| by_id(property))?)))
-            .map(|(property, value)| (property, rules::canonical(property, value)))
+            .map(|(property, value)| (property, constraints::canonical(property, value)))
             .collect()
     }
 
     /// What the guest is told: every property by its full key, with defaults for those not given.
     pub fn effective(&self, given: &BTreeMap<String, String>) -> BTreeMap<String, String> {
         let defaults =
-            self.0.iter().map(|property| (property, rules::canonical(property, &property.default)));
+            self.0.iter().map(|property| (property, constraints::canonical(property, &property.default)));
         defaults.chain(self.assigned(given)).map(|(property, value)| (property.key.clone(), value)).collect()
     }
 
@@ -100,7 +106,8 @@ impl Properties {
     pub fn missing(&self, given: &BTreeMap<String, String>) -> Vec<&str> {
         let values = self.effective(given);
         let is_empty = |property: &&Property| values.get(&property.key).is_none_or(String::is_empty);
-        let required = self.0.iter().filter(|property| property.configurable && rules::is_required(property));
+        let required =
+            self.0.iter().filter(|property| property.configurable && constraints::is_required(property));
         required.filter(is_empty).map(|property| property.key.as_str()).collect()
     }
 }

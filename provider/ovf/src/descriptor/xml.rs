@@ -5,7 +5,7 @@ use std::ops::Range;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result, bail};
 
 const MAX_DEPTH: usize = 64;
 const MAX_ELEMENTS: usize = 100_000;
@@ -81,10 +81,10 @@ pub(super) fn parse(text: &str) -> Result<Element> {
         if let Event::Start(tag) | Event::Empty(tag) = &event {
             count += 1;
             if open.len() >= MAX_DEPTH {
-                refuse!("the descriptor nests elements more than {MAX_DEPTH} deep");
+                bail!("the descriptor nests elements more than {MAX_DEPTH} deep");
             }
             if count > MAX_ELEMENTS {
-                refuse!("the descriptor has more than {MAX_ELEMENTS} elements");
+                bail!("the descriptor has more than {MAX_ELEMENTS} elements");
             }
             let span = start as usize..reader.buffer_position() as usize;
             open.push(element(tag, span).map_err(|why| malformed(start, &why))?);
@@ -103,7 +103,7 @@ pub(super) fn parse(text: &str) -> Result<Element> {
                 append(&mut open, &reference);
             }
             Event::DocType(_) => {
-                refuse!(
+                bail!(
                     "the descriptor has a DOCTYPE, which can declare entities and is not allowed; remove it"
                 )
             }

@@ -9,18 +9,18 @@ use tar::{EntryType, GnuExtSparseHeader, GnuSparseHeader, Header};
 
 use super::blob::Blob;
 use super::job::Job;
-use super::slice::{Run, Slice};
-use crate::error::{Error, Result, refuse};
-use crate::location::inside;
+use super::slice::{Extent, Slice};
+use crate::error::{Error, Result, bail};
+use crate::location::normalize_name;
 
 pub(super) const BLOCK: u64 = 512;
 const MAX_HEADERS: usize = 20_000;
 const MAX_METADATA: u64 = 1 << 20;
 const MAX_NAME: usize = 4096;
 
-pub(super) enum Entry {
+pub(super) enum Member {
     File(Slice),
-    /// Another entry's name.
+    /// A link, with the name of its target.
     Link(String),
 }
 
@@ -33,22 +33,22 @@ pub(super) struct Scanner<'a> {
     last: String,
 }
 
-/// Pax records, in order; a GNU long name counts as one.
+/// The attributes in a member's pax headers, in order. A GNU long name counts as one.
 #[derive(Default)]
-struct Records(Vec<(String, String)>);
+struct PaxAttributes(Vec<(String, String)>);
 
-impl Records {
+impl PaxAttributes {
     fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().rev().find(|record| record.0 == key).map(|record| record.1.as_str())
+        self.0.iter().rev().find(|attribute| attribute.0 == key).map(|attribute| attribute.1.as_str())
     }
 
-    /// Each record is `<length> <key>=<value>\n`, and a value may hold any byte.
+    /// Each attribute is `<length> <key>=<value>\n`, and a value may hold any byte.
     fn add_pax(&mut self, mut bytes: &[u8]) -> Option<()> {
         while bytes.first().is_some_and(|&byte| byte != 0) {
             let space = bytes.iter().position(|&byte| byte == b' ')?;
             let length: usize = std::str::from_utf8(&bytes[..space]).ok()?.parse().ok()?;
-            let record = text(bytes.get(space + 1..length.checked_sub(1)?)?);
-            let (key, value) = record.split_once('=')?;
+            let attribute = lossy_string(bytes.get(space + 1..length.checked_sub(1)?)?);
+            let (key, value) = attribute.split_once('=')?;
             self.0.push((key.into(), value.into()));
             bytes = bytes.get(length..)?;
         }
@@ -56,7 +56,7 @@ impl Records {
     }
 }
 
-fn text(bytes: &[u8]) -> String {
+fn lossy_string(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end_matches('\0').into()
 }
 
@@ -77,35 +77,35 @@ impl<'a> Scanner<'a> {
     }
 
     /// The next file or link. Its data is not waited for until the call after.
-    pub fn next(&mut self) -> Result<Option<(String, Entry)>> {
-        let mut records = Records::default();
+    pub fn next(&mut self) -> Result<Option<(String, Member)>> {
+        let mut attributes = PaxAttributes::default();
         while let Some(header) = self.header()? {
             let kind = header.entry_type();
             let mut size = header.entry_size().map_err(|_| self.corrupt())?;
             if matches!(kind.as_byte(), b'L' | b'K' | b'x' | b'X' | b'g') {
-                self.metadata(kind, size, &mut records)?;
+                self.metadata(kind, size, &mut attributes)?;
                 continue;
             }
-            let records = std::mem::take(&mut records);
-            if let Some(long) = records.get("size") {
+            let attributes = std::mem::take(&mut attributes);
+            if let Some(long) = attributes.get("size") {
                 size = long.parse().map_err(|_| self.corrupt())?;
             }
-            let written = records.get("GNU.sparse.name").or(records.get("path"));
-            let written = written.map_or_else(|| text(&header.path_bytes()), Into::into);
-            let name = self.within(&written, &written)?;
+            let written = attributes.get("GNU.sparse.name").or(attributes.get("path"));
+            let written = written.map_or_else(|| lossy_string(&header.path_bytes()), Into::into);
+            let name = self.checked_name(&written, &written)?;
             self.last.clone_from(&name);
             match kind {
                 EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
-                    return Ok(Some((name, Entry::File(self.data(&header, &records, size)?))));
+                    return Ok(Some((name, Member::File(self.data(&header, &attributes, size)?))));
                 }
                 EntryType::Link | EntryType::Symlink => {
-                    let short = || text(&header.link_name_bytes().unwrap_or_default());
-                    let mut target = records.get("linkpath").map_or_else(short, Into::into);
+                    let short = || lossy_string(&header.link_name_bytes().unwrap_or_default());
+                    let mut target = attributes.get("linkpath").map_or_else(short, Into::into);
                     if kind == EntryType::Symlink && !target.starts_with(['/', '\\']) {
                         target = format!("{name}/../{target}");
                     }
-                    let target = self.within(&target, &name)?;
-                    return Ok(Some((name, Entry::Link(target))));
+                    let target = self.checked_name(&target, &name)?;
+                    return Ok(Some((name, Member::Link(target))));
                 }
                 EntryType::Directory => {}
                 _ => drop(self.take(size)?),
@@ -114,11 +114,11 @@ impl<'a> Scanner<'a> {
         Ok(None)
     }
 
-    fn within(&self, path: &str, entry: &str) -> Result<String> {
+    fn checked_name(&self, path: &str, entry: &str) -> Result<String> {
         if path.len() > MAX_NAME {
-            refuse!("{} has an entry whose name is longer than {MAX_NAME} bytes", self.blob.name);
+            bail!("{} has an entry whose name is longer than {MAX_NAME} bytes", self.blob.name);
         }
-        inside(path).ok_or_else(|| {
+        normalize_name(path).ok_or_else(|| {
             Error::new(format!("{} has an entry that points outside it: {entry:?}", self.blob.name))
         })
     }
@@ -126,7 +126,7 @@ impl<'a> Scanner<'a> {
     fn header(&mut self) -> Result<Option<Header>> {
         // The last file's padding and the closing blocks of zeros are often left off.
         if self.blob.fill(self.offset, self.job)? < self.offset {
-            refuse!("{} is truncated: it ends within {:?}", self.blob.name, self.last);
+            bail!("{} is truncated: it ends within {:?}", self.blob.name, self.last);
         }
         let block = Slice::rest(self.blob, self.offset.next_multiple_of(BLOCK)).head(BLOCK, self.job)?;
         if block.iter().all(|&byte| byte == 0) {
@@ -137,7 +137,7 @@ impl<'a> Scanner<'a> {
         }
         self.headers += 1;
         if self.headers > MAX_HEADERS {
-            refuse!("{} has more than {MAX_HEADERS} entries", self.blob.name);
+            bail!("{} has more than {MAX_HEADERS} entries", self.blob.name);
         }
         self.take(BLOCK)?;
         Ok(Some(Header::from_byte_slice(&block).clone()))
@@ -150,39 +150,36 @@ impl<'a> Scanner<'a> {
         Ok(start)
     }
 
-    fn metadata(&mut self, kind: EntryType, size: u64, records: &mut Records) -> Result<()> {
-        let held: usize = records.0.iter().map(|(key, value)| key.len() + value.len() + 1).sum();
+    fn metadata(&mut self, kind: EntryType, size: u64, attributes: &mut PaxAttributes) -> Result<()> {
+        let held: usize = attributes.0.iter().map(|(key, value)| key.len() + value.len() + 1).sum();
         if size.saturating_add(held as u64) > MAX_METADATA {
-            refuse!(
-                "{} has an entry with more than {} MiB of attributes",
-                self.blob.name,
-                MAX_METADATA >> 20
-            );
+            bail!("{} has an entry with more than {} MiB of attributes", self.blob.name, MAX_METADATA >> 20);
         }
         let bytes = Slice::range(self.blob, self.take(size)?, size).head(size, self.job)?;
         match kind.as_byte() {
-            b'L' => records.0.push(("path".into(), text(&bytes))),
-            b'K' => records.0.push(("linkpath".into(), text(&bytes))),
+            b'L' => attributes.0.push(("path".into(), lossy_string(&bytes))),
+            b'K' => attributes.0.push(("linkpath".into(), lossy_string(&bytes))),
             b'g' => {}
-            _ => records.add_pax(&bytes).ok_or_else(|| self.corrupt())?,
+            _ => attributes.add_pax(&bytes).ok_or_else(|| self.corrupt())?,
         }
         Ok(())
     }
 
-    fn data(&mut self, header: &Header, records: &Records, size: u64) -> Result<Slice> {
-        let pax_size = records.get("GNU.sparse.realsize").or(records.get("GNU.sparse.size"));
+    fn data(&mut self, header: &Header, attributes: &PaxAttributes, size: u64) -> Result<Slice> {
+        let pax_size = attributes.get("GNU.sparse.realsize").or(attributes.get("GNU.sparse.size"));
         let (map, start, full_size) = if header.entry_type() == EntryType::GNUSparse {
             let full_size = header.as_gnu().and_then(|gnu| gnu.real_size().ok());
             (self.gnu_map(header)?, self.take(size)?, full_size)
         } else if let Some(full_size) = pax_size {
             let start = self.take(size)?;
-            let (map, skip) = self.pax_map(records, Slice::range(self.blob, start, size))?;
+            let (map, skip) = self.pax_map(attributes, Slice::range(self.blob, start, size))?;
             (map, start + skip, full_size.parse().ok())
         } else {
             return Ok(Slice::range(self.blob, self.take(size)?, size));
         };
-        let runs = map.zip(full_size).and_then(|(map, full_size)| runs(&map, start..self.offset, full_size));
-        Ok(Slice::new(self.blob, runs.ok_or_else(|| self.corrupt())?))
+        let extents =
+            map.zip(full_size).and_then(|(map, full_size)| extents(&map, start..self.offset, full_size));
+        Ok(Slice::new(self.blob, extents.ok_or_else(|| self.corrupt())?))
     }
 
     /// Offsets and lengths in turn, from the header and the blocks that extend it.
@@ -205,12 +202,15 @@ impl<'a> Scanner<'a> {
     }
 
     /// Offsets and lengths in turn, and how much of the data they take up: version 1.0 puts them
-    /// there, a line each after their count, and earlier versions put them in records.
-    fn pax_map(&self, records: &Records, data: Slice) -> Result<(Option<Vec<u64>>, u64)> {
-        if records.get("GNU.sparse.major") != Some("1") {
+    /// there, a line each after their count, and earlier versions put them in attributes.
+    fn pax_map(&self, attributes: &PaxAttributes, data: Slice) -> Result<(Option<Vec<u64>>, u64)> {
+        if attributes.get("GNU.sparse.major") != Some("1") {
             let keys = ["GNU.sparse.map", "GNU.sparse.offset", "GNU.sparse.numbytes"];
-            let lists = records.0.iter().filter(|record| keys.contains(&record.0.as_str()));
-            return Ok((lists.flat_map(|record| record.1.split(',')).map(|n| n.parse().ok()).collect(), 0));
+            let lists = attributes.0.iter().filter(|attribute| keys.contains(&attribute.0.as_str()));
+            return Ok((
+                lists.flat_map(|attribute| attribute.1.split(',')).map(|n| n.parse().ok()).collect(),
+                0,
+            ));
         }
         let (head, mut used) = (data.head(MAX_METADATA, self.job)?, 0);
         let mut numbers = head.split(|&byte| byte == b'\n').map(|line| {
@@ -231,14 +231,14 @@ impl<'a> Scanner<'a> {
 }
 
 /// Lays a sparse file's stored pieces out, with zeros between them.
-fn runs(map: &[u64], mut stored: std::ops::Range<u64>, full_size: u64) -> Option<Vec<Run>> {
-    let (mut runs, mut position) = (Vec::new(), 0);
+fn extents(map: &[u64], mut stored: std::ops::Range<u64>, full_size: u64) -> Option<Vec<Extent>> {
+    let (mut extents, mut position) = (Vec::new(), 0);
     for &[offset, length] in map.as_chunks().0 {
-        runs.push(Run { offset: None, length: offset.checked_sub(position)? });
-        runs.push(Run { offset: Some(stored.start), length });
+        extents.push(Extent { offset: None, length: offset.checked_sub(position)? });
+        extents.push(Extent { offset: Some(stored.start), length });
         stored.start = stored.start.checked_add(length).filter(|&end| end <= stored.end)?;
         position = offset.checked_add(length)?;
     }
-    runs.push(Run { offset: None, length: full_size.checked_sub(position)? });
-    Some(runs)
+    extents.push(Extent { offset: None, length: full_size.checked_sub(position)? });
+    Some(extents)
 }

@@ -15,8 +15,8 @@ use super::Options;
 use super::download::{Download, Reply};
 use super::job::Job;
 use super::slice::Slice;
-use crate::error::{Error, Result, refuse};
-use crate::location::printable;
+use crate::error::{Error, Result, bail};
+use crate::location::redacted_url;
 
 /// Downloads and unpacked archives, for the life of the process.
 static SHARED: LazyLock<Mutex<HashMap<String, Arc<Blob>>>> = LazyLock::new(Mutex::default);
@@ -25,16 +25,16 @@ static SHARED: LazyLock<Mutex<HashMap<String, Arc<Blob>>>> = LazyLock::new(Mutex
 const CANCELLATION_CHECK: Duration = Duration::from_millis(50);
 
 pub(super) struct Blob {
-    /// Safe to print.
+    /// The path or URL, without credentials.
     pub name: String,
-    /// Equal for equal contents. It can hold credentials.
+    /// The key in the cache of downloads. It can hold credentials, so it is never printed.
     identity: String,
     file: Mutex<File>,
     filled: AtomicU64,
     complete: AtomicBool,
     /// Whoever needs more bytes than there are takes the next ones from here.
     feed: Mutex<Option<Feed>>,
-    /// Wakes those who wait meanwhile. It goes with `file`.
+    /// Wakes the readers that wait while another one pulls from the feed. Its mutex is `file`.
     pulled: Condvar,
     failure: OnceLock<Error>,
     pub reply: Arc<OnceLock<Reply>>,
@@ -53,14 +53,14 @@ impl Blob {
     pub fn local(path: &Path) -> Result<Arc<Self>> {
         let name = path.display().to_string();
         let unreadable = |error| Error::from_io(error, || format!("cannot read {name}"));
-        let facts = path.metadata().map_err(unreadable)?;
-        if !facts.is_file() {
-            refuse!("{name} is not a file");
+        let metadata = path.metadata().map_err(unreadable)?;
+        if !metadata.is_file() {
+            bail!("{name} is not a file");
         }
-        let identity = format!("{name} {} {:?}", facts.len(), facts.modified().ok());
+        let identity = format!("{name} {} {:?}", metadata.len(), metadata.modified().ok());
         let file = File::open(path).map_err(unreadable)?;
         Ok(Arc::new(Self {
-            filled: facts.len().into(),
+            filled: metadata.len().into(),
             complete: true.into(),
             ..Self::new(name, identity, file)
         }))
@@ -68,7 +68,7 @@ impl Blob {
 
     pub fn remote(url: &Url, options: &Options) -> Result<Arc<Self>> {
         // What was fetched without checking the certificate must not serve those who check it.
-        Self::shared(format!("{url} {}", options.insecure), printable(url), |reply| {
+        Self::shared(format!("{url} {}", options.insecure), redacted_url(url), |reply| {
             Box::new(Download::new(url.clone(), options.clone(), reply))
         })
     }
@@ -89,7 +89,7 @@ impl Blob {
         if let Some(blob) = shared.get(&identity) {
             return Ok(blob.clone());
         }
-        let file = tempfile::tempfile().map_err(|error| no_room(&name, &error))?;
+        let file = tempfile::tempfile().map_err(|error| temp_file_error(&name, &error))?;
         let blob = Arc::new(Self::new(name, identity.clone(), file));
         *lock(&blob.feed) = Some(Feed { source: source(blob.reply.clone()), buffer: vec![0; 64 << 10] });
         shared.insert(identity, blob.clone());
@@ -117,7 +117,7 @@ impl Blob {
     /// Waits until `wanted` bytes are there or all are, and says how many there are.
     pub fn fill(&self, wanted: u64, job: &Job) -> Result<u64> {
         loop {
-            job.check()?;
+            job.check_cancelled()?;
             let (complete, filled) = (self.is_complete(), self.filled.load(Ordering::Acquire));
             if complete || filled >= wanted {
                 return Ok(filled);
@@ -145,7 +145,7 @@ impl Blob {
                     };
                     drop(self.pulled.wait_timeout_while(lock(&self.file), CANCELLATION_CHECK, is_unchanged));
                 }
-                Err(TryLockError::Poisoned(_)) => refuse!("reading {} stopped unexpectedly", self.name),
+                Err(TryLockError::Poisoned(_)) => bail!("reading {} stopped unexpectedly", self.name),
             }
         }
     }
@@ -162,7 +162,7 @@ impl Blob {
         }
         let mut file = lock(&self.file);
         let written = file.seek(SeekFrom::End(0)).and_then(|_| file.write_all(&buffer[..count]));
-        written.map_err(|error| no_room(&self.name, &error))?;
+        written.map_err(|error| temp_file_error(&self.name, &error))?;
         self.filled.fetch_add(count as u64, Ordering::Release);
         Ok(())
     }
@@ -178,7 +178,7 @@ impl Blob {
     }
 }
 
-fn no_room(name: &str, error: &io::Error) -> Error {
+fn temp_file_error(name: &str, error: &io::Error) -> Error {
     Error::new(format!(
         "cannot keep {name} in {}: {error}; point TMPDIR (TMP on Windows) at a folder with room for it",
         std::env::temp_dir().display()

@@ -16,21 +16,22 @@ use super::manifest::{Checksum, Manifest};
 use super::slice::Slice;
 use super::store::{Store, first_found, optional};
 use super::{Options, blob};
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result, bail};
 use crate::{File, Location, Meter};
 
-/// With the queue, this bounds an upload's memory.
+/// The size of one read. This and the length of the queue bound an upload's memory.
 const PIECE: usize = 256 << 10;
 const QUEUE: usize = 4;
 /// A slow link shows progress only when the connection asks for more, so it gets small portions.
 const PORTION: usize = 64 << 10;
 const MAX_CHUNKS: usize = 10_000;
 
+/// A file that is ready to be uploaded.
 #[derive(Clone)]
 pub struct Content {
     name: String,
     parts: Vec<(Slice, Option<Checksum>)>,
-    /// Of a chunked file's parts together.
+    /// The checksum of a chunked file's parts together.
     checksum: Option<Checksum>,
     gzip: bool,
     size: u64,
@@ -38,7 +39,7 @@ pub struct Content {
 }
 
 impl Content {
-    /// Any file, as it is.
+    /// Opens any file, to be sent as it is.
     pub async fn open(location: &Location, options: &Options, meter: &Meter) -> Result<Self> {
         let (location, options) = (location.clone(), options.clone());
         Job::run(meter, move |job| {
@@ -73,7 +74,7 @@ impl Content {
                 && Some(stored(&parts)) != file.size
             {
                 if parts.len() == MAX_CHUNKS {
-                    refuse!("{name:?} has more than {MAX_CHUNKS} chunks");
+                    bail!("{name:?} has more than {MAX_CHUNKS} chunks");
                 }
                 let next = chunk(parts.len());
                 let found =
@@ -86,9 +87,9 @@ impl Content {
         let size = stored(&parts);
         let mut content = Self { name: file.href.clone(), parts, checksum, gzip: file.gzip, size, stall };
         if let Some(declared) = file.size.filter(|&declared| size < declared)
-            && !content.proves_its_end(job)?
+            && !content.can_detect_truncation(job)?
         {
-            refuse!("{:?} is truncated: it has {size} bytes, and the descriptor says {declared}", file.href);
+            bail!("{:?} is truncated: it has {size} bytes, and the descriptor says {declared}", file.href);
         }
         // Servers want the length first. Unpacking twice costs less than a copy of the disk.
         if content.gzip {
@@ -100,7 +101,7 @@ impl Content {
 
     /// Whether something better than the declared size, which repacking often leaves stale, will
     /// show a truncation: a checksum, gzip's trailer, or the footer of a stream-optimized disk.
-    fn proves_its_end(&self, job: &Job) -> Result<bool> {
+    fn can_detect_truncation(&self, job: &Job) -> Result<bool> {
         let [(slice, checksum)] = &self.parts[..] else { return Ok(self.gzip || self.checksum.is_some()) };
         let tail = slice.clone().skip(self.size.saturating_sub(1024)).head(1024, job)?;
         let has_footer = self.size > 1024 && tail.starts_with(b"KDMV") && tail.ends_with(&[0; 512]);
@@ -112,10 +113,12 @@ impl Content {
         &self.name
     }
 
+    /// The number of bytes that [`Self::send`] sends.
     pub fn size(&self) -> u64 {
         self.size
     }
 
+    /// Whether the uncompressed file begins with these bytes.
     pub async fn starts_with(&self, signature: &'static [u8]) -> Result<bool> {
         let content = self.clone();
         Job::run(&Meter::default(), move |job| {
@@ -136,7 +139,7 @@ impl Content {
     ) -> std::result::Result<T, E> {
         let ((pieces, queue), (report, failure)) = (mpsc::channel(QUEUE), oneshot::channel());
         let content = self.clone();
-        let _waiter = Job::spawn(&Meter::default(), move |job| {
+        let _guard = Job::spawn(&Meter::default(), move |job| {
             if let Err(error) = content.pump(&pieces, job) {
                 let _ = report.send(content.unreadable(error));
             }
@@ -189,7 +192,7 @@ fn stored(parts: &[(Slice, Option<Checksum>)]) -> u64 {
     parts.iter().fold(0, |sum, part| sum.saturating_add(part.0.len()))
 }
 
-/// Readers one after the other, the next at the end of the list.
+/// Chains readers, which are listed in reverse order.
 struct Joined(Vec<Box<dyn Read>>);
 
 impl Read for Joined {

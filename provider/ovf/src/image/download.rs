@@ -12,7 +12,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::Options;
 use crate::error::Error;
-use crate::location::printable;
+use crate::location::redacted_url;
 
 /// Failures in a row, with no new byte between them, that end a download.
 const ATTEMPTS: u32 = 3;
@@ -43,8 +43,8 @@ pub(super) struct Download {
 }
 
 enum Failure {
-    Passing(String),
-    Lasting(String),
+    Transient(String),
+    Permanent(String),
     Absent(StatusCode),
 }
 
@@ -54,13 +54,13 @@ impl From<reqwest::Error> for Failure {
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
         let text = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
         if text.contains("certificate") {
-            Self::Lasting(format!(
+            Self::Permanent(format!(
                 "{text}; trust the server's certificate authority, or set allowUnverifiedSslCert (for a File or a library item, the provider's allowUnverifiedSsl)"
             ))
         } else if error.is_redirect() || error.is_builder() {
-            Self::Lasting(text)
+            Self::Permanent(text)
         } else {
-            Self::Passing(text)
+            Self::Transient(text)
         }
     }
 }
@@ -76,7 +76,7 @@ impl Download {
         if self.last_read.elapsed() > IDLE {
             self.response = None;
         }
-        let (name, mut failures) = (printable(&self.url), 0);
+        let (name, mut failures) = (redacted_url(&self.url), 0);
         loop {
             match self.attempt().await {
                 Ok(bytes) => {
@@ -85,7 +85,7 @@ impl Download {
                     self.last_read = Instant::now();
                     return Ok(bytes);
                 }
-                Err(Failure::Passing(_)) if failures + 1 < ATTEMPTS => {
+                Err(Failure::Transient(_)) if failures + 1 < ATTEMPTS => {
                     tokio::time::sleep(Duration::from_millis(500) * failures).await;
                     failures += 1;
                 }
@@ -96,7 +96,7 @@ impl Download {
                 }
                 Err(failure) => {
                     let why = match failure {
-                        Failure::Passing(why) | Failure::Lasting(why) => why,
+                        Failure::Transient(why) | Failure::Permanent(why) => why,
                         Failure::Absent(status) => format!("the server answered {status}"),
                     };
                     return Err(Error::new(format!(
@@ -117,10 +117,10 @@ impl Download {
             None => self.connect().await?,
         };
         while bytes.is_empty() {
-            match self.patiently(response.chunk()).await? {
+            match self.with_stall_timeout(response.chunk()).await? {
                 Some(chunk) => bytes = chunk,
                 None if self.reply.get().is_some_and(|reply| reply.length.is_some()) => {
-                    return Err(Failure::Passing("the server sent less than it announced".into()));
+                    return Err(Failure::Transient("the server sent less than it announced".into()));
                 }
                 None => break,
             }
@@ -144,7 +144,7 @@ impl Download {
         if let Some(version) = self.reply.get().and_then(|reply| reply.version.as_ref()) {
             request = request.header(RANGE, format!("bytes={}-", self.received)).header(IF_RANGE, version);
         }
-        let response = self.patiently(request.send()).await?;
+        let response = self.with_stall_timeout(request.send()).await?;
         let header = |name| response.headers().get(name).cloned();
         let version = header(ETAG).filter(|tag| !tag.as_bytes().starts_with(b"W/")).or(header(LAST_MODIFIED));
         let continues = header(CONTENT_RANGE).is_some_and(|range| {
@@ -164,10 +164,10 @@ impl Download {
                 Ok((response, Bytes::new()))
             }
             206 => Err(changed()),
-            408 | 429 | 500.. => Err(Failure::Passing(format!("the server answered {status}"))),
+            408 | 429 | 500.. => Err(Failure::Transient(format!("the server answered {status}"))),
             // Object stores answer 400 or 403 for a file that a signature does not cover.
             400.. => Err(Failure::Absent(status)),
-            _ => Err(Failure::Lasting(format!("the server answered {status}"))),
+            _ => Err(Failure::Permanent(format!("the server answered {status}"))),
         }
     }
 
@@ -175,7 +175,7 @@ impl Download {
     async fn skip_received(&self, mut response: Response) -> Result<(Response, Bytes), Failure> {
         let (mut left, mut checksum, mut chunk) = (self.received, Crc::new(), Bytes::new());
         while left > 0 {
-            chunk = self.patiently(response.chunk()).await?.ok_or_else(changed)?;
+            chunk = self.with_stall_timeout(response.chunk()).await?.ok_or_else(changed)?;
             let old = chunk.split_to(left.min(chunk.len() as u64) as usize);
             checksum.update(&old);
             left -= old.len() as u64;
@@ -186,16 +186,19 @@ impl Download {
         Ok((response, chunk))
     }
 
-    async fn patiently<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
+    async fn with_stall_timeout<T>(
+        &self,
+        step: impl Future<Output = reqwest::Result<T>>,
+    ) -> Result<T, Failure> {
         match tokio::time::timeout(self.options.stall, step).await {
             Ok(outcome) => Ok(outcome?),
-            Err(_) => Err(Failure::Lasting(format!("no progress for {:?}", self.options.stall))),
+            Err(_) => Err(Failure::Permanent(format!("no progress for {:?}", self.options.stall))),
         }
     }
 }
 
 fn changed() -> Failure {
-    Failure::Lasting("the file changed on the server during the download".into())
+    Failure::Permanent("the file changed on the server during the download".into())
 }
 
 impl Read for Download {

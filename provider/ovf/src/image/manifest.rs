@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use ring::digest::{self, Algorithm, Context};
 
-use crate::descriptor::text;
-use crate::error::{Error, Result, refuse};
-use crate::location::{inside, percent_decoded};
+use crate::encoding;
+use crate::error::{Error, Result, bail};
+use crate::location::{normalize_name, percent_decoded};
 
 pub(super) const MAX_BYTES: u64 = 4 << 20;
 
@@ -23,9 +23,9 @@ pub(super) struct Checksum {
 impl Manifest {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         if bytes.len() as u64 > MAX_BYTES {
-            refuse!("the image's manifest is larger than {} MiB", MAX_BYTES >> 20);
+            bail!("the image's manifest is larger than {} MiB", MAX_BYTES >> 20);
         }
-        let (text, mut checksums) = (text::decode(bytes, "the image's manifest")?, HashMap::new());
+        let (text, mut checksums) = (encoding::decode(bytes, "the image's manifest")?, HashMap::new());
         // Some web servers answer with a page instead of "not found".
         if text.trim_start().starts_with('<') {
             return Ok(Self::default());
@@ -44,9 +44,9 @@ impl Manifest {
     }
 
     pub fn get(&self, name: &str) -> Option<Checksum> {
-        let loosely =
+        let ignoring_case =
             || self.0.iter().find(|(listed, _)| listed.eq_ignore_ascii_case(name)).map(|entry| entry.1);
-        self.0.get(name).or_else(loosely).cloned()
+        self.0.get(name).or_else(ignoring_case).cloned()
     }
 }
 
@@ -62,8 +62,10 @@ impl Checksum {
         };
         let known = [&digest::SHA1_FOR_LEGACY_USE_ONLY, &digest::SHA256, &digest::SHA384, &digest::SHA512];
         let algorithm = known.into_iter().find(|algorithm| algorithm.output_len() * 2 == hex.len())?;
-        let name = inside(name).filter(|_| hex.bytes().all(|digit| digit.is_ascii_hexdigit()))?;
-        Some(Self { name, algorithm, hex: hex.to_ascii_lowercase() })
+        if !hex.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+            return None;
+        }
+        Some(Self { name: normalize_name(name)?, algorithm, hex: hex.to_ascii_lowercase() })
     }
 
     pub fn start(&self) -> Context {
@@ -73,7 +75,7 @@ impl Checksum {
     pub fn verify(&self, context: Context) -> Result<()> {
         let actual: String = context.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
         if actual != self.hex {
-            refuse!(
+            bail!(
                 "{:?} is corrupt, or was edited after the manifest was written: its checksum is {actual}, and the manifest says {}",
                 self.name,
                 self.hex

@@ -21,10 +21,11 @@ use slice::Slice;
 use store::Store;
 
 use crate::descriptor::MAX_BYTES;
-use crate::error::{Error, Result, refuse};
-use crate::location::Place;
+use crate::error::{Error, Result, bail};
+use crate::location::PathOrUrl;
 use crate::{Descriptor, File, Location, Meter};
 
+/// How an image is transferred.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// Accept any certificate from the image's server.
@@ -39,6 +40,7 @@ impl Default for Options {
     }
 }
 
+/// An OVA archive or an OVF descriptor that has been opened. Clones share it.
 #[derive(Clone)]
 pub struct Image(Arc<Opened>);
 
@@ -54,8 +56,8 @@ struct Opened {
 
 fn blob(location: &Location, options: &Options) -> Result<Arc<Blob>> {
     match &location.0 {
-        Place::Path(path) => Blob::local(path),
-        Place::Url(url) => Blob::remote(url, options),
+        PathOrUrl::Path(path) => Blob::local(path),
+        PathOrUrl::Url(url) => Blob::remote(url, options),
     }
 }
 
@@ -66,6 +68,7 @@ impl Image {
         Job::run(meter, |job| Opened::new(location, options, job)).await.map(|opened| Self(Arc::new(opened)))
     }
 
+    /// The image's descriptor.
     pub fn descriptor(&self) -> &Descriptor {
         &self.0.descriptor
     }
@@ -74,10 +77,10 @@ impl Image {
     pub async fn fetch(&self, hrefs: &[&str], meter: &Meter) -> Result<Vec<Content>> {
         let file = |&href: &&str| {
             let listed = self.descriptor().files().iter().find(|file| file.href == href);
-            let respelt =
+            let by_decoded_name =
                 || self.descriptor().files().iter().find(|file| file.names().iter().any(|name| name == href));
             let unknown = || Error::new(format!("the descriptor does not list the file {href:?}"));
-            listed.or_else(respelt).cloned().ok_or_else(unknown)
+            listed.or_else(by_decoded_name).cloned().ok_or_else(unknown)
         };
         let (files, opened) = (hrefs.iter().map(file).collect::<Result<Vec<_>>>()?, self.0.clone());
         Job::run(meter, move |job| opened.fetch(&files, job)).await
@@ -97,7 +100,7 @@ impl Opened {
             let (store, name) = Store::archive(&blob, blob.is_complete(), job)?;
             (store.get(&name, job)?, name)
         } else if let Some(kind) = other_format(&head) {
-            refuse!("{location} is {kind}, not an OVA archive or an OVF descriptor");
+            bail!("{location} is {kind}, not an OVA archive or an OVF descriptor");
         } else {
             (Slice::rest(&blob, 0), location.file_name())
         };
@@ -123,17 +126,17 @@ impl Opened {
 
     fn store(&self, job: &Job) -> Result<Store> {
         if self.is_archive {
-            // To the very end, where gzip keeps its checksum.
+            // The archive is read to its very end, because that is where gzip keeps its checksum.
             self.blob.fill(u64::MAX, job)?;
             let (store, name) = Store::archive(&self.blob, true, job)?;
             if store.get(&name, job)?.head(MAX_BYTES + 1, job)? != self.descriptor_bytes {
-                refuse!("{} holds two versions of {name:?}; repack it with one", self.location);
+                bail!("{} holds two versions of {name:?}; repack it with one", self.location);
             }
             return Ok(store);
         }
         Ok(match &self.location.0 {
-            Place::Path(path) => Store::Folder(Path::new(".").join(path.parent().unwrap_or(path))),
-            Place::Url(url) => {
+            PathOrUrl::Path(path) => Store::Folder(Path::new(".").join(path.parent().unwrap_or(path))),
+            PathOrUrl::Url(url) => {
                 let moved =
                     self.blob.reply.get().map(|reply| &reply.url).filter(|last| last.path() != url.path());
                 Store::Web([Some(url), moved].into_iter().flatten().cloned().collect(), self.options.clone())

@@ -1,4 +1,4 @@
-//! A stored file: runs of a blob, and the runs of zeros that a sparse archive leaves out.
+//! A stored file: extents of a blob, and the extents of zeros that a sparse archive leaves out.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
@@ -9,7 +9,7 @@ use super::job::Job;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy)]
-pub(super) struct Run {
+pub(super) struct Extent {
     /// Where the bytes are in the blob; `None` for zeros.
     pub offset: Option<u64>,
     pub length: u64,
@@ -18,18 +18,18 @@ pub(super) struct Run {
 #[derive(Clone)]
 pub(super) struct Slice {
     blob: Arc<Blob>,
-    runs: VecDeque<Run>,
-    /// Whether the blob may end before the runs do.
+    extents: VecDeque<Extent>,
+    /// Whether the blob may end before the extents do.
     open_ended: bool,
 }
 
 impl Slice {
-    pub fn new(blob: &Arc<Blob>, runs: impl IntoIterator<Item = Run>) -> Self {
-        Self { blob: blob.clone(), runs: runs.into_iter().collect(), open_ended: false }
+    pub fn new(blob: &Arc<Blob>, extents: impl IntoIterator<Item = Extent>) -> Self {
+        Self { blob: blob.clone(), extents: extents.into_iter().collect(), open_ended: false }
     }
 
     pub fn range(blob: &Arc<Blob>, offset: u64, length: u64) -> Self {
-        Self::new(blob, [Run { offset: Some(offset), length }])
+        Self::new(blob, [Extent { offset: Some(offset), length }])
     }
 
     /// From an offset to wherever the blob turns out to end.
@@ -43,18 +43,19 @@ impl Slice {
     }
 
     pub fn len(&self) -> u64 {
-        self.runs.iter().fold(0, |sum, run| sum.saturating_add(run.length))
+        self.extents.iter().fold(0, |sum, extent| sum.saturating_add(extent.length))
     }
 
     pub fn skip(mut self, mut count: u64) -> Self {
-        while let Some(run) = self.runs.front_mut() {
-            let step = count.min(run.length);
-            *run = Run { offset: run.offset.map(|offset| offset + step), length: run.length - step };
+        while let Some(extent) = self.extents.front_mut() {
+            let step = count.min(extent.length);
+            *extent =
+                Extent { offset: extent.offset.map(|offset| offset + step), length: extent.length - step };
             count -= step;
-            if run.length > 0 {
+            if extent.length > 0 {
                 break;
             }
-            self.runs.pop_front();
+            self.extents.pop_front();
         }
         self
     }
@@ -79,20 +80,23 @@ pub(super) struct SliceReader {
 
 impl Read for SliceReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Slice { blob, runs, open_ended } = &mut self.rest;
-        while runs.front().is_some_and(|run| run.length == 0) {
-            runs.pop_front();
+        let Slice { blob, extents, open_ended } = &mut self.rest;
+        while extents.front().is_some_and(|extent| extent.length == 0) {
+            extents.pop_front();
         }
-        let Some(run) = runs.front_mut().filter(|_| !buffer.is_empty()) else { return Ok(0) };
-        let wanted = run.length.min(buffer.len() as u64) as usize;
-        let count = match &mut run.offset {
+        if buffer.is_empty() {
+            return Ok(0);
+        }
+        let Some(extent) = extents.front_mut() else { return Ok(0) };
+        let wanted = extent.length.min(buffer.len() as u64) as usize;
+        let count = match &mut extent.offset {
             Some(offset) => {
                 let count = blob.read_at(*offset, &mut buffer[..wanted], &self.job)?;
                 *offset += count as u64;
                 count
             }
             None => {
-                self.job.check()?;
+                self.job.check_cancelled()?;
                 buffer[..wanted].fill(0);
                 wanted
             }
@@ -100,7 +104,7 @@ impl Read for SliceReader {
         if count == 0 && !*open_ended {
             return Err(Error::new(format!("{} is truncated", blob.name)).into());
         }
-        run.length -= count as u64;
+        extent.length -= count as u64;
         Ok(count)
     }
 }

@@ -8,18 +8,18 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::Url;
 
 use super::Options;
-use super::archive::{Entry, Scanner};
+use super::archive::{Member, Scanner};
 use super::blob::Blob;
 use super::job::Job;
 use super::slice::Slice;
-use crate::error::{Error, Result, choices, refuse};
+use crate::error::{Error, Result, bail, quoted_list};
 
 /// What would not stand for itself in a URL's path; `Url` escapes the rest.
 const RESERVED: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#').add(b':').add(b'+').add(b' ');
 
 pub(super) enum Store {
     Archive {
-        entries: BTreeMap<String, Entry>,
+        entries: BTreeMap<String, Member>,
         /// The descriptor's folder in the archive, with its final slash.
         folder: String,
     },
@@ -39,7 +39,7 @@ impl Store {
     pub fn archive(blob: &Arc<Blob>, whole: bool, job: &Job) -> Result<(Self, String)> {
         let (mut scanner, mut entries) = (Scanner::new(blob, job), BTreeMap::new());
         while let Some((name, entry)) = scanner.next()? {
-            let enough = !whole && is_descriptor(&name) && matches!(entry, Entry::File(_));
+            let enough = !whole && is_descriptor(&name) && matches!(entry, Member::File(_));
             entries.insert(name, entry);
             if enough {
                 break;
@@ -48,22 +48,22 @@ impl Store {
         let descriptors: Vec<_> = entries.keys().filter(|name| is_descriptor(name)).collect();
         let path = match descriptors[..] {
             [one] => one.clone(),
-            [] => refuse!(
+            [] => bail!(
                 "{} holds no .ovf descriptor; it holds: {}",
                 blob.name,
-                choices(entries.keys().take(20))
+                quoted_list(entries.keys().take(20))
             ),
-            _ => refuse!(
+            _ => bail!(
                 "{} holds several descriptors ({}); repack it with one",
                 blob.name,
-                choices(descriptors)
+                quoted_list(descriptors)
             ),
         };
         let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
         Ok((Self::Archive { entries, folder: folder.into() }, name.into()))
     }
 
-    /// The file with a name that has passed `inside`, downloaded if need be.
+    /// The file with a name that has passed `normalize_name`, downloaded if need be.
     pub fn get(&self, name: &str, job: &Job) -> Result<Slice> {
         match self {
             Self::Archive { entries, folder } => in_archive(entries, &format!("{folder}{name}")),
@@ -72,7 +72,7 @@ impl Store {
                 if let (Ok(real), Ok(home)) = (path.canonicalize(), folder.canonicalize())
                     && !real.starts_with(home)
                 {
-                    refuse!(
+                    bail!(
                         "{} is a link that points outside the image; put the file itself there",
                         path.display()
                     );
@@ -110,18 +110,19 @@ impl Store {
     }
 }
 
-fn in_archive(entries: &BTreeMap<String, Entry>, wanted: &str) -> Result<Slice> {
+fn in_archive(entries: &BTreeMap<String, Member>, wanted: &str) -> Result<Slice> {
     let mut name = wanted;
     for _ in 0..16 {
         // An image that was put together on Windows or macOS may differ from its descriptor in case.
-        let loosely = || entries.iter().find(|entry| entry.0.eq_ignore_ascii_case(name)).map(|entry| entry.1);
-        match entries.get(name).or_else(loosely) {
-            Some(Entry::File(slice)) => return Ok(slice.clone()),
-            Some(Entry::Link(target)) => name = target,
+        let ignoring_case =
+            || entries.iter().find(|entry| entry.0.eq_ignore_ascii_case(name)).map(|entry| entry.1);
+        match entries.get(name).or_else(ignoring_case) {
+            Some(Member::File(slice)) => return Ok(slice.clone()),
+            Some(Member::Link(target)) => name = target,
             None => break,
         }
     }
-    let held = choices(entries.keys().take(20));
+    let held = quoted_list(entries.keys().take(20));
     Err(Error::missing(format!("the archive is incomplete: it lacks {wanted:?}; it holds: {held}")))
 }
 

@@ -10,20 +10,23 @@ fn summary(bytes: &[u8]) -> String {
     let parsed = Descriptor::parse(bytes).unwrap();
     let option = parsed.deployment_option(None).unwrap();
     let files: Vec<_> = parsed.files().iter().map(|file| &file.href).collect();
-    let machine = (parsed.properties(option), parsed.adapter_networks(option), parsed.transports());
+    let machine = (parsed.properties(option), parsed.adapter_networks(option));
     format!("{:?}", (files, parsed.networks(), option, machine))
 }
 
 fn respellings(text: &str) -> Vec<Vec<u8>> {
     let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
     let declared = text.replacen("UTF-8", "UTF-16", 1);
+    // Without a byte order mark, only a declaration shows that a document is UTF-16.
+    let declaration =
+        if text.starts_with("<?xml") { "" } else { r#"<?xml version="1.0" encoding="UTF-16"?>"# };
     let prefixed = text.replace("xmlns:ovf=", "xmlns:o=").replace("<ovf:", "<o:").replace("</ovf:", "</o:");
     vec![
         format!("\u{feff}{text}").into(),
         format!("\n{}", text.replace('\n', "\r\n")).into(),
         utf16(&format!("\u{feff}{declared}"), u16::to_le_bytes),
         utf16(&format!("\u{feff}{text}"), u16::to_be_bytes),
-        utf16(&declared, u16::to_le_bytes),
+        utf16(&format!("{declaration}{declared}"), u16::to_le_bytes),
         prefixed.replace(" ovf:", " o:").replace("rasd:", "r:").replace("xmlns:rasd", "xmlns:r").into(),
         declared.into(),
     ]
@@ -53,12 +56,22 @@ fn real_descriptors_read_alike_in_every_spelling() {
 #[test]
 fn the_server_gets_utf8_whatever_the_encoding() {
     let text = descriptor("", "");
-    let latin1 = text.replace("UTF-8", "ISO-8859-1").chars().map(|c| c as u8).collect();
-    for bytes in respellings(&text).into_iter().chain([latin1]) {
+    for bytes in respellings(&text) {
         let parsed = Descriptor::parse(&bytes).unwrap();
         assert_eq!(parsed.networks(), ["Büro & lab"]);
         assert!(parsed.xml().starts_with("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<Envelope"));
     }
+}
+
+#[test]
+fn another_encoding_is_refused_rather_than_misread() {
+    let declared = descriptor("", "").replace("UTF-8", "ISO-8859-1");
+    let latin1: Vec<_> = declared.chars().map(|c| c as u8).collect();
+    assert_refused(Descriptor::parse(&latin1), "save it again as UTF-8");
+    let unmarked: Vec<_> = "<Envelope/>".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_refused(Descriptor::parse(&unmarked), "not well-formed");
+    let ascii = Descriptor::parse(declared.replace('ü', "&#252;").as_bytes()).unwrap();
+    assert_eq!(ascii.networks(), ["Büro & lab"]);
 }
 
 #[test]

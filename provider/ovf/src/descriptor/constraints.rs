@@ -1,7 +1,7 @@
 //! The types and qualifiers of properties (DSP0243, "Property types" and "Property qualifiers").
 
 use super::Property;
-use crate::error::choices;
+use crate::error::quoted_list;
 
 /// Says which rule a value breaks, without repeating the value.
 pub(super) fn check(property: &Property, value: &str) -> Result<(), String> {
@@ -29,8 +29,8 @@ pub(super) fn check(property: &Property, value: &str) -> Result<(), String> {
         return Err(format!("must be at most {most}"));
     }
     match value_map(&property.qualifiers) {
-        Some(allowed) if !allowed.iter().any(|choice| admits(choice, value)) => {
-            Err(format!("must be one of {}", choices(allowed)))
+        Some(allowed) if !allowed.iter().any(|choice| allows(choice, value)) => {
+            Err(format!("must be one of {}", quoted_list(allowed)))
         }
         _ => Ok(()),
     }
@@ -96,7 +96,7 @@ fn value_map(qualifiers: &str) -> Option<Vec<String>> {
 }
 
 /// An entry is a value, or a range of numbers such as `1..5`.
-fn admits(entry: &str, value: &str) -> bool {
+fn allows(entry: &str, value: &str) -> bool {
     let in_range = || {
         let (least, most) = entry.split_once("..")?;
         let end = |text: &str, open: i128| if text.is_empty() { Some(open) } else { text.parse().ok() };
