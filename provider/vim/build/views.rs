@@ -95,9 +95,8 @@ fn accessors(out: &mut String, table: &Table, id: usize, ty: &Type) -> Result<()
         }
     }
     // Deref reaches a base's other accessors, but a builder must return the subtype.
-    let buildable = ty.usage == "write" || ty.managed;
-    for base in table.ancestors(ty).into_iter().filter(|_| buildable) {
-        for (at, field) in bound_fields(table, base) {
+    if ty.usage == "write" || ty.managed {
+        for (at, field) in table.ancestors(ty).into_iter().flat_map(|base| bound_fields(table, base)) {
             builder(out, at, field)?;
         }
     }

@@ -1,16 +1,16 @@
 //! The client, and its SOAP calls.
 
-use crate::connection::{Backoff, Http, Response, Session, SessionFile, SessionSlot};
+use crate::connection::{Effect, Http, RequestLabel, Response, Retry, Session, SessionFile, SessionSlot};
 use crate::model::{ApiVersion, Method, MoRef, Object, Reply, Service, Signature, Value};
 use crate::settings::folder_or_default;
 use crate::soap::{Header, decode_reply, encode_request};
 use crate::types::{AboutInfo, PbmRetrieveServiceContent, PbmServiceInstanceContent, ServiceContent};
-use crate::{Error, Result, Settings, read, task, watch};
+use crate::{Error, Result, Settings, pacing, read, task, watch};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use reqwest::header::{CONTENT_TYPE, COOKIE};
+use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
@@ -25,11 +25,12 @@ pub(crate) struct Shared {
     pub http: OnceLock<Result<Http>>,
     pub server: OnceLock<Server>,
     pbm: OnceCell<PbmServiceInstanceContent>,
-    pub soap: Account,
-    pub rest: Account,
+    pub soap: SessionStore,
+    pub rest: SessionStore,
     pub sso: crate::sso::State,
     pub reads: read::Queue,
-    pub tasks: task::Ledger,
+    pub pacer: pacing::Pacer,
+    pub tasks: task::StartedTasks,
     pub watches: watch::Registry,
     pub closed: CancellationToken,
 }
@@ -50,7 +51,7 @@ impl Server {
 }
 
 /// The session of one protocol.
-pub(crate) struct Account {
+pub(crate) struct SessionStore {
     pub slot: SessionSlot,
     pub file: Option<SessionFile>,
 }
@@ -60,7 +61,7 @@ pub(crate) struct Account {
 pub(crate) struct Delivery<'a> {
     pub session: Option<&'a Session>,
     pub operation_id: Option<&'a str>,
-    /// How long the server may hold a long poll.
+    /// How long the server may hold a long poll, in addition to the API timeout.
     pub held: Option<Duration>,
 }
 
@@ -76,7 +77,7 @@ impl Vim {
         let account = |chosen: &Option<_>, default, protocol| {
             let folder = || folder_or_default(chosen.as_ref(), default);
             let file = || SessionFile::new(folder(), &settings.user, &settings.server, protocol);
-            Account { slot: SessionSlot::default(), file: settings.persist_session.then(file) }
+            SessionStore { slot: SessionSlot::default(), file: settings.persist_session.then(file) }
         };
         Self(Arc::new(Shared {
             http: OnceLock::new(),
@@ -86,17 +87,20 @@ impl Vim {
             rest: account(&settings.rest_session_path, "rest_sessions", "rest"),
             sso: crate::sso::State::default(),
             reads: read::Queue::default(),
-            tasks: task::Ledger::default(),
+            pacer: pacing::Pacer::default(),
+            tasks: task::StartedTasks::default(),
             watches: watch::Registry::default(),
             closed: CancellationToken::new(),
             settings,
         }))
     }
 
+    /// The settings that the client was made with.
     pub fn settings(&self) -> &Settings {
         &self.0.settings
     }
 
+    /// The references to the server's managers.
     pub async fn content(&self) -> Result<&ServiceContent> {
         Ok(&self.server().await?.content)
     }
@@ -122,11 +126,12 @@ impl Vim {
         self.0.pbm.get_or_try_init(|| self.call(PbmRetrieveServiceContent::new(&instance))).await
     }
 
+    /// The server's product name, version and identity.
     pub async fn about(&self) -> Result<&AboutInfo> {
         Ok(&self.server().await?.about)
     }
 
-    /// False for a standalone ESXi host.
+    /// Whether the server is a vCenter, as opposed to a standalone ESXi host.
     pub async fn is_vcenter(&self) -> Result<bool> {
         Ok(self.server().await?.is_vcenter())
     }
@@ -136,29 +141,31 @@ impl Vim {
         Ok(self.server().await?.version)
     }
 
+    /// Whether the negotiated version is this one or a later one.
     pub async fn api_at_least(&self, major: u8, minor: u8, update: u8) -> Result<bool> {
         Ok(self.api_version().await? >= ApiVersion::new(major, minor, update, 0))
     }
 
     /// Calls a method, on whichever endpoint serves it. For one that starts a task, see [`Vim::run`].
     ///
-    /// Passing failures are ridden out. A change whose reply is lost ends in [`Error::OutcomeUnknown`].
+    /// Transient failures are retried. A write whose reply is lost ends in [`Error::OutcomeUnknown`].
     pub async fn call<M: Method>(&self, method: M) -> Result<M::Output> {
-        typed(M::TYPE.name(), self.invoke(M::peel(method)).await?)
+        let call = M::peel(method);
+        typed(M::TYPE.name(), self.invoke(&call, effect_of(&call)).await?)
     }
 
-    /// Boxed, so that callers neither embed nor compile its state machine.
-    fn invoke(&self, call: Object) -> BoxFuture<'_, Result<Option<Value>>> {
+    /// The future is boxed, so that callers neither embed nor compile its state machine.
+    pub(crate) fn invoke<'a>(
+        &'a self,
+        call: &'a Object,
+        effect: Effect,
+    ) -> BoxFuture<'a, Result<Option<Value>>> {
         async move {
-            let writes = signature(&call)?.writes;
-            let mut backoff = self.backoff();
+            let mut retry = self.retry(RequestLabel::of(call), effect);
             loop {
                 let session = self.session().await?;
-                match self.send(&call, Delivery::within(&session)).await {
-                    Err(error) if writes && error.hides_outcome() => {
-                        return Err(error.into_unknown_outcome(describe(&call)));
-                    }
-                    Err(error) => backoff.after(error).await?,
+                match self.send(call, Delivery::within(&session)).await {
+                    Err(error) => retry.after(error).await?,
                     reply => return reply,
                 }
             }
@@ -172,7 +179,7 @@ impl Vim {
     }
 
     pub(crate) async fn send(&self, call: &Object, delivery: Delivery<'_>) -> Result<Option<Value>> {
-        let result = self.decode(call, &self.post(call, delivery).await?);
+        let result = self.exchange(call, delivery).await.map(|(value, _)| value);
         if let (Err(error), Some(session)) = (&result, delivery.session)
             && error.is_session_expired()
         {
@@ -181,7 +188,20 @@ impl Vim {
         result
     }
 
-    pub(crate) async fn post(&self, call: &Object, delivery: Delivery<'_>) -> Result<Response> {
+    /// Sends a call once, and returns its result with the reply's headers.
+    pub(crate) async fn exchange(
+        &self,
+        call: &Object,
+        delivery: Delivery<'_>,
+    ) -> Result<(Option<Value>, HeaderMap)> {
+        let started = Instant::now();
+        let response = self.post(call, delivery).await;
+        let result = response.and_then(|response| Ok((self.decode(call, &response)?, response.headers)));
+        RequestLabel::of(call).trace(started, &result);
+        result
+    }
+
+    async fn post(&self, call: &Object, delivery: Delivery<'_>) -> Result<Response> {
         let (http, signature) = (self.transport()?, signature(call)?);
         let (version, version_id) = match self.0.server.get() {
             Some(server) => (server.version, server.version_id.as_str()),
@@ -189,7 +209,7 @@ impl Vim {
         };
         let token = delivery.session.map(Session::token);
         let session_cookie =
-            token.filter(|_| signature.service != Service::Vim).map(|token| token.trim_matches('"'));
+            if signature.service == Service::Vim { None } else { token.map(|token| token.trim_matches('"')) };
         let header = Header { session_cookie, operation_id: delivery.operation_id };
         let mut request = (http.client.post(http.url(signature.service.path())))
             .header(CONTENT_TYPE, "text/xml; charset=utf-8")
@@ -199,12 +219,12 @@ impl Vim {
             request = request.header(COOKIE, format!("{SESSION_COOKIE}={token}"));
         }
         match delivery.held {
-            Some(held) => http.send_held(call.ty.name(), request, held).await,
+            Some(held) => http.send_long_poll(call.ty.name(), request, held).await,
             None => http.send(call.ty.name(), request).await,
         }
     }
 
-    pub(crate) fn decode(&self, call: &Object, response: &Response) -> Result<Option<Value>> {
+    fn decode(&self, call: &Object, response: &Response) -> Result<Option<Value>> {
         match (response.status, decode_reply(&response.body, &signature(call)?.result)) {
             (200, result) | (_, result @ Err(Error::Fault(_))) => result,
             (status, _) => Err(self.transport()?.status_error(status)),
@@ -215,8 +235,8 @@ impl Vim {
         self.0.http.get_or_init(|| Http::new(&self.0.settings)).as_ref().map_err(Clone::clone)
     }
 
-    pub(crate) fn backoff(&self) -> Backoff {
-        Backoff::new(self.0.settings.api_timeout)
+    pub(crate) fn retry(&self, label: RequestLabel, effect: Effect) -> Retry {
+        Retry::new(label, effect, self.0.settings.api_timeout)
     }
 }
 
@@ -230,9 +250,12 @@ fn signature(call: &Object) -> Result<&'static Signature> {
     call.ty.signature().ok_or_else(|| Error::BadRequest(format!("{} is not a method", call.ty.name())))
 }
 
-pub(crate) fn describe(call: &Object) -> String {
-    let target = call.target().map(|target| format!(" on {target}")).unwrap_or_default();
-    format!("{}{target}", call.ty.name())
+pub(crate) fn effect_of(call: &Object) -> Effect {
+    if call.ty.signature().is_none_or(|signature| signature.writes) {
+        Effect::Write
+    } else {
+        Effect::Idempotent
+    }
 }
 
 pub(crate) fn typed<T: Reply>(method: &str, value: Option<Value>) -> Result<T> {

@@ -4,55 +4,123 @@ use crate::model::{ApiVersion, MoRef, View};
 use crate::types::*;
 use std::{fmt, sync::Arc};
 
+/// The result of a call to vSphere.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why a call failed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The server refused a call, or a task failed.
     #[error("{0}")]
     Fault(Arc<Fault>),
+    /// The provider's settings are wrong or incomplete.
     #[error("{0}")]
     Settings(String),
+    /// The server rejected the user name or password.
     #[error("{server} rejected the login of {user}: check the provider's `user` and `password`")]
-    Login { server: String, user: String },
+    Login {
+        /// The host and port.
+        server: String,
+        /// The user name that was sent.
+        user: String,
+    },
+    /// The server's certificate failed verification.
     #[error(
         "the certificate of {server} is not trusted ({cause}): add its authority to the system's trust store \
          or to SSL_CERT_FILE, or set the provider's `allowUnverifiedSsl`"
     )]
-    Untrusted { server: String, cause: String },
+    Untrusted {
+        /// The host and port.
+        server: String,
+        /// The underlying failure.
+        cause: String,
+    },
     /// No connection was made, so nothing was sent.
     #[error("cannot connect to {server} ({cause}): check {source_of_name}, the network and any proxy")]
-    Unreachable { server: String, cause: String, source_of_name: &'static str },
+    Unreachable {
+        /// The host and port.
+        server: String,
+        /// The underlying failure.
+        cause: String,
+        /// Where the server's name came from, as advice on what to check.
+        source_of_name: &'static str,
+    },
     /// The request went out, and the connection broke before the reply.
     #[error("the connection to {server} broke ({cause}): check the network and try again")]
-    Interrupted { server: String, cause: String },
+    Interrupted {
+        /// The host and port.
+        server: String,
+        /// The underlying failure.
+        cause: String,
+    },
+    /// No reply came within the API timeout.
     #[error("{server} did not answer within {seconds} s: try again, or raise the provider's `apiTimeout`")]
-    Timeout { server: String, seconds: u64 },
+    Timeout {
+        /// The host and port.
+        server: String,
+        /// How long the request waited.
+        seconds: u64,
+    },
+    /// A failure status came without an error of vSphere's, so it may be from a proxy.
     #[error(
         "{server} answered with HTTP status {status}: check that `vsphereServer` names a running vCenter or ESXi"
     )]
-    Http { server: String, status: u16 },
+    Http {
+        /// The host and port.
+        server: String,
+        /// The HTTP status.
+        status: u16,
+    },
     /// The REST API refused a call. `kind` is its error type in lower case, such as `already_exists`.
     #[error("{message} (HTTP status {status})")]
-    Rest { status: u16, kind: String, message: String },
+    Rest {
+        /// The HTTP status.
+        status: u16,
+        /// The error's type.
+        kind: String,
+        /// The explanation for the user.
+        message: String,
+    },
     /// A single sign-on service refused a call.
     #[error("{message} ({kind})")]
-    Sso { kind: String, message: String },
+    Sso {
+        /// The error's type.
+        kind: String,
+        /// The explanation for the user.
+        message: String,
+    },
     /// A change was sent, and nothing shows whether it took effect. Look before sending it again.
     #[error("it is unknown whether {what} took effect, because {cause}; refresh to see before trying again")]
-    OutcomeUnknown { what: String, cause: String },
+    OutcomeUnknown {
+        /// The request or task.
+        what: String,
+        /// The underlying failure.
+        cause: String,
+    },
+    /// The reply is malformed, or lacks something that it must have.
     #[error("the server's reply cannot be used: {0}")]
     BadReply(String),
     /// A mistake in the calling code, caught before anything was sent.
     #[error("cannot build the vSphere request: {0}")]
     BadRequest(String),
+    /// The named field holds a character that XML cannot carry.
     #[error("the text for {0} has a control character, which vSphere cannot accept: remove it")]
     ControlCharacter(String),
+    /// The request needs a later version of the API than the server has.
     #[error("{what} needs vSphere {since} or later, and the server has {server}: leave it out, or upgrade")]
-    TooNew { what: String, since: ApiVersion, server: ApiVersion },
+    TooNew {
+        /// The method or property.
+        what: String,
+        /// The first version that has it.
+        since: ApiVersion,
+        /// The server's version.
+        server: ApiVersion,
+    },
+    /// This kind of server cannot do what was asked.
     #[error("{0}")]
     Unsupported(String),
+    /// The client has logged out.
     #[error("the connection to vSphere is closed")]
     Closed,
 }
@@ -63,6 +131,7 @@ impl Error {
         if let Self::Fault(fault) = self { fault.detail.downcast() } else { None }
     }
 
+    /// Whether this is the fault `T` or one of its subtypes.
     pub fn is_fault<T: View>(&self) -> bool {
         self.fault::<T>().is_some()
     }
@@ -83,6 +152,7 @@ impl Error {
             .is_some_and(|gone| gone.id == object.id)
     }
 
+    /// Whether a write may have taken effect despite this error.
     pub fn is_outcome_unknown(&self) -> bool {
         matches!(self, Self::OutcomeUnknown { .. })
     }
@@ -91,38 +161,35 @@ impl Error {
         self.is_fault::<NotAuthenticated>() || matches!(self, Self::Rest { status: 401, .. })
     }
 
-    /// Whether the request was turned away for a passing reason, before it had any effect.
-    pub(crate) fn was_turned_away(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::Http { status: 429 | 503, .. })
-            || self.is_session_expired()
-            || self.is_busy()
-    }
-
-    /// Whether other work on the same object is in the way.
-    pub(crate) fn is_busy(&self) -> bool {
-        self.is_fault::<TaskInProgress>()
-            || matches!(self, Self::Rest { kind, .. } if kind == "resource_busy")
-    }
-
-    /// Whether the request may have arrived, though no reply did.
-    pub(crate) fn is_reply_lost(&self) -> bool {
-        matches!(self, Self::Interrupted { .. } | Self::Timeout { .. } | Self::Http { status: 502 | 504, .. })
-    }
-
-    /// Whether a change may have taken effect despite this error.
-    pub(crate) fn hides_outcome(&self) -> bool {
-        self.is_reply_lost() || matches!(self, Self::BadReply(_) | Self::Http { status: 500, .. })
-    }
-
-    pub(crate) fn is_transient(&self) -> bool {
-        self.was_turned_away() || self.is_reply_lost()
+    /// The kind of failure, for `tracing`. It omits the server's message, which can repeat a secret.
+    pub(crate) fn summary(&self) -> String {
+        match self {
+            Self::Fault(fault) => fault.detail.type_name(),
+            Self::Sso { kind, .. } => kind,
+            Self::Http { status, .. } => return format!("HTTP {status}"),
+            Self::Rest { status, kind, .. } => return format!("HTTP {status} {kind}"),
+            Self::Login { .. } => "login rejected",
+            Self::Untrusted { .. } => "certificate not trusted",
+            Self::Unreachable { .. } => "unreachable",
+            Self::Interrupted { .. } => "connection broke",
+            Self::Timeout { .. } => "timed out",
+            Self::OutcomeUnknown { .. } => "unknown",
+            Self::BadReply(_) => "unusable reply",
+            Self::Closed => "client closed",
+            Self::Settings(_)
+            | Self::BadRequest(_)
+            | Self::ControlCharacter(_)
+            | Self::TooNew { .. }
+            | Self::Unsupported(_) => "not sent",
+        }
+        .to_owned()
     }
 
     pub(crate) fn into_unknown_outcome(self, what: String) -> Self {
         let cause = self.to_string();
         let cause = match &self {
             Self::BadReply(_) | Self::Fault(_) => &cause,
-            // The remedy after the colon would contradict this error's own.
+            // The cause's remedy, after its last colon, would contradict the advice to refresh first.
             _ => cause.rsplit_once(": ").map_or(cause.as_str(), |(cause, _)| cause),
         };
         Self::OutcomeUnknown { what, cause: cause.to_owned() }
@@ -132,12 +199,14 @@ impl Error {
 /// A fault that the server raised.
 #[derive(Clone, Debug)]
 pub struct Fault {
+    /// The typed fault.
     pub detail: MethodFault,
     /// The server's own words, which may be empty.
     pub message: String,
 }
 
 impl Fault {
+    /// Makes a fault from its details and message.
     pub fn new(detail: impl Into<MethodFault>, message: impl Into<String>) -> Self {
         Self { detail: detail.into(), message: message.into() }
     }

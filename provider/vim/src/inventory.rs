@@ -17,38 +17,41 @@ pub fn unescape_name(stored: &str) -> String {
 
 /// An object in the inventory.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct InventoryObject {
+    /// The reference to the object.
     pub moref: MoRef,
-    /// Unescaped.
+    /// The object's name, unescaped.
     pub name: String,
-    /// Of a datacenter: the root of its virtual machines' folders.
+    /// For a datacenter, the root folder of its virtual machines.
     pub vm_folder: Option<MoRef>,
 }
 
 /// An object's properties, and its place in the inventory.
 #[derive(Clone, Debug)]
 pub struct Located<T> {
+    /// The properties that were read.
     pub object: T,
-    /// Unescaped.
+    /// The object's name, unescaped.
     pub name: String,
     /// From the parent up to the root folder. The parent of a virtual machine in a vApp is the vApp.
-    pub ancestors: Vec<Entry>,
+    pub ancestors: Vec<InventoryObject>,
 }
 
 impl<T> Located<T> {
-    pub(crate) fn new(object: T, lineage: Vec<Entry>) -> Result<Self> {
-        let mut lineage = lineage.into_iter();
-        let own = lineage.next().ok_or_else(|| Error::BadReply("it lacks the object's name".to_owned()))?;
-        Ok(Self { object, name: own.name, ancestors: lineage.collect() })
+    pub(crate) fn new(object: T, ancestry: Vec<InventoryObject>) -> Result<Self> {
+        let mut ancestry = ancestry.into_iter();
+        let own = ancestry.next().ok_or_else(|| Error::BadReply("it lacks the object's name".to_owned()))?;
+        Ok(Self { object, name: own.name, ancestors: ancestry.collect() })
     }
 
-    pub fn parent(&self) -> Option<&Entry> {
+    /// The object's parent. Only the root folder has none.
+    pub fn parent(&self) -> Option<&InventoryObject> {
         self.ancestors.first()
     }
 
     /// The datacenter that encloses the object.
-    pub fn datacenter(&self) -> Option<&Entry> {
-        self.ancestors.iter().find(|entry| entry.moref.is::<Datacenter>())
+    pub fn datacenter(&self) -> Option<&InventoryObject> {
+        self.ancestors.iter().find(|object| object.moref.is::<Datacenter>())
     }
 
     /// The inventory path, such as `/dc/vm/web/frontend`, which [`Vim::find_by_path`] accepts.
@@ -61,24 +64,25 @@ impl<T> Located<T> {
 
     /// The inventory path of the enclosing datacenter.
     pub fn datacenter_path(&self) -> Option<String> {
-        let at = self.ancestors.iter().position(|entry| entry.moref.is::<Datacenter>())?;
+        let at = self.ancestors.iter().position(|object| object.moref.is::<Datacenter>())?;
         self.ancestors[at..].split_last().map(|(_root, below)| path_of(below))
     }
 
     /// The path from the datacenter's `vm`, `host`, `datastore` or `network` folder to the parent: `web` for
     /// `/dc/vm/web/frontend`, and empty directly in that folder. Outside datacenters it starts at the root.
     pub fn folder_path(&self) -> String {
-        let datacenter = self.ancestors.iter().position(|entry| entry.moref.is::<Datacenter>());
+        let datacenter = self.ancestors.iter().position(|object| object.moref.is::<Datacenter>());
         let top = datacenter.unwrap_or(self.ancestors.len()).saturating_sub(1);
         path_of(&self.ancestors[..top]).trim_start_matches('/').to_owned()
     }
 }
 
-fn path_of(nearest_first: &[Entry]) -> String {
-    nearest_first.iter().rev().flat_map(|entry| ["/".to_owned(), escape_name(&entry.name)]).collect()
+fn path_of(nearest_first: &[InventoryObject]) -> String {
+    nearest_first.iter().rev().flat_map(|object| ["/".to_owned(), escape_name(&object.name)]).collect()
 }
 
 impl Vim {
+    /// The top of the inventory.
     pub async fn root_folder(&self) -> Result<&MoRef> {
         self.manager(ServiceContent::root_folder).await
     }

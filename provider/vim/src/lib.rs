@@ -42,9 +42,12 @@
 //! # }
 //! ```
 //!
-//! Reads are sent again through outages and expired sessions. A change is sent again only if it is known
-//! to have had no effect, and otherwise fails with [`Error::OutcomeUnknown`]. Replies over 64 MiB or 200
-//! levels deep are refused.
+//! Reads are sent again through outages and expired sessions. A write is sent again only if it is known to
+//! have had no effect, and otherwise fails with [`Error::OutcomeUnknown`]; `connection/retry.rs` has the
+//! rule. Replies over 64 MiB or 200 levels deep are refused.
+//!
+//! Requests, retries and tasks emit `tracing` events at debug level. These name the method, the object, the
+//! outcome and the duration, and never hold a body or a message of the server.
 //!
 //! # Finding and adding types
 //!
@@ -53,6 +56,8 @@
 //! getters and `with_*`; those marked `write` also have `set_*`, `push_*` and `*_mut`. Subtypes and fields
 //! without bindings are kept when an object is read, edited and sent back.
 
+#![warn(missing_docs)]
+
 mod client;
 mod connection;
 mod error;
@@ -60,6 +65,7 @@ mod events;
 mod inventory;
 mod login;
 mod model;
+mod pacing;
 mod read;
 mod rest;
 mod secrets;
@@ -74,7 +80,7 @@ mod watch;
 pub use client::Vim;
 pub use connection::install_cryptography;
 pub use error::{Error, Fault, Result};
-pub use inventory::{Entry, Located, escape_name, unescape_name};
+pub use inventory::{InventoryObject, InventoryObject as Entry, Located, escape_name, unescape_name};
 pub use model::{
     ApiVersion, Arg, Args, Element, Is, Item, Items, Managed, Method, MoRef, Object, Reply, TaskMethod,
     Timestamp, TypeId, Value, View,
@@ -82,7 +88,6 @@ pub use model::{
 pub use rest::{Rest, RestPath};
 pub use secrets::Secret;
 pub use settings::Settings;
-pub use task::Task;
 pub use watch::Watch;
 
 /// No critical section here can leave its data half changed, so a poisoned lock is still good.

@@ -1,7 +1,7 @@
 //! The SOAP session: version negotiation, login, keep-alive and logout.
 
-use crate::client::{Account, Delivery, SESSION_COOKIE, Server, Shared};
-use crate::connection::Session;
+use crate::client::{Delivery, SESSION_COOKIE, Server, SessionStore, Shared};
+use crate::connection::{Effect, RequestLabel, Session};
 use crate::model::{ApiVersion, MoRef, Timestamp};
 use crate::types::{CurrentTime, InvalidLogin, Login, Logout, RetrieveServiceContent, ServiceContent};
 use crate::{Error, Result, Secret, Vim};
@@ -32,11 +32,11 @@ impl Vim {
             self.0.watches.stopped().await;
             let session = self.0.soap.session_to_end().await.ok_or(Error::Closed)?;
             let manager = self.manager(ServiceContent::session_manager).await?;
-            let mut backoff = self.backoff();
+            let mut retry = self.retry(RequestLabel::new("Logout"), Effect::Idempotent);
             loop {
                 match self.call_once(Logout::new(manager), Delivery::within(&session)).await {
-                    Err(error) if !error.is_session_expired() && !backoff.is_spent() => {
-                        backoff.after(error).await?
+                    Err(error) if !error.is_session_expired() && !retry.has_made_min_retries() => {
+                        retry.after(error).await?
                     }
                     done => return done,
                 }
@@ -74,15 +74,15 @@ impl Vim {
 
     /// Asks in the oldest version what the newest is that both sides speak.
     async fn negotiate(&self) -> Result<Server> {
-        let mut backoff = self.backoff();
+        let mut retry = self.retry(RequestLabel::new("RetrieveServiceContent"), Effect::Idempotent);
         let content = loop {
             match self.call_once(RetrieveServiceContent::new(&service_instance()), Delivery::default()).await
             {
                 Ok(content) => break content,
                 // A server that never answered is more likely misnamed than restarting.
-                Err(error @ Error::Unreachable { .. }) if backoff.is_spent() => return Err(error),
+                Err(error @ Error::Unreachable { .. }) if retry.has_made_min_retries() => return Err(error),
                 Err(Error::BadReply(_)) => return Err(self.not_vsphere()),
-                Err(error) => backoff.after(error).await?,
+                Err(error) => retry.after(error).await?,
             }
         };
         let about = content.about().cloned().ok_or_else(|| self.not_vsphere())?;
@@ -117,16 +117,15 @@ impl Vim {
             .with_password(self.0.settings.password.expose())
             // Device labels and messages are matched and shown in English.
             .with_locale("en_US");
-        let mut backoff = self.backoff();
-        let response = loop {
-            let response = self.post(&login, Delivery::default()).await;
-            match response.and_then(|response| self.decode(&login, &response).map(|_| response)) {
-                Ok(response) => break response,
+        let mut retry = self.retry(RequestLabel::of(&login), Effect::Idempotent);
+        let headers = loop {
+            match self.exchange(&login, Delivery::default()).await {
+                Ok((_, headers)) => break headers,
                 Err(error) if error.is_fault::<InvalidLogin>() => return Err(self.login_rejected()),
-                Err(error) => backoff.after(error).await?,
+                Err(error) => retry.after(error).await?,
             }
         };
-        let cookies = response.headers.get_all(SET_COOKIE).iter().filter_map(|header| header.to_str().ok());
+        let cookies = headers.get_all(SET_COOKIE).iter().filter_map(|header| header.to_str().ok());
         let mut pairs = cookies.filter_map(|cookie| cookie.split(';').next()?.trim().split_once('='));
         let token = pairs.find(|(name, _)| *name == SESSION_COOKIE).map(|(_, token)| token.into());
         token.ok_or_else(|| Error::BadReply("it sets no session cookie".to_owned()))
@@ -138,7 +137,7 @@ impl Vim {
     }
 }
 
-impl Account {
+impl SessionStore {
     /// The persisted token if there is one to try, or else that of a new login.
     pub(crate) async fn load_or(&self, login: impl Future<Output = Result<Secret>>) -> Result<Secret> {
         let Some(file) = &self.file else { return login.await };
@@ -148,8 +147,12 @@ impl Account {
         }
     }
 
+    /// Takes the session for logging out, unless it is persisted for the next process.
     pub(crate) async fn session_to_end(&self) -> Option<Session> {
-        let session = self.slot.current().await.filter(|_| self.file.is_none())?;
+        let session = self.slot.current().await?;
+        if self.file.is_some() {
+            return None;
+        }
         self.slot.expire(&session);
         Some(session)
     }

@@ -1,22 +1,24 @@
 //! vCenter's REST API, under both `/api` and the older `/rest`.
 
-use crate::connection::{Response, Session};
+use crate::connection::{Effect, RequestLabel, Response, Session};
 use crate::{Error, Result, Secret, Vim};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use reqwest::{Method, Url, header::ACCEPT};
+use reqwest::{Method, RequestBuilder, Url, header::ACCEPT};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value as Json;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const SESSION_HEADER: &str = "vmware-api-session-id";
-/// vCenter 7.0 and govmomi's simulator have only the first, which is deprecated. A session serves both APIs.
+/// The login paths, in the order tried. vCenter 7.0 and govmomi's simulator have only the first, which is
+/// deprecated. A session from either serves both APIs.
 const SESSION_PATHS: [&str; 2] = ["/rest/com/vmware/cis/session", "/api/session"];
 
 /// The REST client. It has a session of its own, opened on first use.
 ///
 /// Under `/rest`, the `value` wrapper is taken off replies. Pass `&()` to send no body, and ask for `()` to
-/// expect none. A 404 is [`Error::is_not_found`]. Most of `/api` needs 7.0 U2.
+/// expect none. Only vSphere's own `not_found` error is [`Error::is_not_found`]; a bare 404 is not.
+/// Most of `/api` needs 7.0 U2.
 #[derive(Clone, Copy)]
 pub struct Rest<'a>(&'a Vim);
 
@@ -48,6 +50,7 @@ impl RestPath {
         self
     }
 
+    /// Appends a query parameter.
     pub fn query(mut self, key: &str, value: &str) -> Self {
         self.query.push((key.to_owned(), value.to_owned()));
         self
@@ -88,12 +91,14 @@ impl From<&str> for RestPath {
 }
 
 impl Vim {
+    /// The REST client of this connection.
     pub fn rest(&self) -> Rest<'_> {
         Rest(self)
     }
 }
 
 impl<'a> Rest<'a> {
+    /// Sends a GET request.
     pub async fn get<T: DeserializeOwned>(self, path: impl Into<RestPath>) -> Result<T> {
         self.request(Method::GET, path.into().read_only(), &()).await
     }
@@ -106,6 +111,7 @@ impl<'a> Rest<'a> {
         }
     }
 
+    /// Sends a POST request, which counts as a write unless the path is [`RestPath::read_only`].
     pub async fn post<T: DeserializeOwned>(
         self,
         path: impl Into<RestPath>,
@@ -114,6 +120,7 @@ impl<'a> Rest<'a> {
         self.request(Method::POST, path.into(), body).await
     }
 
+    /// Sends a PUT request.
     pub async fn put<T: DeserializeOwned>(
         self,
         path: impl Into<RestPath>,
@@ -122,15 +129,17 @@ impl<'a> Rest<'a> {
         self.request(Method::PUT, path.into(), body).await
     }
 
+    /// Sends a PATCH request, and ignores the reply's body.
     pub async fn patch(self, path: impl Into<RestPath>, body: &impl Serialize) -> Result<()> {
         self.request::<Json>(Method::PATCH, path.into(), body).await.map(drop)
     }
 
+    /// Sends a DELETE request, and ignores the reply's body.
     pub async fn delete(self, path: impl Into<RestPath>) -> Result<()> {
         self.request::<Json>(Method::DELETE, path.into(), &()).await.map(drop)
     }
 
-    /// A deletion that answers with something, such as the id of its task.
+    /// Sends a DELETE request whose reply has a body, such as the id of its task.
     pub async fn delete_for<T: DeserializeOwned>(self, path: impl Into<RestPath>) -> Result<T> {
         self.request(Method::DELETE, path.into(), &()).await
     }
@@ -158,26 +167,20 @@ impl<'a> Rest<'a> {
         async move {
             let http = self.0.transport()?;
             let url = path.url(&http.base)?;
-            let mut backoff = self.0.backoff();
+            let effect = if path.read_only { Effect::Idempotent } else { Effect::Write };
+            let mut retry = self.0.retry(label(&method, url.path()), effect);
             loop {
                 let session = self.session().await?;
                 let request =
                     http.client.request(method.clone(), url.clone()).header(ACCEPT, "application/json");
                 let request = request.header(SESSION_HEADER, session.token());
                 let request = if body.is_null() { request } else { request.json(&body) };
-                let response = match path.held {
-                    Some(held) => http.send_held("Rest", request, held).await,
-                    None => http.send("Rest", request).await,
-                };
-                match response.and_then(|response| self.decode(url.path(), &response)) {
-                    Err(error) if !path.read_only && error.hides_outcome() => {
-                        return Err(error.into_unknown_outcome(format!("{method} {}", url.path())));
-                    }
+                match self.send("Rest", &method, url.path(), request, path.held).await {
                     Err(error) => {
                         if error.is_session_expired() {
                             self.0.0.rest.slot.expire(&session);
                         }
-                        backoff.after(error).await?;
+                        retry.after(error).await?;
                     }
                     reply => return reply,
                 }
@@ -186,19 +189,41 @@ impl<'a> Rest<'a> {
         .boxed()
     }
 
+    /// Sends a request once. `log_name` names its file in the debug log.
+    async fn send(
+        self,
+        log_name: &str,
+        method: &Method,
+        path: &str,
+        request: RequestBuilder,
+        held: Option<Duration>,
+    ) -> Result<Json> {
+        let (http, started) = (self.0.transport()?, Instant::now());
+        let response = match held {
+            Some(held) => http.send_long_poll(log_name, request, held).await,
+            None => http.send(log_name, request).await,
+        };
+        let result = response.and_then(|response| self.decode(path, &response));
+        label(method, path).trace(started, &result);
+        result
+    }
+
     fn decode(self, path: &str, &Response { status, ref body, .. }: &Response) -> Result<Json> {
         let json = if body.trim().is_empty() { Ok(Json::Null) } else { serde_json::from_str::<Json>(body) };
-        match status {
-            200..300 => {
-                let mut json = json.map_err(|_| Error::BadReply("it is not JSON".to_owned()))?;
-                Ok(json
-                    .get_mut("value")
-                    .filter(|_| path.starts_with("/rest/"))
-                    .map(Json::take)
-                    .unwrap_or(json))
+        if (200..300).contains(&status) {
+            let mut json = json.map_err(|_| Error::BadReply("it is not JSON".to_owned()))?;
+            if path.starts_with("/rest/")
+                && let Some(value) = json.get_mut("value")
+            {
+                return Ok(value.take());
             }
-            429 | 502..=504 => Err(self.0.transport()?.status_error(status)),
-            _ => Err(rest_error(path, status, &json.unwrap_or_default())),
+            return Ok(json);
+        }
+        let json = json.unwrap_or_default();
+        match (status, error_kind(&json)) {
+            // vCenter's REST endpoint is itself a gateway, so these statuses mean the same with any body.
+            (429 | 502..=504, _) | (404 | 500.., None) => Err(self.0.transport()?.status_error(status)),
+            (_, kind) => Err(rest_error(path, status, kind.unwrap_or_default(), &json)),
         }
     }
 
@@ -220,18 +245,17 @@ impl<'a> Rest<'a> {
         }
         let (http, settings) = (self.0.transport()?, self.0.settings());
         settings.require_credentials(true)?;
-        let mut backoff = self.0.backoff();
         for path in SESSION_PATHS {
+            let mut retry = self.0.retry(label(&Method::POST, path), Effect::Idempotent);
             loop {
                 let request = http.client.post(http.url(path)).header("vmware-use-header-authn", "true");
                 let request = request.basic_auth(&settings.user, Some(settings.password.expose()));
-                match http.send("RestLogin", request).await.and_then(|response| self.decode(path, &response))
-                {
+                match self.send("RestLogin", &Method::POST, path, request, None).await {
                     Ok(Json::String(token)) => return Ok(token.into()),
                     Ok(_) => return Err(Error::BadReply("it has no session id".to_owned())),
                     Err(Error::Rest { status: 401, .. }) => return Err(self.0.login_rejected()),
-                    Err(Error::Rest { status: 404, .. }) => break,
-                    Err(error) => backoff.after(error).await?,
+                    Err(Error::Rest { status: 404, .. } | Error::Http { status: 404, .. }) => break,
+                    Err(error) => retry.after(error).await?,
                 }
             }
         }
@@ -240,15 +264,15 @@ impl<'a> Rest<'a> {
 
     pub(crate) async fn logout(self) -> Result<()> {
         let Some(session) = self.0.0.rest.session_to_end().await else { return Ok(()) };
-        let (http, mut backoff) = (self.0.transport()?, self.0.backoff());
+        let http = self.0.transport()?;
         for path in SESSION_PATHS {
+            let mut retry = self.0.retry(label(&Method::DELETE, path), Effect::Idempotent);
             loop {
                 let request = http.client.delete(http.url(path)).header(SESSION_HEADER, session.token());
-                match http.send("RestLogout", request).await.and_then(|response| self.decode(path, &response))
-                {
-                    Err(Error::Rest { status: 404, .. }) => break,
-                    Err(error) if !error.is_session_expired() && !backoff.is_spent() => {
-                        backoff.after(error).await?
+                match self.send("RestLogout", &Method::DELETE, path, request, None).await {
+                    Err(Error::Rest { status: 404, .. } | Error::Http { status: 404, .. }) => break,
+                    Err(error) if !error.is_session_expired() && !retry.has_made_min_retries() => {
+                        retry.after(error).await?
                     }
                     done => return done.map(drop),
                 }
@@ -258,20 +282,29 @@ impl<'a> Rest<'a> {
     }
 }
 
+fn label(method: &Method, path: &str) -> RequestLabel {
+    RequestLabel::new(format!("{method} {path}"))
+}
+
+/// The type of vSphere's own error in lower case, or `None` if the body is not such an error.
 /// `/api` sends `{error_type, messages}`, and `/rest` sends `{type, value: {messages}}`.
-fn rest_error(path: &str, status: u16, json: &Json) -> Error {
-    let named = json["error_type"].as_str().or_else(|| json["type"].as_str()?.rsplit('.').next());
-    let kind = named.unwrap_or(if status == 404 { "not_found" } else { "" }).to_ascii_lowercase();
+fn error_kind(json: &Json) -> Option<String> {
+    let older = || json["type"].as_str()?.strip_prefix("com.vmware.")?.rsplit('.').next();
+    json["error_type"].as_str().or_else(older).map(str::to_ascii_lowercase)
+}
+
+fn rest_error(path: &str, status: u16, kind: String, json: &Json) -> Error {
     let messages = json["messages"].as_array().or_else(|| json["value"]["messages"].as_array());
     let messages: Vec<_> =
         messages.into_iter().flatten().filter_map(|entry| entry["default_message"].as_str()).collect();
-    let said = if messages.is_empty() { kind.replace('_', " ") } else { messages.join(" ") };
-    let message = match said.trim_end_matches('.') {
-        _ if status == 403 => {
-            format!("the vSphere user lacks a privilege for {path} ({said}): grant it through a role")
-        }
-        "" => format!("vCenter refused the request for {path}"),
-        said => format!("vCenter refused the request for {path}: {said}"),
+    let detail = if messages.is_empty() { kind.replace('_', " ") } else { messages.join(" ") };
+    let sentence = detail.trim_end_matches('.');
+    let message = if status == 403 {
+        format!("the vSphere user lacks a privilege for {path} ({detail}): grant it through a role")
+    } else if sentence.is_empty() {
+        format!("vCenter refused the request for {path}")
+    } else {
+        format!("vCenter refused the request for {path}: {sentence}")
     };
     Error::Rest { status, kind, message }
 }

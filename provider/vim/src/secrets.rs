@@ -7,26 +7,36 @@ use std::fmt;
 pub struct Secret(String);
 
 impl Secret {
+    /// The secret itself.
     pub fn expose(&self) -> &str {
         &self.0
     }
 }
 
 impl From<String> for Secret {
-    fn from(text: String) -> Self {
-        Self(text)
+    fn from(value: String) -> Self {
+        Self(value)
     }
 }
 
 impl From<&str> for Secret {
-    fn from(text: &str) -> Self {
-        Self(text.to_owned())
+    fn from(value: &str) -> Self {
+        Self(value.to_owned())
     }
 }
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("(removed)")
+    }
+}
+
+/// Removes the session's key from the id of a view or collector. Some servers use that key as the cookie.
+pub(crate) fn hide_session_key(value: &mut String) {
+    if let Some((before, rest)) = value.split_once("session[")
+        && let Some((_key, after)) = rest.split_once(']')
+    {
+        *value = format!("{before}session[(removed)]{after}");
     }
 }
 

@@ -4,16 +4,20 @@ use crate::{Error, Result, Secret};
 use reqwest::Url;
 use std::{net::Ipv6Addr, path::PathBuf, time::Duration};
 
+/// The provider's connection settings.
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// A host, `host:port`, an IPv6 address or a URL.
     pub server: String,
+    /// The user to log in as.
     pub user: String,
+    /// The user's password.
     pub password: Secret,
+    /// Accept any certificate from the server.
     pub allow_unverified_ssl: bool,
     /// How long one request may take. Tasks are followed for as long as they run.
     pub api_timeout: Duration,
-    /// How often to touch the SOAP session so that it does not expire. Zero never does.
+    /// How often to send a request so that the SOAP session does not expire. Zero turns that off.
     pub keep_alive: Duration,
     /// Keep sessions in files for the next process, instead of logging out.
     pub persist_session: bool,
@@ -23,9 +27,9 @@ pub struct Settings {
     pub rest_session_path: Option<PathBuf>,
     /// Write each request and reply, without secrets, under `<client_debug_path>/debug/<run>`.
     pub client_debug: bool,
-    /// `~/.govmomi` if unset.
+    /// The folder for the debug log; `~/.govmomi` if unset.
     pub client_debug_path: Option<PathBuf>,
-    /// The starting time if unset.
+    /// The name of this run's folder in the debug log; the starting time if unset.
     pub client_debug_path_run: Option<String>,
 }
 
@@ -52,15 +56,17 @@ impl Settings {
     /// The server's root URL, or what is wrong with `server`.
     pub fn base_url(&self) -> Result<Url> {
         let server = self.server.trim();
-        let text = match server {
-            _ if server.contains("://") => server.to_owned(),
-            _ if server.parse::<Ipv6Addr>().is_ok() => format!("https://[{server}]"),
-            _ => format!("https://{server}"),
+        let address = if server.contains("://") {
+            server.to_owned()
+        } else if server.parse::<Ipv6Addr>().is_ok() {
+            format!("https://[{server}]")
+        } else {
+            format!("https://{server}")
         };
-        // The text is not repeated, because a URL can hold a password.
+        // The error does not repeat the address, because a URL can hold a password.
         let invalid =
             || Error::Settings("set `vsphereServer` to a host, host:port or https:// URL".to_owned());
-        let mut url = Url::parse(&text)
+        let mut url = Url::parse(&address)
             .ok()
             .filter(|url| matches!(url.scheme(), "https" | "http"))
             .ok_or_else(invalid)?;

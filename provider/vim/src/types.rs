@@ -4,7 +4,7 @@
 //! and fields in snake case (`numCPUs` is `num_cpus`).
 
 // Each view is a `repr(transparent)` wrapper of `Object`, which is all that `TransparentWrapper` asks.
-#![allow(unsafe_code, non_camel_case_types, clippy::all)]
+#![allow(unsafe_code, non_camel_case_types, missing_docs, clippy::all)]
 
 use crate::model::{
     Arg, Args, Is, Items, Managed, Method, MoRef, Object, TaskMethod, Timestamp, TypeId, Value,

@@ -3,7 +3,7 @@
 use super::Response;
 use super::files::{create_private_file, create_private_folder, file_name};
 use crate::model::{Element, Timestamp};
-use crate::secrets::is_secret;
+use crate::secrets::{hide_session_key, is_secret};
 use crate::settings::folder_or_default;
 use crate::{Error, Result, Secret, Settings, soap};
 use serde_json::Value as Json;
@@ -14,8 +14,8 @@ const REMOVED: &str = "(removed)";
 /// Replies that are secret as a whole.
 const SECRET_REPLIES: &[&str] =
     &["Login", "RestLogin", "InitiateFileTransferToGuest", "ReadEnvironmentVariableInGuest"];
-/// Shorter secrets occur in other text by chance.
-const SHORTEST_ECHO: usize = 6;
+/// Shorter secrets are not searched for in other values, where they would match by chance.
+const MIN_SECRET_LENGTH: usize = 6;
 
 pub(crate) struct DebugLog {
     folder: PathBuf,
@@ -24,7 +24,7 @@ pub(crate) struct DebugLog {
 }
 
 /// One exchange's file. Failing to write it never fails the request.
-pub(super) struct Entry {
+pub(super) struct ExchangeLog {
     file: Option<File>,
     hide_reply: bool,
     /// What was removed so far, in case a message of the server repeats it.
@@ -43,22 +43,22 @@ impl DebugLog {
         Ok(Self { folder, count: AtomicU32::new(1), password: settings.password.clone() })
     }
 
-    pub(super) fn request(&self, label: &str, request: &reqwest::Request) -> Entry {
+    pub(super) fn request(&self, label: &str, request: &reqwest::Request) -> ExchangeLog {
         let number = self.count.fetch_add(1, Ordering::Relaxed);
         let name = format!("{}-{number:05}-{}.log", std::process::id(), file_name(&label.replace('_', "")));
-        let mut entry = Entry {
+        let mut log = ExchangeLog {
             file: create_private_file(&self.folder.join(name)).ok(),
             hide_reply: SECRET_REPLIES.contains(&label),
             secrets: vec![self.password.expose().to_owned()],
         };
         let body = request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default();
-        let body = entry.redact(&String::from_utf8_lossy(body));
-        entry.write(&format!("{} {}", request.method(), request.url()), &body);
-        entry
+        let body = log.redact(&String::from_utf8_lossy(body));
+        log.write(&format!("{} {}", request.method(), request.url()), &body);
+        log
     }
 }
 
-impl Entry {
+impl ExchangeLog {
     pub(super) fn reply(mut self, result: &Result<Response>) {
         match result {
             Ok(Response { status, body, .. }) => {
@@ -96,7 +96,7 @@ impl Entry {
     }
 
     fn redact_xml(&mut self, element: &mut Element, secret: bool) {
-        self.redact_text(&mut element.text, secret);
+        self.redact_string(&mut element.text, secret);
         // A property's name is data beside its `val`.
         let names_secret = |child: &Element| child.name == "name" && child.text.split('.').any(is_secret);
         let secret_property = element.children.iter().any(names_secret);
@@ -108,7 +108,7 @@ impl Entry {
 
     fn redact_json(&mut self, json: &mut Json, secret: bool) {
         match json {
-            Json::String(text) => self.redact_text(text, secret),
+            Json::String(text) => self.redact_string(text, secret),
             Json::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item, secret)),
             Json::Object(map) => {
                 map.iter_mut().for_each(|(key, item)| self.redact_json(item, secret || is_secret(key)))
@@ -117,18 +117,13 @@ impl Entry {
         }
     }
 
-    fn redact_text(&mut self, text: &mut String, secret: bool) {
+    fn redact_string(&mut self, text: &mut String, secret: bool) {
         if secret && !text.is_empty() {
             self.secrets.push(std::mem::replace(text, REMOVED.to_owned()));
             return;
         }
-        // The id of a view or collector holds the session's key, which some servers use as its cookie.
-        if let Some((before, rest)) = text.split_once("session[")
-            && let Some((_key, after)) = rest.split_once(']')
-        {
-            *text = format!("{before}session[{REMOVED}]{after}");
-        }
-        for known in self.secrets.iter().filter(|known| known.len() >= SHORTEST_ECHO) {
+        hide_session_key(text);
+        for known in self.secrets.iter().filter(|known| known.len() >= MIN_SECRET_LENGTH) {
             if text.contains(known.as_str()) {
                 *text = text.replace(known.as_str(), REMOVED);
             }

@@ -5,6 +5,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use tempfile::NamedTempFile;
 
 pub(super) fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
@@ -20,10 +21,10 @@ pub(super) fn create_private_file(path: &Path) -> io::Result<File> {
     options.write(true).create_new(true).open(path)
 }
 
-/// A file name that no other text maps to.
-pub(super) fn file_name(text: &str) -> String {
+/// Escapes a string for use as a file name. Different strings give different names.
+pub(super) fn file_name(name: &str) -> String {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-@".contains(&byte);
-    text.bytes()
+    name.bytes()
         .map(|byte| if plain(byte) { char::from(byte).into() } else { format!("_{byte:02x}") })
         .collect()
 }
@@ -32,7 +33,7 @@ pub(super) fn file_name(text: &str) -> String {
 pub(crate) struct SessionFile {
     folder: PathBuf,
     name: String,
-    offered: AtomicBool,
+    loaded: AtomicBool,
 }
 
 impl SessionFile {
@@ -40,13 +41,13 @@ impl SessionFile {
         Self {
             folder,
             name: file_name(&format!("{user}@{server}.{protocol}")),
-            offered: AtomicBool::new(false),
+            loaded: AtomicBool::new(false),
         }
     }
 
     /// The saved token, on the first call only: a later call means that it has expired.
     pub fn load(&self) -> Option<Secret> {
-        if self.offered.swap(true, Ordering::Relaxed) {
+        if self.loaded.swap(true, Ordering::Relaxed) {
             return None;
         }
         let token = fs::read_to_string(self.folder.join(&self.name)).ok()?;
@@ -61,15 +62,12 @@ impl SessionFile {
                 "cannot save the session in {folder} ({error}): fix the folder, or unset `persistSession`"
             ))
         };
-        // Renaming keeps other processes from reading half a token.
-        let draft = self.folder.join(format!("{}.{}", self.name, std::process::id()));
-        let _ = fs::remove_file(&draft);
-        let mut file =
-            create_private_folder(&self.folder).and_then(|()| create_private_file(&draft)).map_err(failed)?;
-        let token = login.await.inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        create_private_folder(&self.folder).map_err(failed)?;
+        // Only its owner can read a temporary file. Renaming it keeps others from reading half a token.
+        let mut file = NamedTempFile::new_in(&self.folder).map_err(failed)?;
+        let token = login.await?;
         file.write_all(token.expose().as_bytes()).map_err(failed)?;
-        drop(file);
-        fs::rename(&draft, self.folder.join(&self.name)).map_err(failed)?;
+        file.persist(self.folder.join(&self.name)).map_err(|error| failed(error.error))?;
         Ok(token)
     }
 }

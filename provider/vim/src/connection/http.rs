@@ -13,7 +13,8 @@ const MAX_CONNECTIONS: usize = 16;
 /// The largest reply accepted. A whole host's configuration is about 1 MiB.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Below common proxies' limits: a change sent on a connection that is being closed has an unknown outcome.
+/// This is below the idle limits of common proxies, because a write that is sent on a connection just as
+/// the proxy closes it has an unknown outcome.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(crate) struct Http {
@@ -36,7 +37,7 @@ impl Http {
     pub fn new(settings: &Settings) -> Result<Self> {
         let base = settings.base_url()?;
         install_cryptography();
-        let client = trusting_cert_file(Client::builder())?
+        let client = with_ssl_cert_file(Client::builder())?
             .user_agent(concat!("pulumi-vsphere/", env!("CARGO_PKG_VERSION")))
             .tls_danger_accept_invalid_certs(settings.allow_unverified_ssl)
             .redirect(redirect::Policy::none())
@@ -64,17 +65,24 @@ impl Http {
     /// Sends a request once. `label` names it in the debug log.
     pub async fn send(&self, label: &str, request: RequestBuilder) -> Result<Response> {
         let _permit = self.permits.acquire().await;
-        self.send_held(label, request, Duration::ZERO).await
+        self.send_long_poll(label, request, Duration::ZERO).await
     }
 
     /// Sends a request that the server may hold for some time before it answers.
-    pub async fn send_held(&self, label: &str, request: RequestBuilder, held: Duration) -> Result<Response> {
-        let request =
-            request.timeout(self.timeout.saturating_add(held)).build().map_err(|error| self.error(&error))?;
-        let entry = self.log.as_ref().map(|log| log.request(label, &request));
+    pub async fn send_long_poll(
+        &self,
+        label: &str,
+        request: RequestBuilder,
+        extra_time: Duration,
+    ) -> Result<Response> {
+        let request = request
+            .timeout(self.timeout.saturating_add(extra_time))
+            .build()
+            .map_err(|error| self.error(&error))?;
+        let exchange_log = self.log.as_ref().map(|log| log.request(label, &request));
         let result = self.receive(request).await;
-        if let Some(entry) = entry {
-            entry.reply(&result);
+        if let Some(exchange_log) = exchange_log {
+            exchange_log.reply(&result);
         }
         result
     }
@@ -92,7 +100,7 @@ impl Http {
             }
             bytes.extend_from_slice(&chunk);
         }
-        // Guests write parts of some replies, and one bad byte of theirs must not hide the rest.
+        // Some values in a reply come from guests. Invalid UTF-8 in one of them must not fail the reply.
         let body = String::from_utf8(bytes)
             .unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned());
         Ok(Response {
@@ -125,20 +133,23 @@ impl Http {
     }
 }
 
-/// Must precede any use of rustls.
+/// Installs the cryptography provider of rustls. Call it before any use of TLS.
 pub fn install_cryptography() {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, which vSphere does not require")]
     let mut provider = rustls::crypto::ring::default_provider();
-    // Servers in FIPS mode take it too, and it costs a tenth of P-384, which would come first.
+    // P-256 goes first: servers in FIPS mode accept it too, and it costs a tenth of P-384.
     provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::secp256r1);
     // This fails only if a provider is installed already.
     let _ = provider.install_default();
 }
 
-/// Elsewhere the system's verifier reads SSL_CERT_FILE by itself.
-fn trusting_cert_file(builder: ClientBuilder) -> Result<ClientBuilder> {
-    let path = std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty());
-    let Some(path) = path.filter(|_| cfg!(any(target_os = "macos", windows))) else { return Ok(builder) };
+/// Trusts the certificates in SSL_CERT_FILE on macOS and Windows. On other systems the platform's verifier
+/// reads that file by itself.
+fn with_ssl_cert_file(builder: ClientBuilder) -> Result<ClientBuilder> {
+    let path = std::env::var_os("SSL_CERT_FILE").unwrap_or_default();
+    if path.is_empty() || !cfg!(any(target_os = "macos", windows)) {
+        return Ok(builder);
+    }
     let bundle = std::fs::read(path).ok().and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
     let unreadable =
         || Error::Settings("set SSL_CERT_FILE to a readable file of PEM certificates".to_owned());

@@ -3,6 +3,7 @@
 mod debug_log;
 mod files;
 mod http;
+mod label;
 mod retry;
 mod session;
 
@@ -10,5 +11,6 @@ pub(crate) use debug_log::DebugLog;
 pub(crate) use files::SessionFile;
 pub use http::install_cryptography;
 pub(crate) use http::{Http, Response};
-pub(crate) use retry::Backoff;
+pub(crate) use label::{RequestLabel, outcome};
+pub(crate) use retry::{Backoff, Effect, Lookup, Outcome, Retry, is_transient};
 pub(crate) use session::{Session, SessionSlot};

@@ -4,8 +4,9 @@ use super::{MoRef, Object, Timestamp, TypeId, Value};
 use bytemuck::TransparentWrapper;
 use std::marker::PhantomData;
 
-/// A typed window on an [`Object`], which costs nothing at run time.
+/// A typed view of an [`Object`], which costs nothing at run time.
 pub trait View: TransparentWrapper<Object> + Sized + Send + Sync + 'static {
+    /// The type that this is a view of.
     const TYPE: TypeId;
 
     /// [`Object::downcast`], for editing in place.
@@ -24,11 +25,13 @@ pub trait Managed: View {}
 
 /// A method call, ready for [`crate::Vim::call`].
 pub trait Method: View {
+    /// What the call returns.
     type Output: Reply;
 }
 
 /// A method that starts a task, ready for [`crate::Vim::run`].
 pub trait TaskMethod: Method {
+    /// The result of the task.
     type Outcome: Reply + Send;
 }
 
@@ -36,7 +39,9 @@ pub trait TaskMethod: Method {
 pub trait Item: Sized {
     /// What a getter hands out.
     type Ref<'a>;
+    /// Borrows the value, if it is of this type.
     fn peek(value: &Value) -> Option<Self::Ref<'_>>;
+    /// Takes the value, if it is of this type.
     fn take(value: Value) -> Option<Self>;
 }
 
@@ -44,16 +49,19 @@ pub trait Item: Sized {
 /// `None` unsets the field.
 #[diagnostic::on_unimplemented(message = "this field holds a `{T}`, which a `{Self}` cannot become")]
 pub trait Arg<T> {
+    /// The value to store, or `None` to unset the field.
     fn into_value(self) -> Option<Value>;
 }
 
 /// What a setter for a list of `T` accepts: anything that yields [`Arg`]s.
 pub trait Args<T> {
+    /// The values to store.
     fn into_values(self) -> Vec<Value>;
 }
 
 /// What a method or task returns.
 pub trait Reply: Sized {
+    /// Converts what the server returned. Gives `None` if that is missing or of another type.
     fn from_reply(value: Option<Value>) -> Option<Self>;
 }
 
@@ -102,11 +110,11 @@ macro_rules! args {
 }
 
 args! {
-    String: &str => |text| Value::from(text);
-    String: &&str => |text| Value::from(*text);
-    String: &Option<String> => |text| text.as_deref().map(Value::from);
+    String: &str => |string| Value::from(string);
+    String: &&str => |string| Value::from(*string);
+    String: &Option<String> => |string| string.as_deref().map(Value::from);
     MoRef: &Option<MoRef> => |moref| moref.clone().map(Value::Ref);
-    Value: &str => |text| Value::from(text);
+    Value: &str => |string| Value::from(string);
     Value: Value => |value| value;
     Value: &Value => |value| value.clone();
 }

@@ -35,6 +35,7 @@ impl Object {
         self.ty.is(T::TYPE)
     }
 
+    /// The object as a `T`, if it is one.
     pub fn downcast<T: View>(&self) -> Option<&T> {
         self.is::<T>().then(|| self.view())
     }

@@ -38,7 +38,7 @@ impl PropertyPath {
     }
 
     /// Sets or clears the property, creating the objects on the way to a value.
-    pub fn graft(&self, root: &mut Object, value: Option<Value>) {
+    pub fn set(&self, root: &mut Object, value: Option<Value>) {
         let Some(&(_, last)) = self.steps.last() else { return };
         if value.is_some() || self.get(root).is_some() {
             let holder = self.steps.windows(2).fold(root, |object, pair| object.child(pair[0].1, pair[1].0));

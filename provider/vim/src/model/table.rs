@@ -81,12 +81,12 @@ impl TypeId {
     }
 
     /// This type, then its bases.
-    pub(crate) fn lineage(self) -> impl Iterator<Item = Self> {
+    pub(crate) fn ancestry(self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self), |id| Some(Self(id.row().1)).filter(|base| base != id))
     }
 
     pub(crate) fn is(self, base: Self) -> bool {
-        self.lineage().any(|id| id == base)
+        self.ancestry().any(|id| id == base)
     }
 
     /// The index of the first field that the type itself declares, and those fields.
@@ -97,7 +97,7 @@ impl TypeId {
 
     /// Every field with its index, inherited ones last.
     pub(crate) fn fields(self) -> impl Iterator<Item = (u16, &'static Field)> {
-        self.lineage().map(Self::own_fields).flat_map(|(first, fields)| (first..).zip(fields))
+        self.ancestry().map(Self::own_fields).flat_map(|(first, fields)| (first..).zip(fields))
     }
 
     pub(crate) fn field_named(self, name: &str) -> Option<(u16, &'static Field)> {
@@ -105,13 +105,13 @@ impl TypeId {
     }
 
     pub(crate) fn field(self, at: u16) -> Option<&'static Field> {
-        let (first, fields) = self.lineage().map(Self::own_fields).find(|(first, _)| *first <= at)?;
+        let (first, fields) = self.ancestry().map(Self::own_fields).find(|(first, _)| *first <= at)?;
         fields.get(usize::from(at - first))
     }
 
-    /// The index that follows the last field of the type in this lineage that declares field `at`.
+    /// The index that follows the last field of the type in this ancestry that declares field `at`.
     pub(crate) fn end_of_level(self, at: u16) -> u16 {
-        let level = self.lineage().map(Self::own_fields).find(|(first, _)| *first <= at);
+        let level = self.ancestry().map(Self::own_fields).find(|(first, _)| *first <= at);
         level.map_or(at, |(first, fields)| first + fields.len() as u16)
     }
 
@@ -130,13 +130,15 @@ impl ApiVersion {
     /// The version that the table was derived from.
     pub const NEWEST: Self = Self::new(9, 1, 1, 0);
 
+    /// Makes a version from its four parts.
     pub const fn new(major: u8, minor: u8, update: u8, patch: u8) -> Self {
         Self(u32::from_be_bytes([major, minor, update, patch]))
     }
 
-    pub fn parse(text: &str) -> Option<Self> {
+    /// Reads up to four numbers separated by dots. Missing parts are zero.
+    pub fn parse(version: &str) -> Option<Self> {
         let mut parts = [0; 4];
-        for (part, digits) in parts.iter_mut().zip(text.split('.')) {
+        for (part, digits) in parts.iter_mut().zip(version.split('.')) {
             *part = digits.parse().ok()?;
         }
         Some(Self(u32::from_be_bytes(parts)))

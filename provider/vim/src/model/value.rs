@@ -3,6 +3,7 @@
 use super::{Item, Items, Managed, Object, TypeId, View};
 use std::fmt;
 
+/// An `xsd:dateTime`.
 pub type Timestamp = chrono::DateTime<chrono::Utc>;
 
 /// Names a managed object on the server.
@@ -15,6 +16,7 @@ pub struct MoRef {
 }
 
 impl MoRef {
+    /// A reference to the object of this type and id.
     pub fn new(kind: impl Into<String>, id: impl Into<String>) -> Self {
         Self { kind: kind.into(), id: id.into() }
     }
@@ -39,18 +41,31 @@ impl fmt::Display for MoRef {
 /// Any value of the API, as found in a field of type `anyType`.
 #[derive(Clone, PartialEq, Debug)]
 pub enum Value {
+    /// An `xsd:boolean`.
     Boolean(bool),
+    /// An `xsd:byte`.
     Byte(i8),
+    /// An `xsd:short`.
     Short(i16),
+    /// An `xsd:int`.
     Int(i32),
+    /// An `xsd:long`.
     Long(i64),
+    /// An `xsd:float`.
     Float(f32),
+    /// An `xsd:double`.
     Double(f64),
+    /// An `xsd:string`.
     String(String),
+    /// An `xsd:dateTime`.
     DateTime(Timestamp),
+    /// An `xsd:base64Binary`, decoded.
     Binary(Vec<u8>),
+    /// A managed object reference.
     Ref(MoRef),
+    /// A data object.
     Object(Object),
+    /// An array.
     List(Vec<Value>),
     /// An enumeration's member, or something without bindings.
     Raw(Box<Element>),
@@ -62,10 +77,10 @@ impl Value {
         T::peek(self)
     }
 
-    /// The text of a string or of an enumeration's member.
+    /// The string, or the name of an enumeration's member.
     pub fn as_str(&self) -> Option<&str> {
         match self {
-            Self::String(text) => Some(text),
+            Self::String(string) => Some(string),
             Self::Raw(element) if element.children.is_empty() => Some(&element.text),
             _ => None,
         }
@@ -85,8 +100,8 @@ impl Value {
 }
 
 impl From<&str> for Value {
-    fn from(text: &str) -> Self {
-        Self::String(text.to_owned())
+    fn from(string: &str) -> Self {
+        Self::String(string.to_owned())
     }
 }
 

@@ -1,29 +1,27 @@
 //! Reads that queue up while one request is in flight share the next.
 
 use super::{Contents, Selection};
-use crate::inventory::Entry;
+use crate::connection::is_transient;
+use crate::inventory::InventoryObject;
 use crate::model::{MoRef, Object};
 use crate::types::*;
 use crate::{Error, Result, Vim, lock};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::oneshot;
-use tokio::time::Instant;
 
 /// Bounds the size of a reply, and so memory.
 const MAX_BATCH: usize = 100;
 /// After this long, a slow request no longer holds up the next.
-const STALL: Duration = Duration::from_millis(500);
-const LONGEST_GATHERING: Duration = Duration::from_millis(100);
+const MAX_BLOCKING_TIME: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(crate) struct Queue {
     /// `None` while nothing is dispatching.
     waiting: Mutex<Option<Vec<Read>>>,
-    first_reply: OnceLock<Instant>,
 }
 
 impl Queue {
@@ -35,8 +33,8 @@ impl Queue {
 struct Read {
     selection: Arc<Selection>,
     object: MoRef,
-    lineage: bool,
-    reply: oneshot::Sender<Result<(Object, Vec<Entry>)>>,
+    with_ancestry: bool,
+    reply: oneshot::Sender<Result<(Object, Vec<InventoryObject>)>>,
 }
 
 impl Vim {
@@ -44,8 +42,8 @@ impl Vim {
         &self,
         selection: Arc<Selection>,
         object: MoRef,
-        lineage: bool,
-    ) -> Result<(Object, Vec<Entry>)> {
+        with_ancestry: bool,
+    ) -> Result<(Object, Vec<InventoryObject>)> {
         let (reply, replied) = oneshot::channel();
         let start = || {
             tokio::spawn(self.clone().dispatch());
@@ -54,10 +52,10 @@ impl Vim {
         lock(&self.0.reads.waiting).get_or_insert_with(start).push(Read {
             selection,
             object,
-            lineage,
+            with_ancestry,
             reply,
         });
-        self.0.watches.arrival.notify_waiters();
+        self.0.pacer.notify_arrival();
         replied.await.unwrap_or(Err(Error::Closed))
     }
 
@@ -65,25 +63,11 @@ impl Vim {
         // Lets the reads that start together, as in a `join!`, all reach the queue.
         tokio::task::yield_now().await;
         while let Some(batch) = self.next_batch() {
-            let (vim, sent) = (self.clone(), Instant::now());
-            let _ = tokio::time::timeout(STALL, tokio::spawn(async move { vim.answer(batch).await })).await;
-            tokio::join!(self.gather(sent.elapsed()), self.rest_if_crowded());
-        }
-    }
-
-    /// Reads that arrived during a request are a sign of more. Waits for as long as each round trip's
-    /// time brings others, so a reader that is alone never waits, and never for more than a small share of
-    /// the run so far.
-    async fn gather(&self, round_trip: Duration) {
-        let patience = self.0.reads.first_reply.get_or_init(Instant::now).elapsed() / 10;
-        let (limit, mut seen) = (Instant::now() + patience.min(LONGEST_GATHERING), 0);
-        loop {
-            let queued = self.0.reads.len();
-            if queued == seen || queued >= MAX_BATCH || Instant::now() >= limit {
-                return;
-            }
-            seen = queued;
-            tokio::time::sleep_until(limit.min(Instant::now() + round_trip)).await;
+            let vim = self.clone();
+            let _ =
+                tokio::time::timeout(MAX_BLOCKING_TIME, tokio::spawn(async move { vim.answer(batch).await }))
+                    .await;
+            self.pace().await;
         }
     }
 
@@ -99,12 +83,13 @@ impl Vim {
             match self.retrieve(filters(&batch, shared)).await {
                 Ok(contents) => {
                     let omitted = distribute(&Contents::new(contents), batch, shared);
-                    // Being left out proves nothing. Asked alone, the server says why.
+                    // An object that is missing from a shared reply is not proven to be gone. When it is read
+                    // alone, the server gives the reason.
                     join_all(omitted.into_iter().map(|read| self.answer(vec![read]))).await;
                 }
-                // Halving finds the read that is at fault, and spares the others.
+                // Splitting the batch in half finds the read that is at fault, and lets the others succeed.
                 Err(error @ (Error::Fault(_) | Error::BadReply(_)))
-                    if batch.len() > 1 && !error.is_transient() =>
+                    if batch.len() > 1 && !is_transient(&error) =>
                 {
                     let half = batch.split_off(batch.len() / 2);
                     tokio::join!(self.answer(batch), self.answer(half));
@@ -126,8 +111,8 @@ fn distribute(contents: &Contents, batch: Vec<Read>, shared: bool) -> Vec<Read> 
                 continue;
             }
             None => Err(Error::BadReply(format!("it says nothing about {}", read.object))),
-            Some(object) if read.lineage => {
-                object.and_then(|object| Ok((object, contents.lineage(&read.object)?)))
+            Some(object) if read.with_ancestry => {
+                object.and_then(|object| Ok((object, contents.ancestry(&read.object)?)))
             }
             Some(object) => object.map(|object| (object, Vec::new())),
         };
@@ -146,8 +131,9 @@ fn filters(batch: &[Read], shared: bool) -> Vec<PropertyFilterSpec> {
     let mut filters: Vec<_> = (groups.into_iter())
         .map(|(selection, objects)| selection.filter().with_object_set(objects.into_iter().map(spec)))
         .collect();
-    // A filter of its own, or each ancestor would be asked for the readers' properties too.
-    let located: BTreeSet<_> = batch.iter().filter(|read| read.lineage).map(|read| &read.object).collect();
+    // Ancestors get a filter of their own. Otherwise each would be asked for the readers' properties too.
+    let located: BTreeSet<_> =
+        batch.iter().filter(|read| read.with_ancestry).map(|read| &read.object).collect();
     if !located.is_empty() {
         let properties = [
             PropertySpec::new().with_type("ManagedEntity").with_path_set(["name", "parent"]),
@@ -157,13 +143,13 @@ fn filters(batch: &[Read], shared: bool) -> Vec<PropertyFilterSpec> {
         let objects = located.into_iter().map(|object| spec(object).with_select_set(steps_upwards()));
         filters.push(PropertyFilterSpec::new().with_prop_set(properties).with_object_set(objects));
     }
-    for filter in filters.iter_mut().filter(|_| shared) {
-        filter.set_report_missing_objects_in_results(true);
+    if shared {
+        filters.iter_mut().for_each(|filter| filter.set_report_missing_objects_in_results(true));
     }
     filters
 }
 
-/// A virtual machine in a vApp has no `parent`.
+/// Follows `parent`, and also `parentVApp`, because a virtual machine in a vApp has no `parent`.
 fn steps_upwards() -> [TraversalSpec; 2] {
     [("ManagedEntity", "parent"), ("VirtualMachine", "parentVApp")].map(|(ty, path)| {
         let step = TraversalSpec::new().with_name(path).with_type(ty).with_path(path).with_skip(false);

@@ -1,14 +1,14 @@
 //! Hands each reader its share of a reply.
 
 use super::Selection;
-use crate::inventory::{Entry, unescape_name};
+use crate::inventory::{InventoryObject, unescape_name};
 use crate::model::{MoRef, Object, Reply, TypeId, Value};
 use crate::types::{ObjectContent, RetrieveResult};
 use crate::{Error, Result};
 use bytemuck::TransparentWrapper;
 use std::collections::{HashMap, HashSet};
 
-/// Far deeper than any inventory, and so proof of a cycle.
+/// No inventory is this deep, so a longer chain of parents must be a cycle.
 const MAX_ANCESTORS: usize = 256;
 
 pub(super) struct Contents {
@@ -71,26 +71,26 @@ impl Contents {
     }
 
     /// The object and its ancestors, nearest first.
-    pub fn lineage(&self, object: &MoRef) -> Result<Vec<Entry>> {
-        let mut lineage = Vec::new();
+    pub fn ancestry(&self, object: &MoRef) -> Result<Vec<InventoryObject>> {
+        let mut ancestry = Vec::new();
         let mut next = Some(object);
         while let Some(object) = next {
-            let name = self
-                .property(object, "name")?
-                .and_then(Value::as_str)
-                .filter(|_| lineage.len() < MAX_ANCESTORS);
+            if ancestry.len() == MAX_ANCESTORS {
+                return Err(Error::BadReply(format!("the parents of {object} form a cycle")));
+            }
+            let name = self.property(object, "name")?.and_then(Value::as_str);
             let name = name.ok_or_else(|| Error::BadReply(format!("it lacks the name of {object}")))?;
-            // Few readers want it, so its being forbidden fails none.
+            // Few readers need `vmFolder`, so a missing privilege for it does not fail the read.
             let vm_folder = self.property(object, "vmFolder").ok().flatten().and_then(Value::get::<MoRef>);
             let (name, vm_folder) = (unescape_name(name), vm_folder.cloned());
-            lineage.push(Entry { moref: object.clone(), name, vm_folder });
+            ancestry.push(InventoryObject { moref: object.clone(), name, vm_folder });
             let parent = match self.property(object, "parent")? {
                 None => self.property(object, "parentVApp")?,
                 parent => parent,
             };
             next = parent.and_then(Value::get::<MoRef>);
         }
-        Ok(lineage)
+        Ok(ancestry)
     }
 
     fn property(&self, object: &MoRef, name: &str) -> Result<Option<&Value>> {

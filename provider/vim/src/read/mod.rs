@@ -9,8 +9,8 @@ pub(crate) use contents::is_same_object;
 pub(crate) use selection::Selection;
 
 use crate::client::Delivery;
-use crate::connection::Session;
-use crate::inventory::{Entry, Located};
+use crate::connection::{Effect, RequestLabel, Session};
+use crate::inventory::{InventoryObject, Located};
 use crate::model::{Managed, MoRef, Object, TypeId};
 use crate::types::*;
 use crate::{Error, Result, Vim};
@@ -40,10 +40,11 @@ impl Vim {
 
     /// Like [`Vim::read`], and in the same request finds the object's place in the inventory.
     pub async fn read_located<T: Managed>(&self, object: &MoRef, paths: &[&str]) -> Result<Located<T>> {
-        let (object, lineage) = self.read_object(T::TYPE, object, paths, true).await?;
-        Located::new(T::wrap(object), lineage)
+        let (object, ancestry) = self.read_object(T::TYPE, object, paths, true).await?;
+        Located::new(T::wrap(object), ancestry)
     }
 
+    /// Like [`Vim::read_located`], but `None` if the server says that the object does not exist.
     pub async fn try_read_located<T: Managed>(
         &self,
         object: &MoRef,
@@ -63,24 +64,17 @@ impl Vim {
         Ok(objects.into_iter().map(T::wrap).collect())
     }
 
-    /// Reads every `T` below a container, at any depth. The cost grows with the inventory, so prefer
-    /// [`Vim::find_by_path`] and [`Vim::find_child`].
-    pub async fn read_all<T: Managed>(&self, container: &MoRef, paths: &[&str]) -> Result<Vec<T>> {
-        let objects = self.read_contained(T::TYPE, container, paths).await?;
-        Ok(objects.into_iter().map(T::wrap).collect())
-    }
-
     fn read_object<'a>(
         &'a self,
         ty: TypeId,
         object: &'a MoRef,
         paths: &'a [&str],
-        lineage: bool,
-    ) -> BoxFuture<'a, Result<(Object, Vec<Entry>)>> {
+        ancestry: bool,
+    ) -> BoxFuture<'a, Result<(Object, Vec<InventoryObject>)>> {
         async move {
             let selection = Selection::new(ty, paths, self.api_version().await?)?;
             selection.check(object)?;
-            self.enqueue(Arc::new(selection), object.clone(), lineage).await
+            self.enqueue(Arc::new(selection), object.clone(), ancestry).await
         }
         .boxed()
     }
@@ -103,44 +97,17 @@ impl Vim {
         .boxed()
     }
 
-    fn read_contained<'a>(
-        &'a self,
-        ty: TypeId,
-        container: &'a MoRef,
-        paths: &'a [&str],
-    ) -> BoxFuture<'a, Result<Vec<Object>>> {
-        async move {
-            let create = CreateContainerView::new(self.manager(ServiceContent::view_manager).await?)
-                .with_container(container)
-                .with_type([ty.name()])
-                .with_recursive(true);
-            let mut backoff = self.backoff();
-            loop {
-                let view = self.call(create.clone()).await?;
-                let objects = self.read_through(ty, &view, "view", paths).await;
-                // A view dies with its session, so it may be gone at either step.
-                let _ = self.call(DestroyView::new(&view)).await;
-                match objects {
-                    Err(error) if error.is_gone(&view) && !backoff.is_spent() => backoff.pause().await,
-                    Err(error) if error.is_gone(&view) => return Err(Error::BadReply(error.to_string())),
-                    objects => return objects,
-                }
-            }
-        }
-        .boxed()
-    }
-
     /// Everything that the filters select, through all pages.
     pub async fn retrieve(&self, filters: Vec<PropertyFilterSpec>) -> Result<Vec<ObjectContent>> {
         let collector = self.manager(ServiceContent::property_collector).await?;
         let request =
             RetrievePropertiesEx::new(collector).with_spec_set(filters).with_options(RetrieveOptions::new());
-        let mut backoff = self.backoff();
+        let mut retry = self.retry(RequestLabel::of(&request), Effect::Idempotent);
         loop {
             // A page can be asked for only once, so any failure starts over.
             let session = self.session().await?;
             match self.retrieve_pages(collector, request.clone(), &session).await {
-                Err(error) => backoff.after(error).await?,
+                Err(error) => retry.after(error).await?,
                 contents => return contents,
             }
         }

@@ -56,14 +56,14 @@ impl Selection {
         let Ok(reported) = PropertyPath::resolve(object.ty, path) else { return };
         if self.paths.iter().any(|wanted| wanted.len() <= path.len() && crate::model::overlaps(wanted, path))
         {
-            return reported.graft(object, value.cloned());
+            return reported.set(object, value.cloned());
         }
         // Another reader of the same request asked for a parent property.
         let mut whole = Object::new(object.ty);
-        reported.graft(&mut whole, value.cloned());
+        reported.set(&mut whole, value.cloned());
         for wanted in self.paths.iter().filter(|wanted| crate::model::overlaps(wanted, path)) {
             if let Ok(wanted) = PropertyPath::resolve(object.ty, wanted) {
-                wanted.graft(object, wanted.get(&whole).cloned());
+                wanted.set(object, wanted.get(&whole).cloned());
             }
         }
     }

@@ -116,11 +116,12 @@ fn timestamp(text: &str) -> Option<Timestamp> {
 fn object(parser: &mut Parser<'_>, named: Option<String>, declared: TypeId) -> Result<Object> {
     let known = named.as_deref().and_then(TypeId::named).filter(|ty| ty.is(declared));
     let mut object = Object::new(known.unwrap_or(declared));
-    let mut unknown = Unknown { type_name: named.filter(|_| known.is_none()), elements: Vec::new() };
+    let type_name = if known.is_some() { None } else { named };
+    let mut unknown = Unknown { type_name, elements: Vec::new() };
     let (mut previous, mut placed) = (0, 0);
     while let Some(start) = parser.child()? {
         let Some((at, field)) = object.ty.field_named(start.name()) else {
-            // New fields usually end the type that declares them.
+            // A new field usually comes last among those of the type that declares it.
             unknown.elements.push((object.ty.end_of_level(previous), parser.element(start)?));
             continue;
         };

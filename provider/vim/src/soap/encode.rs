@@ -73,7 +73,7 @@ fn fields(out: &mut String, object: &Object, version: ApiVersion) -> Result<()> 
 fn element(out: &mut String, name: &str, value: &Value, declared: Kind, version: ApiVersion) -> Result<()> {
     let actual = kind_of(value);
     let names = |kind| PRIMITIVES.iter().find(|(primitive, ..)| *primitive == kind);
-    let ty = names(actual).filter(|_| declared == Kind::Any).map(|(_, ty, _)| *ty);
+    let ty = if declared == Kind::Any { names(actual).map(|(_, ty, _)| *ty) } else { None };
     match value {
         Value::Raw(raw) => {
             write_element(out, name, raw);
@@ -145,7 +145,7 @@ fn kind_of(value: &Value) -> Kind {
 fn common_kind(items: &[Value]) -> Kind {
     let widen = |a, b| match (a, b) {
         (Kind::Object(a), Kind::Object(b)) => {
-            a.lineage().find(|base| b.is(*base)).map_or(Kind::Any, Kind::Object)
+            a.ancestry().find(|base| b.is(*base)).map_or(Kind::Any, Kind::Object)
         }
         _ if a == b => a,
         _ => Kind::Any,
@@ -176,22 +176,22 @@ fn close(out: &mut String, name: &str) {
     out.extend(["</", name, ">"]);
 }
 
-/// XML 1.0 has no way to carry other characters, not even as references.
-pub(crate) fn is_xml_char(letter: char) -> bool {
-    matches!(letter, '\t' | '\n' | '\r' | ' '..='\u{FFFD}' | '\u{10000}'..)
+/// Whether XML 1.0 can carry the character. It cannot carry the others even as references.
+pub(crate) fn is_xml_char(character: char) -> bool {
+    matches!(character, '\t' | '\n' | '\r' | ' '..='\u{FFFD}' | '\u{10000}'..)
 }
 
 fn escape(out: &mut String, text: &str, in_attribute: bool) {
-    for letter in text.chars() {
-        match letter {
+    for character in text.chars() {
+        match character {
             '&' => out.push_str("&amp;"),
             '<' => out.push_str("&lt;"),
             '>' => out.push_str("&gt;"),
             '"' if in_attribute => out.push_str("&quot;"),
-            '\t' | '\n' if !in_attribute => out.push(letter),
+            '\t' | '\n' if !in_attribute => out.push(character),
             // A parser would turn a literal carriage return into a line feed.
-            _ if letter.is_control() => out.push_str(&format!("&#{};", u32::from(letter))),
-            _ => out.push(letter),
+            _ if character.is_control() => out.push_str(&format!("&#{};", u32::from(character))),
+            _ => out.push(character),
         }
     }
 }

@@ -35,7 +35,7 @@ pub(super) fn malformed(what: impl std::fmt::Display) -> Error {
     Error::BadReply(what.to_string())
 }
 
-/// The parser's own messages quote the input, which may hold secrets.
+/// Discards the parser's own message, because it quotes the input, which may hold secrets.
 fn not_xml<E>(_: E) -> Error {
     malformed("it is not well-formed XML")
 }
@@ -64,7 +64,7 @@ impl<'a> Parser<'a> {
                 (Event::CData(part), Some(text)) => text.push_str(&part.xml10_content()),
                 (Event::GeneralRef(entity), Some(text)) => {
                     match entity.resolve_char_ref().map_err(not_xml)? {
-                        Some(letter) => text.push(letter),
+                        Some(character) => text.push(character),
                         None => text.push_str(resolve_predefined_entity(&entity).ok_or_else(|| not_xml(()))?),
                     }
                 }

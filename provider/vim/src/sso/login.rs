@@ -1,6 +1,6 @@
 //! Finds the single sign-on domain, and trades the user's password for a token and the token for a session.
 
-use super::message::{Answer, Message, Service, leaf, parent, xml_of};
+use super::message::{Message, Reply, Service, leaf, parent, xml_of};
 use crate::connection::{Session, SessionSlot};
 use crate::model::{MoRef, Timestamp};
 use crate::{Error, Result, Secret, Vim};
@@ -42,7 +42,11 @@ pub(super) async fn endpoint(vim: &Vim) -> Result<&Endpoint> {
         let domain = local_domain(vim).await?;
         let path = format!("{ADMIN_PATH}{domain}");
         let instance = MoRef::new("SsoAdminServiceInstance", "SsoAdminServiceInstance");
-        let content = ADMIN.call(&path, "SsoAdminServiceInstance", &instance, &[])?.ask(vim).await?.content;
+        let content = ADMIN
+            .call(&path, "SsoAdminServiceInstance", &instance, &[])?
+            .send_with_retries(vim)
+            .await?
+            .content;
         Ok(Endpoint {
             domain,
             path,
@@ -57,20 +61,24 @@ pub(super) async fn endpoint(vim: &Vim) -> Result<&Endpoint> {
 /// The lookup service lists each linked vCenter's admin service, and every such URL ends in the domain.
 async fn local_domain(vim: &Vim) -> Result<String> {
     let instance = MoRef::new("LookupServiceInstance", "ServiceInstance");
-    let content = LOOKUP.call(LOOKUP_PATH, "RetrieveServiceContent", &instance, &[])?.ask(vim).await?.content;
+    let content = LOOKUP
+        .call(LOOKUP_PATH, "RetrieveServiceContent", &instance, &[])?
+        .send_with_retries(vim)
+        .await?
+        .content;
     let registry = content.moref_at(&["returnval", "serviceRegistration"])?;
     let filter = [
         parent("serviceType", [leaf("product", "com.vmware.cis"), leaf("type", "cs.identity")]),
         parent("endpointType", [leaf("protocol", "vmomi"), leaf("type", "com.vmware.cis.cs.identity.admin")]),
     ];
     let list = LOOKUP.call(LOOKUP_PATH, "List", &registry, &[parent("filterCriteria", filter)])?;
-    let services = list.ask(vim).await?.content;
+    let services = list.send_with_retries(vim).await?.content;
     let domain = (services.all("returnval").flat_map(|service| service.all("serviceEndpoints")))
         .find_map(|endpoint| Some(endpoint.at(&["url"])?.text.split_once(ADMIN_PATH)?.1.to_owned()));
     domain.ok_or_else(|| Error::BadReply("it names no single sign-on domain".to_owned()))
 }
 
-/// Its token is the session's cookies.
+/// The current session, after a login if there is none. Its token is the value of the `Cookie` header.
 pub(super) async fn session(vim: &Vim) -> Result<Session> {
     if vim.0.closed.is_cancelled() {
         return Err(Error::Closed);
@@ -80,13 +88,14 @@ pub(super) async fn session(vim: &Vim) -> Result<Session> {
 
 async fn log_in(vim: Vim) -> Result<Secret> {
     let endpoint = endpoint(&vim).await?;
-    // The server's clock, because it refuses messages that seem stale or early.
+    // This uses the server's clock, because the server refuses messages that seem stale or early.
     let now = vim.current_time().await?;
     let (user, password) = (&vim.settings().user, vim.settings().password.expose());
-    let token = assertion(&token_request(user, password, &endpoint.domain, now)?.ask(&vim).await?)?;
+    let token =
+        assertion(&token_request(user, password, &endpoint.domain, now)?.send_with_retries(&vim).await?)?;
     let login = ADMIN.call(&endpoint.path, "Login", &endpoint.sessions, &[])?;
-    let answer = Message { header: security_header(now, &token), ..login }.ask(&vim).await?;
-    let cookies = answer.response.headers.get_all(SET_COOKIE).iter();
+    let reply = Message { header: security_header(now, &token), ..login }.send_with_retries(&vim).await?;
+    let cookies = reply.response.headers.get_all(SET_COOKIE).iter();
     let pairs: Vec<&str> = cookies.filter_map(|cookie| cookie.to_str().ok()?.split(';').next()).collect();
     if pairs.is_empty() {
         return Err(Error::BadReply("it sets no session cookie".to_owned()));
@@ -136,8 +145,8 @@ pub(super) fn token_request(user: &str, password: &str, domain: &str, now: Times
 }
 
 /// The token is signed, so it is passed on byte for byte.
-fn assertion(answer: &Answer) -> Result<String> {
-    let (xml, missing) = (&answer.response.body, || Error::BadReply("it holds no token".to_owned()));
+fn assertion(reply: &Reply) -> Result<String> {
+    let (xml, missing) = (&reply.response.body, || Error::BadReply("it holds no token".to_owned()));
     let mut reader = Reader::from_str(xml);
     loop {
         match reader.read_event().map_err(|_| missing())? {

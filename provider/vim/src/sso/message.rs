@@ -1,11 +1,12 @@
 //! Messages of the single sign-on services. They are few and have no type table, so they are plain elements.
 
-use crate::connection::Response;
+use crate::connection::{Effect, RequestLabel, Response};
 use crate::model::{Element, MoRef};
 use crate::soap::{is_xml_char, parse_document, write_element};
 use crate::types::NotAuthenticated;
 use crate::{Error, Fault, Result, Vim};
 use reqwest::header::{CONTENT_TYPE, COOKIE};
+use std::time::Instant;
 
 pub(super) fn leaf(name: &str, text: &str) -> Element {
     Element { name: name.to_owned(), text: text.to_owned(), ..Element::default() }
@@ -43,7 +44,7 @@ impl Element {
         self.at(path).ok_or_else(|| Error::BadReply(format!("its {} lacks {}", self.name, path.join("."))))
     }
 
-    /// An optional text, which the server leaves out when it is empty.
+    /// The text of an optional element, which the server leaves out when it is empty.
     pub(super) fn text_at(&self, path: &[&str]) -> String {
         self.at(path).map_or_else(String::new, |element| element.text.clone())
     }
@@ -85,7 +86,7 @@ impl Service {
     }
 }
 
-pub(super) struct Answer {
+pub(super) struct Reply {
     /// The element in the envelope's body.
     pub content: Element,
     pub response: Response,
@@ -93,7 +94,14 @@ pub(super) struct Answer {
 
 impl Message {
     /// Sends it once, and always to the configured server.
-    pub async fn send(&self, vim: &Vim, cookies: &str) -> Result<Answer> {
+    pub async fn send(&self, vim: &Vim, cookies: &str) -> Result<Reply> {
+        let started = Instant::now();
+        let result = self.exchange(vim, cookies).await;
+        RequestLabel::new(self.method).trace(started, &result);
+        result
+    }
+
+    async fn exchange(&self, vim: &Vim, cookies: &str) -> Result<Reply> {
         let Message { method, path, action, header, body } = self;
         let header = if header.is_empty() { String::new() } else { format!("<s:Header>{header}</s:Header>") };
         let envelope = format!(
@@ -111,25 +119,25 @@ impl Message {
             content.ok_or_else(|| Error::BadReply("its body is empty".to_owned()))
         });
         match (response.status, content) {
-            (_, Ok(fault)) if fault.name == "Fault" => Err(refusal(vim, &fault)),
-            (200, content) => Ok(Answer { content: content?, response }),
+            (_, Ok(fault)) if fault.name == "Fault" => Err(fault_error(vim, &fault)),
+            (200, content) => Ok(Reply { content: content?, response }),
             (status, _) => Err(http.status_error(status)),
         }
     }
 
-    /// For a message that changes nothing and needs no session.
-    pub async fn ask(&self, vim: &Vim) -> Result<Answer> {
-        let mut backoff = vim.backoff();
+    /// Sends a message that changes nothing and needs no session.
+    pub async fn send_with_retries(&self, vim: &Vim) -> Result<Reply> {
+        let mut retry = vim.retry(RequestLabel::new(self.method), Effect::Idempotent);
         loop {
             match self.send(vim, "").await {
-                Err(error) => backoff.after(error).await?,
-                answer => return answer,
+                Err(error) => retry.after(error).await?,
+                reply => return reply,
             }
         }
     }
 }
 
-fn refusal(vim: &Vim, fault: &Element) -> Error {
+fn fault_error(vim: &Vim, fault: &Element) -> Error {
     let detail = fault.at(&["detail"]).and_then(|detail| detail.children.first());
     let kind = detail.map(|detail| detail.ty.clone().unwrap_or_else(|| detail.name.clone()));
     let kind = kind.unwrap_or_else(|| fault.text_at(&["faultcode"]));

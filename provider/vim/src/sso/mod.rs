@@ -5,6 +5,7 @@ mod message;
 
 pub(crate) use login::{State, logout};
 
+use crate::connection::{Effect, RequestLabel};
 use crate::model::Element;
 use crate::{Error, Result, Vim};
 use futures_util::FutureExt;
@@ -14,7 +15,9 @@ use message::{leaf, parent};
 /// A user or a group.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Principal {
+    /// The name, without the domain.
     pub name: String,
+    /// The domain, such as `vsphere.local`.
     pub domain: String,
 }
 
@@ -35,12 +38,16 @@ impl std::fmt::Display for Principal {
     }
 }
 
-/// Each is empty if it is not set.
+/// What the directory knows about a user. A field that is not set is empty.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PersonDetails {
+    /// The description.
     pub description: String,
+    /// The email address.
     pub email_address: String,
+    /// The first name.
     pub first_name: String,
+    /// The last name.
     pub last_name: String,
 }
 
@@ -58,17 +65,21 @@ fn details<'a>(name: &str, fields: impl IntoIterator<Item = (&'a str, &'a str)>)
     parent(name, fields.into_iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| leaf(name, text)))
 }
 
+/// What a member of a group is.
 #[derive(Clone, Copy, PartialEq)]
 pub enum MemberKind {
+    /// A person's account.
     User,
+    /// A nested group.
     Group,
 }
 
-/// Changes name their subject without a domain, and always act in the local one.
+/// The single sign-on client. Changes name their subject without a domain, and always act in the local one.
 #[derive(Clone, Copy)]
 pub struct Sso<'a>(&'a Vim);
 
 impl Vim {
+    /// The single sign-on client of this connection.
     pub fn sso(&self) -> Sso<'_> {
         Sso(self)
     }
@@ -80,6 +91,7 @@ impl<'a> Sso<'a> {
         Ok(&login::endpoint(self.0).await?.domain)
     }
 
+    /// The user and their details, or `None` if there is no such user.
     pub async fn find_user(self, user: &Principal) -> Result<Option<(Principal, PersonDetails)>> {
         let reply = self.query("FindPersonUser", vec![user.element("userId")]).await?;
         let Some(found) = reply.at(&["returnval"]) else { return Ok(None) };
@@ -88,15 +100,18 @@ impl<'a> Sso<'a> {
         Ok(Some((Principal::of(found)?, PersonDetails { description, email_address, first_name, last_name })))
     }
 
+    /// Creates a user.
     pub async fn create_user(self, name: &str, details: &PersonDetails, password: &str) -> Result<()> {
         let arguments = vec![leaf("userName", name), details.element(), leaf("password", password)];
         self.change("CreateLocalPersonUser", arguments).await
     }
 
+    /// Replaces a user's details.
     pub async fn describe_user(self, name: &str, details: &PersonDetails) -> Result<()> {
         self.change("UpdateLocalPersonUserDetails", vec![leaf("userName", name), details.element()]).await
     }
 
+    /// Sets a user's password.
     pub async fn reset_password(self, name: &str, password: &str) -> Result<()> {
         self.change(
             "ResetLocalPersonUserPassword",
@@ -110,7 +125,7 @@ impl<'a> Sso<'a> {
         let (domain, now) = (self.local_domain().await?, self.0.current_time().await?);
         match login::token_request(&user.to_string(), password, domain, now)?.send(self.0, "").await {
             Err(Error::Login { .. }) => Ok(false),
-            answer => answer.map(|_| true),
+            reply => reply.map(|_| true),
         }
     }
 
@@ -121,11 +136,13 @@ impl<'a> Sso<'a> {
         Ok(Some((Principal::of(found)?, found.text_at(&["details", "description"]))))
     }
 
+    /// Creates a group.
     pub async fn create_group(self, name: &str, description: &str) -> Result<()> {
         let details = details("groupDetails", [("description", description)]);
         self.change("CreateLocalGroup", vec![leaf("groupName", name), details]).await
     }
 
+    /// Replaces a group's description.
     pub async fn describe_group(self, name: &str, description: &str) -> Result<()> {
         let details = details("groupDetails", [("description", description)]);
         self.change("UpdateLocalGroupDetails", vec![leaf("groupName", name), details]).await
@@ -139,7 +156,7 @@ impl<'a> Sso<'a> {
         self.query(method, arguments).await?.all("returnval").map(Principal::of).collect()
     }
 
-    /// The server passes over a member that it does not know, without a fault.
+    /// Adds a member to a group. The server ignores a member that it does not know, without a fault.
     pub async fn add_member(self, group: &str, kind: MemberKind, member: &Principal) -> Result<()> {
         let (method, list) = match kind {
             MemberKind::User => ("AddUsersToLocalGroup", "userIds"),
@@ -148,6 +165,7 @@ impl<'a> Sso<'a> {
         self.change(method, vec![member.element(list), leaf("groupName", group)]).await
     }
 
+    /// Removes a user or a group from a group.
     pub async fn remove_member(self, group: &str, member: &Principal) -> Result<()> {
         let arguments = vec![member.element("principalsIds"), leaf("groupName", group)];
         self.change("RemovePrincipalsFromLocalGroup", arguments).await
@@ -159,37 +177,34 @@ impl<'a> Sso<'a> {
     }
 
     async fn query(self, method: &'static str, arguments: Vec<Element>) -> Result<Element> {
-        self.call(method, arguments, false).await
+        self.call(method, arguments, Effect::Idempotent).await
     }
 
     async fn change(self, method: &'static str, arguments: Vec<Element>) -> Result<()> {
-        self.call(method, arguments, true).await.map(drop)
+        self.call(method, arguments, Effect::Write).await.map(drop)
     }
 
     fn call(
         self,
         method: &'static str,
         arguments: Vec<Element>,
-        writes: bool,
+        effect: Effect,
     ) -> BoxFuture<'a, Result<Element>> {
         let vim = self.0;
         async move {
             let endpoint = login::endpoint(vim).await?;
-            let service = if writes { &endpoint.management } else { &endpoint.discovery };
+            let service = if effect == Effect::Write { &endpoint.management } else { &endpoint.discovery };
             let message = login::ADMIN.call(&endpoint.path, method, service, &arguments)?;
-            let mut backoff = vim.backoff();
+            let mut retry = vim.retry(RequestLabel::new(method), effect);
             loop {
                 let session = login::session(vim).await?;
                 match message.send(vim, session.token()).await {
-                    Ok(answer) => return Ok(answer.content),
-                    Err(error) if writes && error.hides_outcome() => {
-                        return Err(error.into_unknown_outcome(method.to_owned()));
-                    }
+                    Ok(reply) => return Ok(reply.content),
                     Err(error) => {
                         if error.is_session_expired() {
                             vim.0.sso.slot.expire(&session);
                         }
-                        backoff.after(error).await?;
+                        retry.after(error).await?;
                     }
                 }
             }

@@ -2,22 +2,16 @@
 
 mod recover;
 
-pub(crate) use recover::Ledger;
+pub(crate) use recover::StartedTasks;
 
-use crate::client::{Delivery, describe, typed};
-use crate::model::{MoRef, Object, Reply, TaskMethod, Timestamp, Value};
-use crate::types::{self, CancelTask, InvalidState, MethodFault, NotSupported, TaskInProgress, TaskInfo};
+use crate::client::{Delivery, effect_of, typed};
+use crate::connection::{Effect, Lookup, Outcome, RequestLabel, outcome};
+use crate::model::{MoRef, Object, TaskMethod, Timestamp, Value};
+use crate::types::{CancelTask, MethodFault, Task, TaskInProgress, TaskInfo};
 use crate::{Error, Fault, Result, Vim};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use std::marker::PhantomData;
-
-/// A task on the server, whose result is a `T`. Dropping the handle leaves the task running.
-pub struct Task<T> {
-    vim: Vim,
-    moref: MoRef,
-    result: PhantomData<fn() -> T>,
-}
+use std::time::Instant;
 
 impl Vim {
     /// Starts a task and follows it to its end, however long that takes. While the server answers that
@@ -37,16 +31,6 @@ impl Vim {
         typed(M::TYPE.name(), self.run_object(M::peel(method), stop.boxed(), &mut progress).await?)
     }
 
-    /// Starts a task. If the reply is lost, finds the task among the server's recent ones.
-    pub async fn start<M: TaskMethod>(&self, method: M) -> Result<Task<M::Outcome>> {
-        Ok(self.task(self.start_object(M::peel_ref(&method)).await?))
-    }
-
-    /// The handle of a task that is already running.
-    pub fn task<T: Reply>(&self, moref: MoRef) -> Task<T> {
-        Task { vim: self.clone(), moref, result: PhantomData }
-    }
-
     /// A past moment by the server's clock, by which every task that this client followed had ended.
     /// Once one has, it costs no request.
     pub async fn time_after_tasks(&self) -> Result<Timestamp> {
@@ -63,25 +47,40 @@ impl Vim {
         progress: &'a mut (dyn FnMut(i32) + Send),
     ) -> BoxFuture<'a, Result<Option<Value>>> {
         async move {
-            let mut backoff = self.backoff();
+            let label = RequestLabel::of(&call);
+            let RequestLabel { method, object } = &label;
+            let mut retry = self.retry(label.clone(), effect_of(&call));
             loop {
-                // Starting is not interrupted: that would leave a task that nobody follows.
-                let task = self.start_object(&call).await?;
+                // `stop` does not interrupt the start, because that would leave a task that nobody follows.
+                let task = self.start_task(&call).await?;
+                let started = Instant::now();
+                tracing::debug!(method, object, task = task.id, "task started");
                 let mut ended = self.follow(&task, progress);
-                let busy = tokio::select! {
+                let (result, stopped) = tokio::select! {
                     biased;
-                    result = &mut ended => match result {
-                        Err(error) if error.is_fault::<TaskInProgress>() => error,
-                        result => return result,
-                    },
+                    result = &mut ended => (result, false),
                     () = &mut stop => {
-                        // Whether or not cancelling works, the task's own result says what happened.
-                        let _ = self.cancel_task(&task).await;
-                        return ended.await;
+                        // Cancelling twice does no harm. It fails if the task has ended or cannot be
+                        // cancelled, and either way the task's own result says what happened.
+                        let _ = self.invoke(&CancelTask::new(&task), Effect::Idempotent).await;
+                        (ended.await, true)
                     }
                 };
+                let duration = started.elapsed();
+                tracing::debug!(
+                    method,
+                    object,
+                    task = task.id,
+                    outcome = outcome(&result),
+                    ?duration,
+                    "task ended"
+                );
+                let busy = match result {
+                    Err(error) if error.is_fault::<TaskInProgress>() && !stopped => error,
+                    result => return result,
+                };
                 tokio::select! {
-                    waited = backoff.after(busy.clone()) => waited?,
+                    waited = retry.after(busy.clone()) => waited?,
                     () = &mut stop => return Err(busy),
                 }
             }
@@ -89,10 +88,10 @@ impl Vim {
         .boxed()
     }
 
-    fn start_object<'a>(&'a self, call: &'a Object) -> BoxFuture<'a, Result<MoRef>> {
+    /// Starts a task. If the reply is lost, looks for the task among the server's recent ones.
+    fn start_task<'a>(&'a self, call: &'a Object) -> BoxFuture<'a, Result<MoRef>> {
         async move {
-            let writes = call.ty.signature().is_none_or(|signature| signature.writes);
-            let mut backoff = self.backoff();
+            let mut retry = self.retry(RequestLabel::of(call), effect_of(call));
             loop {
                 let session = self.session().await?;
                 let attempt = self.0.tasks.begin(call);
@@ -103,15 +102,14 @@ impl Vim {
                         Ok(task) => return Ok(attempt.started(task)),
                         Err(error) => error,
                     };
-                if writes && error.hides_outcome() {
-                    match self.recover(&attempt, &error).await {
-                        Ok(recover::Finding::Started(task)) => return Ok(task),
-                        Ok(recover::Finding::NeverStarted) => {}
-                        _ => return Err(error.into_unknown_outcome(describe(call))),
+                let lookup = async { self.find_task(&attempt).await.unwrap_or(Lookup::Inconclusive) };
+                match retry.outcome(error, lookup).await? {
+                    Outcome::TookEffect(task) => return Ok(attempt.started(task)),
+                    Outcome::SafeToResend(error) => {
+                        attempt.never_started();
+                        retry.wait(error).await?;
                     }
                 }
-                attempt.never_started();
-                backoff.after(error).await?;
             }
         }
         .boxed()
@@ -123,10 +121,11 @@ impl Vim {
         progress: &'a mut (dyn FnMut(i32) + Send),
     ) -> BoxFuture<'a, Result<Option<Value>>> {
         async move {
-            let mut watch = self.watch::<types::Task>(task, &["info"]);
+            let mut watch = self.watch::<Task>(task, &["info"]);
             let mut reported = None;
             loop {
-                // Losing sight of a task says nothing of its work, least of all that its subject is gone.
+                // A failed watch says nothing about the task's work. In particular, a task that is not
+                // found must not pass for proof that the object it works on is gone.
                 let latest =
                     watch.next().await.map_err(|error| error.into_unknown_outcome(task.to_string()))?;
                 let Some(info) = latest.info() else { continue };
@@ -136,8 +135,8 @@ impl Vim {
                     Some("error") => return Err(failure(info)),
                     _ => {}
                 }
-                if let Some(percent) =
-                    info.progress().filter(|percent| reported.replace(*percent) != Some(*percent))
+                if let Some(percent) = info.progress()
+                    && reported.replace(percent) != Some(percent)
                 {
                     progress(percent);
                 }
@@ -145,50 +144,8 @@ impl Vim {
         }
         .boxed()
     }
-
-    async fn cancel_task(&self, task: &MoRef) -> Result<()> {
-        let mut backoff = self.backoff();
-        loop {
-            match self.call(CancelTask::new(task)).await {
-                // Cancelling twice does no harm.
-                Err(error) if error.is_outcome_unknown() && !backoff.is_spent() => backoff.pause().await,
-                Err(error) if error.is_fault::<InvalidState>() || error.is_fault::<NotSupported>() => {
-                    return Ok(());
-                }
-                done => return done,
-            }
-        }
-    }
 }
 
 fn failure(info: &TaskInfo) -> Error {
     info.error().map_or_else(|| Fault::new(MethodFault::new(), "the task failed").into(), Error::from)
-}
-
-impl<T: Reply> Task<T> {
-    pub fn moref(&self) -> &MoRef {
-        &self.moref
-    }
-
-    /// Waits for the end, with no deadline. It may be dropped and called again.
-    pub async fn wait(&self) -> Result<T> {
-        self.wait_with_progress(|_| ()).await
-    }
-
-    /// Like [`Task::wait`], reporting progress in percent.
-    pub async fn wait_with_progress(&self, mut progress: impl FnMut(i32) + Send) -> Result<T> {
-        typed("the task", self.vim.follow(&self.moref, &mut progress).await?)
-    }
-
-    /// Asks the server to cancel, which is no error if the task has ended or cannot be cancelled.
-    /// [`Task::wait`] then tells what happened.
-    pub async fn cancel(&self) -> Result<()> {
-        self.vim.cancel_task(&self.moref).await
-    }
-
-    /// The task's state and times, read afresh.
-    pub async fn info(&self) -> Result<TaskInfo> {
-        let task: types::Task = self.vim.read(&self.moref, &["info"]).await?;
-        task.info().cloned().ok_or_else(|| Error::BadReply(format!("it lacks the state of {}", self.moref)))
-    }
 }

@@ -1,8 +1,10 @@
-//! Finds out whether a request whose reply was lost started a task.
+//! Finds out whether a request whose reply was lost started a task. What follows from the answer is
+//! decided in `connection/retry.rs`.
 
+use crate::connection::Lookup;
 use crate::model::{MoRef, Object, Timestamp};
 use crate::types::{ManagedEntity, ServiceContent, Task, TaskInfo, TaskReasonUser, VirtualMachine};
-use crate::{Error, Result, Vim, lock};
+use crate::{Result, Vim, lock};
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Mutex;
@@ -10,45 +12,39 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 const ID_PREFIX: &str = "pulumi-";
-/// The pauses before each look, which give a request that is still in the server time to become a task.
-const LOOKS: [Duration; 4] =
+/// The delays before each lookup, which give a request that is still in the server time to become a task.
+const LOOKUP_DELAYS: [Duration; 4] =
     [Duration::ZERO, Duration::from_millis(100), Duration::from_millis(400), Duration::from_millis(1500)];
 
 /// The tasks that this client started, and the requests that may have started others.
 #[derive(Default)]
-pub(crate) struct Ledger(Mutex<Entries>);
+pub(crate) struct StartedTasks(Mutex<State>);
 
 #[derive(Default)]
-struct Entries {
+struct State {
     claimed: HashSet<String>,
     /// The method and target of each request that may yet own a task, by operation id. One whose outcome
     /// stays unknown is never removed, so that its task is not taken for another's.
-    open: HashMap<String, (&'static str, Option<MoRef>)>,
-    /// The server was seen to put operation ids on tasks, so a task without ours is not ours.
-    echoes_ids: bool,
+    pending: HashMap<String, (&'static str, Option<MoRef>)>,
+    /// Whether the server was seen to put operation ids on tasks. If so, a task without ours is not ours.
+    server_reports_operation_ids: bool,
     /// When the latest task that was followed ended, by the server's clock.
     last_end: Option<Timestamp>,
 }
 
 /// One request to start a task.
 pub(super) struct Attempt<'a> {
-    ledger: &'a Ledger,
+    ledger: &'a StartedTasks,
     call: &'a Object,
     sent: Instant,
     pub operation_id: String,
 }
 
-pub(super) enum Finding {
-    Started(MoRef),
-    NeverStarted,
-    Unclear,
-}
-
-impl Ledger {
+impl StartedTasks {
     pub(super) fn observe(&self, info: &TaskInfo) {
-        let mut entries = lock(&self.0);
-        entries.echoes_ids |= has_id(info, ID_PREFIX);
-        entries.last_end = entries.last_end.max(info.complete_time());
+        let mut state = lock(&self.0);
+        state.server_reports_operation_ids |= has_id(info, ID_PREFIX);
+        state.last_end = state.last_end.max(info.complete_time());
     }
 
     pub(super) fn last_end(&self) -> Option<Timestamp> {
@@ -57,58 +53,64 @@ impl Ledger {
 
     pub(super) fn begin<'a>(&'a self, call: &'a Object) -> Attempt<'a> {
         let operation_id = format!("{ID_PREFIX}{:016x}", RandomState::new().hash_one(Instant::now()));
-        lock(&self.0).open.insert(operation_id.clone(), (call.ty.name(), call.target().cloned()));
+        lock(&self.0).pending.insert(operation_id.clone(), (call.ty.name(), call.target().cloned()));
         Attempt { ledger: self, call, sent: Instant::now(), operation_id }
     }
 }
 
 impl Attempt<'_> {
     pub fn started(&self, task: MoRef) -> MoRef {
-        let mut entries = lock(&self.ledger.0);
-        entries.claimed.insert(task.id.clone());
-        entries.open.remove(&self.operation_id);
+        let mut state = lock(&self.ledger.0);
+        state.claimed.insert(task.id.clone());
+        state.pending.remove(&self.operation_id);
         task
     }
 
     pub fn never_started(&self) {
-        lock(&self.ledger.0).open.remove(&self.operation_id);
+        lock(&self.ledger.0).pending.remove(&self.operation_id);
     }
 
-    /// Judges the tasks that were queued after the request was sent.
-    fn judge(&self, tasks: &[&TaskInfo], user: &str) -> Finding {
-        let started = |info: &TaskInfo| info.task().cloned().map_or(Finding::Unclear, Finding::Started);
+    /// Looks for this request's task among the target's tasks that were queued after it was sent.
+    fn find_on_target(&self, tasks: &[&TaskInfo], user: &str) -> Lookup<MoRef> {
+        let started = |info: &TaskInfo| info.task().cloned().map_or(Lookup::Inconclusive, Lookup::Found);
         if let Some(ours) = tasks.iter().find(|info| has_id(info, &self.operation_id)) {
             return started(ours);
         }
         // Not every server echoes the operation id. Then only a task that nothing else explains is ours.
-        let entries = lock(&self.ledger.0);
+        let state = lock(&self.ledger.0);
         let key = (self.call.ty.name(), self.call.target().cloned());
         let unexplained: Vec<_> = (tasks.iter())
             .filter(|info| info.entity() == self.call.target() && !has_id(info, ID_PREFIX))
-            .filter(|info| info.task().is_some_and(|task| !entries.claimed.contains(&task.id)))
+            .filter(|info| info.task().is_some_and(|task| !state.claimed.contains(&task.id)))
             .collect();
-        let alone = entries.open.values().filter(|open| **open == key).count() == 1;
+        let alone = state.pending.values().filter(|pending| **pending == key).count() == 1;
         match unexplained[..] {
-            [] => Finding::NeverStarted,
-            [only] if alone && !entries.echoes_ids && is_named(only, key.0) && is_by(only, user) => {
+            [] => Lookup::Absent,
+            [only]
+                if alone
+                    && !state.server_reports_operation_ids
+                    && is_named(only, key.0)
+                    && is_by(only, user) =>
+            {
                 started(only)
             }
-            _ => Finding::Unclear,
+            _ => Lookup::Inconclusive,
         }
     }
 
-    /// Judges the later tasks on any object. None started only if each is known to be another's.
-    fn judge_among_all(&self, tasks: &[&TaskInfo], user: &str) -> Finding {
+    /// Looks among the later tasks of all objects. The task is absent only if every one of them is known to
+    /// belong to another request.
+    fn find_on_any_object(&self, tasks: &[&TaskInfo], user: &str) -> Lookup<MoRef> {
         if let Some(ours) = tasks.iter().find(|info| has_id(info, &self.operation_id)) {
-            return ours.task().map_or(Finding::Unclear, |task| Finding::Started(self.started(task.clone())));
+            return ours.task().map_or(Lookup::Inconclusive, |task| Lookup::Found(task.clone()));
         }
-        let entries = lock(&self.ledger.0);
+        let state = lock(&self.ledger.0);
         let is_explained = |info: &&TaskInfo| {
             has_id(info, ID_PREFIX)
-                || info.task().is_some_and(|task| entries.claimed.contains(&task.id))
+                || info.task().is_some_and(|task| state.claimed.contains(&task.id))
                 || (info.reason().is_some() && !is_by(info, user))
         };
-        if tasks.iter().all(is_explained) { Finding::NeverStarted } else { Finding::Unclear }
+        if tasks.iter().all(is_explained) { Lookup::Absent } else { Lookup::Inconclusive }
     }
 }
 
@@ -131,34 +133,33 @@ fn is_by(info: &TaskInfo, user: &str) -> bool {
 }
 
 impl Vim {
-    pub(super) async fn recover(&self, attempt: &Attempt<'_>, cause: &Error) -> Result<Finding> {
-        let Some(target) = attempt.call.target() else { return Ok(Finding::Unclear) };
+    pub(super) async fn find_task(&self, attempt: &Attempt<'_>) -> Result<Lookup<MoRef>> {
+        let Some(target) = attempt.call.target() else { return Ok(Lookup::Inconclusive) };
         let sent = self.current_time().await? - attempt.sent.elapsed();
-        let mut finding = Finding::Unclear;
-        for pause in LOOKS {
-            sleep(pause).await;
+        let mut lookup = Lookup::Inconclusive;
+        for delay in LOOKUP_DELAYS {
+            sleep(delay).await;
             let tasks = self.recent_tasks(target).await?;
             let infos = tasks.iter().filter_map(|task| task.info());
             let later: Vec<_> =
                 infos.filter(|info| info.queue_time().is_none_or(|queued| queued >= sent)).collect();
-            finding = attempt.judge(&later, &self.0.settings.user);
-            if let Finding::Started(task) = finding {
-                return Ok(Finding::Started(attempt.started(task)));
+            lookup = attempt.find_on_target(&later, &self.0.settings.user);
+            if matches!(lookup, Lookup::Found(_)) {
+                break;
             }
         }
-        // A server or gateway that fell silent may still be holding the request.
-        if !matches!((cause, finding), (Error::Interrupted { .. }, Finding::NeverStarted)) {
-            return Ok(Finding::Unclear);
+        if !matches!(lookup, Lookup::Absent) {
+            return Ok(lookup);
         }
         // Only these tasks are sure to be listed under the object that was called.
         let method = attempt.call.ty.name();
         if target.is::<VirtualMachine>() || matches!(method, "Rename_Task" | "Destroy_Task") {
-            return Ok(Finding::NeverStarted);
+            return Ok(Lookup::Absent);
         }
         let tasks = self.all_recent_tasks().await?;
         let infos = tasks.iter().filter_map(|task| task.info());
         let later: Vec<_> = infos.filter(|info| info.queue_time().is_none_or(|at| at >= sent)).collect();
-        Ok(attempt.judge_among_all(&later, &self.0.settings.user))
+        Ok(attempt.find_on_any_object(&later, &self.0.settings.user))
     }
 
     /// The object's recent tasks, or everybody's if it keeps no list or was just destroyed.

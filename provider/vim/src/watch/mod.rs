@@ -1,6 +1,5 @@
 //! Following objects as they change. One update stream serves all watchers, and reads fill its gaps.
 
-mod pace;
 mod recheck;
 mod registry;
 mod stream;

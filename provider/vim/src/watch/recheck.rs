@@ -1,18 +1,20 @@
 //! Reads watched objects directly: those that the stream cannot tell about, and now and then all of
 //! them, so that a stream that has silently stopped delays a watcher instead of hanging it.
 
-use crate::{Error, Vim};
+use crate::Vim;
+use crate::connection::is_transient;
 use futures_util::future::join_all;
 use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 
-/// The first sweep follows the newest watcher by this long, and the gaps then double.
-const FIRST_GAP: Duration = Duration::from_secs(2);
-const LONGEST_GAP: Duration = Duration::from_secs(30);
+/// A sweep reads every watched object. The first comes this long after the newest watcher subscribed, and
+/// the interval then doubles.
+const FIRST_INTERVAL: Duration = Duration::from_secs(2);
+const MAX_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(super) async fn serve(vim: Vim) {
     let registry = &vim.0.watches;
-    let (mut known, mut gap, mut failing_since) = (0, FIRST_GAP, None);
+    let (mut known, mut interval, mut failing_since) = (0, FIRST_INTERVAL, None);
     let (mut swept, mut sweep_at) = (Instant::now(), Instant::now());
     loop {
         let (count, idle, read_at) = {
@@ -26,8 +28,8 @@ pub(super) async fn serve(vim: Vim) {
             continue;
         }
         if std::mem::replace(&mut known, count) != count {
-            gap = FIRST_GAP;
-            sweep_at = (Instant::now() + gap).min(swept + LONGEST_GAP);
+            interval = FIRST_INTERVAL;
+            sweep_at = (Instant::now() + interval).min(swept + MAX_INTERVAL);
         }
         tokio::select! {
             () = registry.wake_recheck.notified() => continue,
@@ -36,8 +38,8 @@ pub(super) async fn serve(vim: Vim) {
         let sweep = Instant::now() >= sweep_at;
         read_due(&vim, sweep, &mut failing_since).await;
         if sweep {
-            gap = LONGEST_GAP.min(gap * 2);
-            (swept, sweep_at) = (Instant::now(), Instant::now() + gap);
+            interval = MAX_INTERVAL.min(interval * 2);
+            (swept, sweep_at) = (Instant::now(), Instant::now() + interval);
         }
     }
 }
@@ -54,14 +56,14 @@ async fn read_due(vim: &Vim, sweep: bool, failing_since: &mut Option<Instant>) {
         }
     }
     let results = join_all(reads).await;
-    let outage = results.iter().any(|(.., read)| read.as_ref().is_err_and(Error::is_transient));
+    let outage = results.iter().any(|(.., read)| read.as_ref().is_err_and(is_transient));
     *failing_since = outage.then(|| failing_since.unwrap_or(started));
-    let patient = failing_since.is_some_and(|since| since.elapsed() < vim.0.settings.api_timeout);
+    let keep_retrying = failing_since.is_some_and(|since| since.elapsed() < vim.0.settings.api_timeout);
     let mut watchers = registry.watchers();
     for (id, revision, read) in results {
         match (watchers.by_id.get_mut(&id), read) {
-            (Some(watcher), Err(error)) if patient && error.is_transient() => {
-                watcher.read_at = Some(Instant::now() + FIRST_GAP);
+            (Some(watcher), Err(error)) if keep_retrying && is_transient(&error) => {
+                watcher.read_at = Some(Instant::now() + FIRST_INTERVAL);
             }
             (Some(watcher), read) if watcher.revision == revision => {
                 watcher.publish(read.map(|(object, _)| object))

@@ -1,6 +1,5 @@
 //! Who watches what, and what each was last told.
 
-use super::pace::Crowd;
 use crate::model::{MoRef, Object};
 use crate::read::{Selection, is_same_object};
 use crate::types::ObjectUpdate;
@@ -19,8 +18,6 @@ pub(crate) struct Registry {
     stream: TaskTracker,
     pub(super) wake_stream: Notify,
     pub(super) wake_recheck: Notify,
-    /// Of a watcher or a read.
-    pub arrival: Notify,
 }
 
 #[derive(Default)]
@@ -28,7 +25,6 @@ pub(super) struct Watchers {
     /// How many have ever subscribed, which is also the latest id.
     pub count: u64,
     pub by_id: HashMap<u64, Watcher>,
-    pub crowd: Crowd,
 }
 
 pub(super) struct Watcher {
@@ -59,12 +55,23 @@ impl Registry {
         let id = watchers.count;
         let (selection, since) = (Arc::new(selection), Instant::now());
         watchers.by_id.insert(id, Watcher { selection, object, since, latest, revision: 0, read_at: None });
-        let size = watchers.by_id.len();
-        watchers.crowd.note(size);
-        self.arrival.notify_waiters();
+        vim.0.pacer.update_peak(watchers.by_id.len());
+        vim.0.pacer.notify_arrival();
         self.wake_stream.notify_one();
         self.wake_recheck.notify_one();
         (id, receiver)
+    }
+
+    /// The number of watchers.
+    pub fn len(&self) -> usize {
+        self.watchers().by_id.len()
+    }
+
+    /// The time between two polls about the same objects, during which their passing states merge into one
+    /// report. It is the age of the youngest watcher, so that at worst a short wait is doubled.
+    pub(super) fn poll_interval(&self) -> Duration {
+        let youngest = self.watchers().by_id.values().map(|watcher| watcher.since.elapsed()).min();
+        youngest.unwrap_or_default().min(crate::pacing::MAX_DELAY)
     }
 
     pub(super) fn unsubscribe(&self, id: u64) {
@@ -120,7 +127,10 @@ impl Watcher {
     /// The object after an update, or `None` if only a read can tell: it left, part of it cannot be seen,
     /// the change is to something that this watcher does not have, or it may be older than the watcher.
     fn updated(&mut self, reported: &MoRef, update: &ObjectUpdate, asked: Instant) -> Option<Object> {
-        let mut object = match update.kind().filter(|_| update.missing_set().next().is_none())? {
+        if update.missing_set().next().is_some() {
+            return None;
+        }
+        let mut object = match update.kind()? {
             "enter" => {
                 self.read_at = None;
                 self.selection.blank(reported)

@@ -2,7 +2,7 @@
 //! view. Watching an object adds it to a view, which concurrent watchers do in one request.
 
 use crate::client::Delivery;
-use crate::connection::Session;
+use crate::connection::{Backoff, Session};
 use crate::model::{Method, MoRef};
 use crate::read::{Selection, is_same_object};
 use crate::types::*;
@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout_at};
 /// How long the server may hold a poll. Proxies commonly cut a connection that is quiet for a minute.
 const POLL_SECONDS: u8 = 45;
 /// How long the stream gets to report a new object before it is read instead.
-const FIRST_REPORT: Duration = Duration::from_millis(300);
+const FIRST_REPORT_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// Runs the stream until the client closes. It lives in a session and cannot repeat a lost reply, so
 /// after any failure it is built anew, which reports every object afresh.
@@ -25,7 +25,7 @@ pub(super) async fn serve(vim: Vim) {
     let (registry, closed) = (&vim.0.watches, &vim.0.closed);
     // The session's own collector saves a request, unless other processes or an earlier stream used it.
     let mut private = vim.0.settings.persist_session;
-    let mut backoff = vim.backoff();
+    let mut backoff = Backoff::default();
     loop {
         let mut stream = None;
         let run = async {
@@ -35,21 +35,23 @@ pub(super) async fn serve(vim: Vim) {
             stream.insert(Stream::open(&vim, private).await?).run().await
         };
         if closed.run_until_cancelled(run).await.is_none() {
-            if let Some(stream) = stream.filter(|_| vim.0.settings.persist_session) {
+            if vim.0.settings.persist_session
+                && let Some(stream) = stream
+            {
                 stream.destroy().await;
             }
             return;
         }
         // If the stream keeps failing, these reads amount to polling.
-        registry.read_soon(FIRST_REPORT, |_, _| true);
+        registry.read_soon(FIRST_REPORT_TIMEOUT, |_, _| true);
         private = true;
         if let Some(stream) = stream {
             if stream.polls > 1 {
-                backoff = vim.backoff();
+                backoff = Backoff::default();
             }
             tokio::spawn(stream.destroy());
         }
-        closed.run_until_cancelled(backoff.pause()).await;
+        closed.run_until_cancelled(backoff.wait()).await;
     }
 }
 
@@ -60,17 +62,18 @@ struct Stream {
     private: bool,
     views: Vec<WatchedView>,
     /// Watchers up to this id have their objects in a view.
-    served: u64,
+    last_added_watcher: u64,
     polls: u64,
 }
 
 struct WatchedView {
     view: MoRef,
-    /// Of unrelated types, such as tasks and machines, so each member is reported by one.
+    /// The filters select unrelated types, such as tasks and VMs, so only one reports each member.
     filters: HashMap<Arc<Selection>, MoRef>,
     members: BTreeSet<MoRef>,
-    /// Objects that nobody watches any more leave with the next addition, or sooner if they keep changing.
-    noisy: bool,
+    /// Whether an object that nobody watches any more keeps changing. It is then removed at once, instead of
+    /// with the next addition.
+    has_unwanted_updates: bool,
 }
 
 impl Stream {
@@ -81,7 +84,15 @@ impl Stream {
             collector =
                 vim.call_once(CreatePropertyCollector::new(&collector), Delivery::within(&session)).await?;
         }
-        Ok(Self { vim: vim.clone(), session, collector, private, views: Vec::new(), served: 0, polls: 0 })
+        Ok(Self {
+            vim: vim.clone(),
+            session,
+            collector,
+            private,
+            views: Vec::new(),
+            last_added_watcher: 0,
+            polls: 0,
+        })
     }
 
     async fn call<M: Method>(&self, method: M) -> Result<M::Output> {
@@ -118,14 +129,14 @@ impl Stream {
                 }
             };
             self.polls += 1;
-            due = registry.next_poll();
+            due = Instant::now() + registry.poll_interval();
             if let Some(updates) = updates {
                 version = updates.version().map(str::to_owned);
                 self.report(&updates, asked);
             }
             // A watcher that now has what it waited for leaves, which may save the next poll.
             tokio::task::yield_now().await;
-            vim.rest_if_crowded().await;
+            vim.pace().await;
         }
     }
 
@@ -141,7 +152,7 @@ impl Stream {
                 let wanted = self.vim.0.watches.report(&selection, object, update, asked);
                 match update.kind() {
                     Some("leave") => view.members.retain(|member| !is_same_object(member, object)),
-                    Some("modify") => view.noisy |= !wanted,
+                    Some("modify") => view.has_unwanted_updates |= !wanted,
                     _ => {}
                 }
             }
@@ -159,12 +170,12 @@ impl Stream {
             for (&id, watcher) in &watchers.by_id {
                 wanted.entry(watcher.selection.clone()).or_default().insert(watcher.object.clone());
                 match self.view_of(&watcher.selection) {
-                    _ if id <= self.served => {}
+                    _ if id <= self.last_added_watcher => {}
                     Some(view) if view.members.contains(&watcher.object) => drop(joining.insert(id)),
                     _ => drop(entering.insert(id, watcher.revision)),
                 }
             }
-            self.served = watchers.count;
+            self.last_added_watcher = watchers.count;
         }
         vim.0.watches.read_soon(Duration::ZERO, |id, _| joining.contains(&id));
         for (selection, objects) in &wanted {
@@ -178,7 +189,9 @@ impl Stream {
                 selections.filter_map(|selection| wanted.get(selection)).flatten().cloned().collect();
             self.update_view(at, objects).await?;
         }
-        vim.0.watches.read_soon(FIRST_REPORT, |id, watcher| entering.get(&id) == Some(&watcher.revision));
+        vim.0
+            .watches
+            .read_soon(FIRST_REPORT_TIMEOUT, |id, watcher| entering.get(&id) == Some(&watcher.revision));
         Ok(!entering.is_empty())
     }
 
@@ -207,16 +220,16 @@ impl Stream {
             Err(error) if error.is_not_found() => (self.call(create).await?, BTreeSet::new()),
             view => (view?, objects.clone()),
         };
-        Ok(WatchedView { view, filters: HashMap::new(), members, noisy: false })
+        Ok(WatchedView { view, filters: HashMap::new(), members, has_unwanted_updates: false })
     }
 
     async fn update_view(&mut self, at: usize, objects: BTreeSet<MoRef>) -> Result<()> {
-        let stale = |view: &&mut WatchedView| view.noisy || !objects.is_subset(&view.members);
+        let stale = |view: &&mut WatchedView| view.has_unwanted_updates || !objects.is_subset(&view.members);
         let Some(view) = self.views.get_mut(at).filter(stale) else { return Ok(()) };
         let modify = ModifyListView::new(&view.view)
             .with_add(objects.difference(&view.members))
             .with_remove(view.members.difference(&objects));
-        (view.members, view.noisy) = (objects, false);
+        (view.members, view.has_unwanted_updates) = (objects, false);
         self.call(modify).await.map(drop)
     }
 

@@ -38,7 +38,7 @@ async fn the_log_has_every_exchange_and_no_secret() {
         .with_config(VirtualMachineConfigSpec::new().with_extra_config([option]).with_v_app_config(vapp))
         .with_customization(customization);
     let clone = CloneVmTask::new(&vm("a")).with_folder(MoRef::of::<Folder>("f")).with_name("web-1");
-    vim.start(clone.with_spec(spec)).await.unwrap();
+    vim.call(clone.with_spec(spec)).await.unwrap();
     vim.call(AddLicense::new(&MoRef::new("LicenseManager", "l")).with_license_key("SECRET-KEY"))
         .await
         .unwrap_err();

@@ -10,7 +10,7 @@ async fn sent(version: &'static str, spec: VirtualMachineConfigSpec) -> vim::Res
         _ => Answer::Default,
     })
     .await;
-    server.client().start(ReconfigVmTask::new(&vm("vm-1")).with_spec(spec)).await?;
+    server.client().call(ReconfigVmTask::new(&vm("vm-1")).with_spec(spec)).await?;
     Ok(between(&server.requests("ReconfigVM_Task")[0].body, "<spec>", "</spec>").unwrap().to_owned())
 }
 

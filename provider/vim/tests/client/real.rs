@@ -87,7 +87,7 @@ async fn a_virtual_machine() {
     .await;
     let edits = hardware.device().map(|device| VirtualDeviceConfigSpec::new().with_device(device.clone()));
     let spec = VirtualMachineConfigSpec::new().with_device_change(edits);
-    server.client().start(ReconfigVmTask::new(&vm("a")).with_spec(spec)).await.unwrap();
+    server.client().call(ReconfigVmTask::new(&vm("a")).with_spec(spec)).await.unwrap();
     let sent = between(&server.requests("ReconfigVM_Task")[0].body, "<spec>", "</spec>").unwrap().to_owned();
     let sent = sent.replace("<deviceChange>", "").replace("</deviceChange>", "");
     assert!(recording("vm").iter().any(|exchange| exchange["response"].as_str().unwrap().contains(&sent)));

@@ -72,9 +72,9 @@ async fn reads_ride_out_resets_overload_and_silence() {
 }
 
 #[tokio::test]
-async fn a_change_is_repeated_only_when_it_was_turned_away() {
+async fn a_change_is_repeated_only_when_it_was_refused() {
     let server = Server::start(|request| match (request.method.as_str(), request.nth) {
-        ("CreateFolder", 0) => Answer::Http(503, String::new()),
+        ("CreateFolder", 0) => Answer::Http(429, String::new()),
         ("CreateFolder", 1) => fault("TaskInProgress", ""),
         ("CreateFolder", 2) => fault("NotAuthenticated", ""),
         ("CreateFolder", 3) => returns_ref("Folder", "group-v2"),

@@ -108,14 +108,21 @@ async fn after_lost_replies(lost: usize, tasks: fn(&str) -> String) -> (Vec<Opti
             Answer::Reset
         }
         "CloneVM_Task" => returns_ref("Task", "again"),
-        "RetrievePropertiesEx" => returns(&tasks(&operation.lock().unwrap())),
+        "RetrievePropertiesEx" if request.body.contains("recentTask") => {
+            returns(&tasks(&operation.lock().unwrap()))
+        }
+        // Each task clones a VM that is named after it.
+        "RetrievePropertiesEx" => {
+            let id = between(&request.body, r#"<obj type="Task">"#, "<").unwrap();
+            task_state(id, &CLONED.replace(">new<", &format!(">{id}<")))
+        }
         _ => Answer::Default,
     })
     .await;
     let vim = server.client();
-    let started = futures_util::future::join_all((0..lost).map(|_| vim.start(clone_vm()))).await;
-    let ids = started.into_iter().map(|task| match task {
-        Ok(task) => Some(task.moref().id.clone()),
+    let results = futures_util::future::join_all((0..lost).map(|_| vim.run(clone_vm()))).await;
+    let ids = results.into_iter().map(|result| match result {
+        Ok(clone) => Some(clone.id),
         Err(error) if error.is_outcome_unknown() => None,
         Err(error) => panic!("{error}"),
     });
