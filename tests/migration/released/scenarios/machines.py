@@ -104,7 +104,8 @@ def vm_on_vsphere_7(scene):
 
     @scene.on("intact")
     def preview_tells_what_needs_a_restart():
-        for edit, restarts in [({"hvMode": "hvOn"}, True), ({"memory": 5120}, False)]:
+        edits = [({"hvMode": "hvOn"}, True), ({"memory": 5120}, False), ({"memory": 1 << 17}, True)]
+        for edit, restarts in edits:
             warnings = vm.preview(vm.program | edit).warnings
             assert any("will restart" in warning for warning in warnings) == restarts, warnings
 
