@@ -59,7 +59,34 @@ func (l *lab) requireRESTSession(w http.ResponseWriter, r *http.Request) (live b
 
 // serveStock lets the unchanged simulator answer an HTTP request. Call it without the lock.
 func (l *lab) serveStock(w http.ResponseWriter, r *http.Request) {
+	if isREST(r.URL.Path) {
+		w = &typedNotFound{ResponseWriter: w, request: r}
+	}
 	l.model.Service.ServeMux.ServeHTTP(w, r)
+}
+
+// typedNotFound replaces the simulator's plain-text 404 with the error that vCenter sends.
+// Source: REST reference, Std.Errors.NotFound.
+type typedNotFound struct {
+	http.ResponseWriter
+	request  *http.Request
+	replaced bool
+}
+
+func (w *typedNotFound) WriteHeader(status int) {
+	w.replaced = status == http.StatusNotFound && strings.HasPrefix(w.Header().Get("Content-Type"), "text/plain")
+	if w.replaced {
+		restError(w.ResponseWriter, w.request, status, "not_found", "The object was not found.")
+		return
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *typedNotFound) Write(body []byte) (int, error) {
+	if w.replaced {
+		return len(body), nil
+	}
+	return w.ResponseWriter.Write(body)
 }
 
 // serveStockREST also refuses the sessions that the lab has expired.
