@@ -6,7 +6,8 @@ import random
 
 import pytest
 
-from harness import Failed, shared
+from harness import Failed
+from migration.recorded import STATES
 
 ODDITIES = [None, "", "é[/", "[", -1, 0.5, 1e300, True, [], [None], [[]], [{}], {}, {"": {}}]
 
@@ -20,7 +21,7 @@ def slots(value):
 
 @pytest.mark.parametrize("stack", ["vm-4.10.0-refreshed", "vm-4.17.0-windows", "networking"])
 def test_damaged_state_is_understood_or_refused_without_a_panic(lab, engine, stack):
-    recorded = json.loads(shared(f"bridged/states/{stack}/state.json").read_text())
+    recorded = json.loads((STATES / stack / "state.json").read_text())
     entries = [e for e in recorded["deployment"]["resources"] if e["type"].startswith("vsphere:")]
     chance, understood = random.Random(stack), 0
     with engine.shared():  # a panic fails the test when the provider closes

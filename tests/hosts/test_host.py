@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from harness import Failed, Secret, shared
+from harness import Failed, Secret
 from harness.stack import read_program
 from harness.values import from_state
+from migration.recorded import STATES
 
 CLUSTER = "domain-c28"
 THUMBPRINT = ":".join(["AB"] * 20)
@@ -168,7 +169,7 @@ def test_refusals_name_the_property(lab, engine):
 
 def recorded(state):
     """Each recorded host's entry, with its program."""
-    path = shared(f"bridged/states/clusters-rules/{state}")
+    path = STATES / "clusters-rules" / state
     resources = read_program(path.parent / "Pulumi.yaml")["resources"]
     for entry in json.loads(path.read_text())["deployment"]["resources"]:
         if entry["type"].endswith(":Host"):

@@ -14,7 +14,7 @@ import (
 // recordedVMs returns the outputs of the VM in each stack that the bridged provider wrote, by folder.
 func recordedVMs(t *testing.T) map[string]fields {
 	vms := map[string]fields{}
-	for _, path := range ok(filepath.Glob("../../../shared/bridged/states/vm-*/state.json")) {
+	for _, path := range ok(filepath.Glob("../migration/bridged/vm-*/state.json")) {
 		var state struct {
 			Deployment struct {
 				Resources []struct {
@@ -31,7 +31,7 @@ func recordedVMs(t *testing.T) map[string]fields {
 		}
 	}
 	if len(vms) == 0 {
-		t.Skip("the recorded stacks are not beside this checkout")
+		t.Fatal("no recorded stack has a VM")
 	}
 	return vms
 }

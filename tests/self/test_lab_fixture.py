@@ -6,8 +6,9 @@ import ssl
 
 import pytest
 
-from harness import Lab, shared
+from harness import Lab
 from harness.wire import WireError
+from migration.recorded import STATES
 
 
 def send(lab, method, content):
@@ -65,7 +66,7 @@ def test_a_guest_follows_its_script(lab):
 
 
 def test_a_recorded_vm_can_be_seeded(lab):
-    state = json.loads(shared("bridged/states/vm-4.10.0-refreshed/state.json").read_text())
+    state = json.loads((STATES / "vm-4.10.0-refreshed/state.json").read_text())
     entry = state["deployment"]["resources"][-1]
     lab.seed_vm(entry)
     lab.reconfigure(entry["id"], annotation="edited")
