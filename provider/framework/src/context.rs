@@ -1,4 +1,4 @@
-//! What one operation has at hand: the provider, the engine's log, and word of when to stop.
+//! What one operation has at hand: the provider, the engine's log, and when to stop.
 
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,14 +11,15 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use crate::engine::Engine;
 use crate::path::Path;
 use crate::proto::LogSeverity;
-use crate::secrets::Secrets;
+use crate::protocol::engine::Engine;
+use crate::state::secrets::Secrets;
 
 /// How long an interrupted operation may take to wind down before it is abandoned.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// The provider, and through `Deref` the [`Operation`].
 pub struct Context<P> {
     provider: Arc<P>,
     operation: Operation,
@@ -29,6 +30,7 @@ impl<P> Context<P> {
         Context { provider, operation }
     }
 
+    /// The configured provider.
     pub fn provider(&self) -> &P {
         &self.provider
     }
@@ -42,12 +44,13 @@ impl<P> Deref for Context<P> {
     }
 }
 
+/// One call of the engine about one resource.
 pub struct Operation {
     urn: String,
     engine: Engine,
     cancelled: CancellationToken,
     timeout: Option<(Instant, Duration)>,
-    shields: TaskTracker,
+    deferrals: TaskTracker,
     secrets: Mutex<Secrets>,
     concealed: Mutex<Secrets>,
     shows_status: AtomicBool,
@@ -63,14 +66,14 @@ impl Operation {
     ) -> Self {
         let limit = Duration::try_from_secs_f64(timeout_seconds).ok().filter(|limit| !limit.is_zero());
         let timeout = limit.and_then(|limit| Some((Instant::now().checked_add(limit)?, limit)));
-        let shields = TaskTracker::new();
-        shields.close();
+        let deferrals = TaskTracker::new();
+        deferrals.close();
         Operation {
             urn,
             engine,
             cancelled,
             timeout,
-            shields,
+            deferrals,
             secrets: Mutex::default(),
             concealed: Mutex::default(),
             shows_status: AtomicBool::default(),
@@ -78,6 +81,7 @@ impl Operation {
         }
     }
 
+    /// The resource's URN.
     pub fn urn(&self) -> &str {
         &self.urn
     }
@@ -87,6 +91,7 @@ impl Operation {
         logical_name(&self.urn)
     }
 
+    /// The resource's type.
     pub fn type_token(&self) -> &str {
         type_token(&self.urn)
     }
@@ -104,10 +109,21 @@ impl Operation {
         }
     }
 
+    /// Writes to the debug log, which `pulumi --debug` shows. So does `pulumi -v=9`, in the engine's log.
+    pub async fn debug(&self, message: &str) {
+        if !message.is_empty() {
+            let masked = self.secrets().mask(message);
+            tracing::debug!(resource = self.logical_name(), "{masked}");
+            self.log(LogSeverity::Debug, message, false).await;
+        }
+    }
+
+    /// Shows a message.
     pub async fn info(&self, message: impl AsRef<str>) {
         self.log(LogSeverity::Info, message.as_ref(), false).await;
     }
 
+    /// Shows a warning.
     pub async fn warn(&self, message: impl AsRef<str>) {
         self.log(LogSeverity::Warning, message.as_ref(), false).await;
     }
@@ -137,7 +153,7 @@ impl Operation {
         self.secrets().touches(&Path::parse(property))
     }
 
-    /// Whether one of this operation's secrets appears in a text.
+    /// Whether one of this operation's secrets appears in a string.
     pub fn reveals_secret(&self, text: &str) -> bool {
         self.secrets().mask(text) != text
     }
@@ -164,7 +180,7 @@ impl Operation {
     }
 
     /// Fails if the operation should stop. Call it before starting something that cannot be taken back.
-    pub fn proceed(&self) -> Result<()> {
+    pub fn check_cancelled(&self) -> Result<()> {
         let is_late = self.timeout.is_some_and(|(deadline, _)| deadline <= Instant::now());
         anyhow::ensure!(!is_late, "timed out; raise the resource's customTimeouts to wait longer");
         anyhow::ensure!(!self.cancelled.is_cancelled(), "cancelled");
@@ -182,25 +198,25 @@ impl Operation {
 
     /// While the returned guard lives, an interrupted operation is not abandoned. Hold it while following
     /// work on the server that has to be seen to its end.
-    pub fn shield(&self) -> TaskTrackerToken {
-        self.shields.token()
+    pub fn defer_cancellation(&self) -> TaskTrackerToken {
+        self.deferrals.token()
     }
 
     /// Runs work that notices interruption itself, and abandons it if it then takes too long.
     pub(crate) async fn with_grace<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let patience = async {
+        let abandoned = async {
             let error = self.interrupted().await;
             loop {
-                self.shields.wait().await;
+                self.deferrals.wait().await;
                 tokio::time::sleep(GRACE).await;
-                if self.shields.is_empty() {
+                if self.deferrals.is_empty() {
                     return error;
                 }
             }
         };
         tokio::select! {
             outcome = work => outcome,
-            error = patience => Err(error),
+            error = abandoned => Err(error),
         }
     }
 }

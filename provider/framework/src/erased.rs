@@ -8,11 +8,12 @@ use anyhow::{Context as _, Result};
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use crate::change::Change;
 use crate::context::Context;
+use crate::diff::unknowns::Unknowns;
 use crate::report::Report;
-use crate::resource::{Comparison, Function, Properties, Query, Resource, Unfinished, Update, Wanted};
-use crate::shape::Shape;
+use crate::resource::{Deletion, Function, Properties, Query, Resource, StoredState, Unfinished, Wanted};
+use crate::schema::shape::Shape;
+use crate::update::{Comparison, ReadOnly, Update};
 
 pub(crate) struct Reading {
     pub value: Value,
@@ -23,19 +24,22 @@ pub(crate) struct Reading {
 /// One value of a resource's struct.
 pub(crate) trait Instance<P>: Send + Sync {
     fn lock_key(&self) -> Option<String>;
-    fn inherits(&self) -> bool;
-    fn glance<'a>(&'a mut self, cx: &'a Context<P>) -> BoxFuture<'a, Result<bool>>;
-    fn delete<'a>(&'a self, cx: &'a Context<P>, id: &'a str) -> BoxFuture<'a, Result<()>>;
+    fn refresh_for_delete<'a>(&'a mut self, cx: &'a Context<P>) -> BoxFuture<'a, Result<bool>>;
+    fn delete<'a>(
+        &'a self,
+        cx: &'a Context<P>,
+        id: &'a str,
+        owned: Value,
+        is_ownership_confirmed: bool,
+    ) -> BoxFuture<'a, Result<()>>;
 }
 
 pub(crate) struct Description {
     pub token: &'static str,
     pub bridged_schema_version: Option<u32>,
-    pub bridged_state_marks_imports: bool,
     pub replacement_warning: Option<&'static str>,
-    pub deletes_first: bool,
-    pub upgrade_inputs: fn(&mut Value),
-    pub upgrade_outputs: fn(&mut Value, &Value),
+    pub normalize_inputs: fn(&mut Value),
+    pub repair_state: fn(&mut StoredState),
 }
 
 pub(crate) trait AnyResource<P>: Send + Sync {
@@ -43,7 +47,8 @@ pub(crate) trait AnyResource<P>: Send + Sync {
     fn shape(&self) -> &Shape;
     fn unshared_shape(&self) -> Shape;
     fn instance(&self, properties: &Value) -> Result<Box<dyn Instance<P>>>;
-    fn collides(&self, declared: &Value, old: &Value) -> bool;
+    fn deletes_first(&self, declared: &Value, old: &Value) -> bool;
+    fn has_source(&self, inputs: &Value) -> bool;
     fn validate(&self, declared: &Value, report: &mut Report);
     fn review_create(&self, inputs: &Value, report: &mut Report);
     fn review(&self, provider: &P, comparison: &Comparison<Value>, report: &mut Report) -> Result<()>;
@@ -60,10 +65,16 @@ pub(crate) trait AnyResource<P>: Send + Sync {
 pub(crate) struct Work<'a> {
     pub id: &'a str,
     pub comparison: Comparison<Value>,
-    pub previewed: Option<Comparison<Value>>,
-    /// Gets the target with the resource's notes, if the update began.
-    pub attempted: &'a mut Option<Value>,
     pub as_read: Box<dyn Any + Send + Sync>,
+    pub wanted: Wanted,
+    pub attempt: &'a mut Attempt,
+}
+
+/// What an update leaves behind, however it ends. It stays empty if the update never began.
+#[derive(Default)]
+pub(crate) struct Attempt {
+    pub progress: Option<Value>,
+    pub read_back: Option<Value>,
 }
 
 pub(crate) trait AnyFunction<P>: Send + Sync {
@@ -87,14 +98,8 @@ pub(crate) fn typed<T: Properties>(value: &Value) -> Result<T> {
     T::deserialize(value).context("the stored properties do not fit this resource")
 }
 
-fn untyped<T: Properties>(properties: &T) -> Result<Value> {
+pub(crate) fn untyped<T: Properties>(properties: &T) -> Result<Value> {
     Ok(serde_json::to_value(properties)?)
-}
-
-fn typed_comparison<R: Resource>(comparison: &Comparison<Value>) -> Result<Comparison<R>> {
-    let changes: Vec<Change> = comparison.changes.clone();
-    let (live, target) = (typed(&comparison.live)?, typed(&comparison.target)?);
-    Ok(Comparison { live, target, declared: typed(&comparison.declared)?, changes })
 }
 
 impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
@@ -102,11 +107,9 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         Description {
             token: R::TOKEN,
             bridged_schema_version: R::BRIDGED_SCHEMA_VERSION,
-            bridged_state_marks_imports: R::BRIDGED_STATE_MARKS_IMPORTS,
             replacement_warning: R::REPLACEMENT_WARNING,
-            deletes_first: R::DELETES_FIRST,
-            upgrade_inputs: R::upgrade_inputs,
-            upgrade_outputs: R::upgrade_outputs,
+            normalize_inputs: R::normalize_inputs,
+            repair_state: R::repair_state,
         }
     }
 
@@ -122,8 +125,12 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         Ok(Box::new(Typed::<R>(typed(properties)?)))
     }
 
-    fn collides(&self, declared: &Value, old: &Value) -> bool {
-        matches!((typed::<R>(declared), typed(old)), (Ok(new), Ok(old)) if new.collides_with(&old))
+    fn deletes_first(&self, declared: &Value, old: &Value) -> bool {
+        R::deletes_first(typed(declared).ok().as_ref(), typed(old).ok().as_ref())
+    }
+
+    fn has_source(&self, inputs: &Value) -> bool {
+        typed::<R>(&Unknowns::extract(self.shape(), inputs).0).is_ok_and(|resource| resource.has_source())
     }
 
     fn validate(&self, declared: &Value, report: &mut Report) {
@@ -145,7 +152,7 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         comparison: &Comparison<Value>,
         report: &mut Report,
     ) -> Result<()> {
-        R::review(provider, &typed_comparison(comparison)?, report);
+        R::review(provider, &comparison.typed()?, report);
         Ok(())
     }
 
@@ -212,17 +219,21 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
 
     fn update<'a>(&self, cx: &'a Context<R::Provider>, work: Work<'a>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let Work { id, comparison, previewed, attempted, as_read } = work;
+            let Work { id, comparison, as_read, wanted, attempt } = work;
             let update = Update {
                 id: id.to_owned(),
-                previewed: previewed.as_ref().map(typed_comparison).transpose()?,
                 as_read: *as_read.downcast::<R>().ok().context("the reading is of another resource")?,
-                comparison: typed_comparison(&comparison)?,
+                progress: typed(&comparison.live)?,
+                comparison: ReadOnly(comparison.typed()?),
+                wanted,
+                read_back: None,
             };
-            // Many updates wait at once, and these would be a quarter of their memory.
-            drop((comparison, previewed));
-            let mut running = WriteBack { update, target: attempted };
-            R::update(cx, &mut running.update).await
+            // Many updates wait at once, and this would be much of their memory.
+            drop(comparison);
+            let mut running = Running { update, attempt, has_succeeded: false };
+            R::update(cx, &mut running.update).await?;
+            running.has_succeeded = true;
+            Ok(())
         })
     }
 }
@@ -234,28 +245,36 @@ impl<R: Resource> Instance<R::Provider> for Typed<R> {
         self.0.lock_key()
     }
 
-    fn inherits(&self) -> bool {
-        self.0.inherits()
+    fn refresh_for_delete<'a>(&'a mut self, cx: &'a Context<R::Provider>) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(self.0.refresh_for_delete(cx))
     }
 
-    fn glance<'a>(&'a mut self, cx: &'a Context<R::Provider>) -> BoxFuture<'a, Result<bool>> {
-        Box::pin(self.0.glance(cx))
-    }
-
-    fn delete<'a>(&'a self, cx: &'a Context<R::Provider>, id: &'a str) -> BoxFuture<'a, Result<()>> {
-        Box::pin(self.0.delete(cx, id))
+    fn delete<'a>(
+        &'a self,
+        cx: &'a Context<R::Provider>,
+        id: &'a str,
+        owned: Value,
+        is_ownership_confirmed: bool,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let owned = typed(&{ owned })?;
+            self.0.delete(cx, Deletion { id, owned: &owned, is_ownership_confirmed }).await
+        })
     }
 }
 
-/// Keeps an update's notes in `target` however it ends, even if it is abandoned.
-struct WriteBack<'a, R: Resource> {
+/// Hands over an update's progress when it is dropped, and so even if it is abandoned.
+struct Running<'a, R: Resource> {
     update: Update<R>,
-    target: &'a mut Option<Value>,
+    attempt: &'a mut Attempt,
+    has_succeeded: bool,
 }
 
-impl<R: Resource> Drop for WriteBack<'_, R> {
+impl<R: Resource> Drop for Running<'_, R> {
     fn drop(&mut self) {
-        *self.target = untyped(&self.update.target).ok();
+        let is_written = self.has_succeeded || self.update.read_back.is_some();
+        let progress = if is_written { self.update.after_success() } else { untyped(&self.update.progress) };
+        *self.attempt = Attempt { progress: progress.ok(), read_back: self.update.read_back.take() };
     }
 }
 

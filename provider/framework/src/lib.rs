@@ -3,57 +3,56 @@
 //! A [`Resource`] is a struct with serde and schemars derives. Its doc comments and [`rules`] are lowered to
 //! a [`Shape`], and the shape drives everything that is the same for all resources:
 //!
-//! | Step | Module |
+//! | Module | Job |
 //! |---|---|
-//! | Validate inputs, and note which ones the program wrote | `check`, `record` |
-//! | Compare program, last program and observation | `merge` |
-//! | Turn observations into outputs, refreshed inputs and imported inputs | `reconcile` |
-//! | Create, read, update and delete, with previews, read-back and partial state | `lifecycle` |
-//! | Describe the package to SDK generators | `schema` |
+//! | `schema` | Shapes, rules, and the package schema for SDK generators |
+//! | `diff` | Validating inputs, and the three-way merge of program, last program and observation |
+//! | `state` | The stored form: outputs, ownership, private state, secrets and migrations |
+//! | `bridged` | State that a bridged provider wrote, converted on the way in |
+//! | `lifecycle` | Check, create, read, update and delete, with previews, read-back and partial state |
+//! | `protocol` | The gRPC server, and the line back to the engine |
 //!
 //! The resource supplies only `create`, `read`, `update` and `delete`. Unknowns and secret wrappers never
 //! reach those.
 
-mod additions;
-mod change;
-mod check;
-mod config;
+#![warn(missing_docs)]
+
+mod bridged;
 mod context;
-mod engine;
+mod diff;
 mod erased;
-mod inputs;
 mod lifecycle;
-mod merge;
 mod package;
-mod pairing;
 mod path;
-mod reconcile;
-mod record;
+mod protocol;
 mod report;
 mod resource;
-pub mod rules;
+mod retry;
 mod schema;
-mod secrets;
-mod server;
-mod shape;
+mod state;
+#[cfg(test)]
+mod testing;
+mod update;
 mod value;
-mod wire;
 
 #[allow(clippy::enum_variant_names)]
 mod proto {
     tonic::include_proto!("pulumirpc");
 }
 
-pub use change::{Change, ChangeKind};
 pub use context::{Context, Operation};
-pub use inputs::resets_when_dropped;
-pub use merge::IMPORTED;
+pub use diff::change::{Change, ChangeKind};
+pub use diff::pairing::{Matcher, pair_in_passes};
+pub use diff::unknowns::Unknowns;
 pub use package::Package;
-pub use pairing::{Entry, Pairing, Pass};
 pub use path::{Path, Step};
+pub use protocol::serve;
 pub use report::Report;
-pub use resource::{Comparison, Function, Properties, Provider, Query, Resource, Unfinished, Update};
-pub use secrets::Secret;
-pub use server::serve;
-pub use shape::{Kind, Shape};
+pub use resource::{Deletion, Function, Properties, Provider, Query, Resource, StoredState, Unfinished};
+pub use retry::{Backoff, ConflictRetry};
+pub use schema::rules;
+pub use schema::shape::{Kind, Shape};
+pub use state::inputs::fill_in;
+pub use state::secrets::Secret;
+pub use update::{Comparison, Update};
 pub use value::is_placeholder;

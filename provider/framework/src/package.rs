@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::erased::{AnyFunction, AnyResource, Erased};
 use crate::resource::{Function, Provider, Resource};
 
+/// The resources and functions of a provider.
 pub struct Package<P> {
     pub(crate) name: &'static str,
     pub(crate) version: &'static str,
@@ -15,15 +16,18 @@ pub struct Package<P> {
 }
 
 impl<P: Provider> Package<P> {
+    /// An empty package. `metadata` gives the schema's top-level fields that no type supplies.
     pub fn new(name: &'static str, version: &'static str, metadata: fn() -> Value) -> Self {
         Package { name, version, metadata, resources: Vec::new(), functions: Vec::new() }
     }
 
+    /// Adds a resource.
     pub fn resource<R: Resource<Provider = P>>(&mut self) -> &mut Self {
         self.resources.push(Box::new(Erased::<R>::new()));
         self
     }
 
+    /// Adds a function.
     pub fn function<F: Function<Provider = P>>(&mut self) -> &mut Self {
         self.functions.push(Box::new(Erased::<F>::new()));
         self

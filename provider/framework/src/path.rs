@@ -2,22 +2,31 @@
 
 use std::fmt;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+/// One step of a [`Path`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Step {
+    /// A property of a block, or a key of a map.
     Key(String),
+    /// An entry of a list.
     Index(usize),
     /// `*` in an `ignoreChanges` pattern.
     Any,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// The way to a property. State holds it as a list of keys and indexes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Path(Vec<Step>);
 
 impl Path {
+    /// The path of a member of this block or map.
     pub fn key(&self, key: &str) -> Path {
         self.then(Step::Key(key.to_owned()))
     }
 
+    /// The path of an entry of this list.
     pub fn index(&self, index: usize) -> Path {
         self.then(Step::Index(index))
     }
@@ -26,10 +35,21 @@ impl Path {
         Path(self.0.iter().cloned().chain([step]).collect())
     }
 
+    /// The steps, outermost first.
     pub fn steps(&self) -> &[Step] {
         &self.0
     }
 
+    pub(crate) fn prefix(&self, length: usize) -> Path {
+        Path(self.0.iter().take(length).cloned().collect())
+    }
+
+    /// Whether this pattern stands for exactly `other`.
+    pub(crate) fn matches(&self, other: &Path) -> bool {
+        self.0.len() == other.0.len() && self.covers(other)
+    }
+
+    /// The path without its last step.
     pub fn parent(&self) -> Path {
         Path(self.0.split_last().map_or_else(Vec::new, |(_, parent)| parent.to_vec()))
     }

@@ -1,16 +1,14 @@
 //! What a resource, a function and a provider have to supply.
 
-use std::ops::{Deref, DerefMut};
-
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::change::Change;
 use crate::context::Context;
 use crate::report::Report;
+use crate::update::{Comparison, Update};
 
 /// A struct of properties.
 pub trait Properties: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static {}
@@ -19,6 +17,7 @@ impl<T: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static> Prope
 
 /// The configured provider, which every operation reaches through its [`Context`].
 pub trait Provider: Sized + Send + Sync + 'static {
+    /// Its settings.
     type Config: Properties;
 
     /// Must not touch the network: many runs never need it.
@@ -35,21 +34,17 @@ pub trait Provider: Sized + Send + Sync + 'static {
 /// A resource is one struct that holds its inputs and outputs. Its methods see known, plain values and only
 /// talk to the server; diffing, defaults, ownership, secrecy, previews and partial state are done for it.
 pub trait Resource: Properties {
+    /// The provider that it belongs to.
     type Provider: Provider;
 
+    /// Its type token in the package schema.
     const TOKEN: &'static str;
 
     /// Terraform's schema version for the resource, which the bridged provider looks for in state.
     const BRIDGED_SCHEMA_VERSION: Option<u32> = None;
 
-    /// Whether bridged state says that the object was imported, which `upgrade_outputs` then passes on.
-    const BRIDGED_STATE_MARKS_IMPORTS: bool = false;
-
     /// What a replacement costs, if a preview should spell that out.
     const REPLACEMENT_WARNING: Option<&'static str> = None;
-
-    /// Whether every replacement deletes first, and not only one that reuses a `unique` value.
-    const DELETES_FIRST: bool = false;
 
     /// Makes the object and returns its id as soon as it has one. `self` has its defaults filled in.
     ///
@@ -74,11 +69,18 @@ pub trait Resource: Properties {
     }
 
     /// Deletes the object, which `self` has just been read from.
-    fn delete(&self, cx: &Context<Self::Provider>, id: &str) -> impl Future<Output = Result<()>> + Send;
+    fn delete(
+        &self,
+        cx: &Context<Self::Provider>,
+        deletion: Deletion<'_, Self>,
+    ) -> impl Future<Output = Result<()>> + Send;
 
     /// Spares a deletion its `read`: brings `self`, the object as the stack holds it, up to date in just
     /// what `delete` needs. Returns whether that was possible.
-    fn glance(&mut self, _cx: &Context<Self::Provider>) -> impl Future<Output = Result<bool>> + Send {
+    fn refresh_for_delete(
+        &mut self,
+        _cx: &Context<Self::Provider>,
+    ) -> impl Future<Output = Result<bool>> + Send {
         async { Ok(false) }
     }
 
@@ -91,7 +93,7 @@ pub trait Resource: Properties {
         async move { Ok(given.to_owned()) }
     }
 
-    /// Checks across the declared properties, offline. In a preview an unknown text holds a placeholder, and
+    /// Checks across the declared properties, offline. In a preview an unknown string holds a placeholder, and
     /// refusals that could stem from an unknown are dropped.
     fn validate(&self, _report: &mut Report) {}
 
@@ -118,8 +120,9 @@ pub trait Resource: Properties {
     /// before `update`.
     fn review(_provider: &Self::Provider, _comparison: &Comparison<Self>, _report: &mut Report) {}
 
-    /// Whether a replacement would collide with `old` in a way that no `unique` value shows.
-    fn collides_with(&self, _old: &Self) -> bool {
+    /// Whether a replacement must delete first even though it reuses no `unique` value. A side is `None` if it
+    /// cannot be decoded, as while a required input is unknown.
+    fn deletes_first(_new: Option<&Self>, _old: Option<&Self>) -> bool {
         false
     }
 
@@ -129,7 +132,7 @@ pub trait Resource: Properties {
     }
 
     /// Whether a new object takes what is not declared from a source, rather than from the defaults.
-    fn inherits(&self) -> bool {
+    fn has_source(&self) -> bool {
         false
     }
 
@@ -141,17 +144,19 @@ pub trait Resource: Properties {
     /// Removes from an imported object, exactly as `read` returned it, what its program should not say.
     fn trim_import(&mut self) {}
 
-    /// Repairs stored inputs that the bridged provider wrote. Must be idempotent.
-    fn upgrade_inputs(_inputs: &mut Value) {}
+    /// Gives inputs their one form, whether a program or the bridged provider wrote them. Must be idempotent.
+    fn normalize_inputs(_inputs: &mut Value) {}
 
-    /// Repairs stored outputs that the bridged provider wrote. Must be idempotent.
-    fn upgrade_outputs(_outputs: &mut Value, _inputs: &Value) {}
+    /// Mends state as it is opened, above all what the bridged provider wrote. Must be idempotent.
+    fn repair_state(_state: &mut StoredState) {}
 }
 
 /// A function is one struct that holds its arguments and results.
 pub trait Function: Properties {
+    /// The provider that it belongs to.
     type Provider: Provider;
 
+    /// Its type token in the package schema.
     const TOKEN: &'static str;
 
     /// If the schema lists more inputs than the function can use, the ones that it can. Others are refused.
@@ -161,19 +166,41 @@ pub trait Function: Properties {
     fn invoke(self, cx: &Context<Self::Provider>) -> impl Future<Output = Result<Self>> + Send;
 }
 
+/// A resource's state on its way in.
+pub struct StoredState<'a> {
+    /// The stored inputs.
+    pub inputs: &'a Value,
+    /// The stored outputs, with the private fields in place.
+    pub outputs: Value,
+    /// Whether the object was imported. For bridged state this is a guess, which the resource may correct.
+    pub imported: bool,
+}
+
+/// What to delete.
+pub struct Deletion<'a, R> {
+    /// The resource's id.
+    pub id: &'a str,
+    /// The live object with only those entries of its lists that the program owns.
+    pub owned: &'a R,
+    /// False if import or a bridged refresh listed those entries, so that some may be someone else's.
+    pub is_ownership_confirmed: bool,
+}
+
+/// Work that an earlier run began, and that the next update resumes.
 pub struct Unfinished {
     /// What is left to do, for the user.
     pub reason: String,
     /// Whether the object has yet to get its first configuration, defaults included.
-    pub is_bare: bool,
+    pub is_unconfigured: bool,
 }
 
 /// What to read.
 pub struct Query<'a, R> {
+    /// The resource's id.
     pub id: &'a str,
-    /// The object as last seen or intended; `None` at import.
+    /// The object as last seen, with an update's progress; `None` at import.
     pub known: Option<&'a R>,
-    /// What its program declares; `None` at import.
+    /// What its program declares, and so which entries the program owns; `None` at import.
     pub declared: Option<&'a R>,
     /// What the user gave to import, which can say more than the id does; `None` otherwise.
     pub given: Option<&'a str>,
@@ -190,55 +217,8 @@ impl<R> Query<'_, R> {
     }
 }
 
+#[derive(Clone)]
 pub(crate) enum Wanted {
     Everything,
     Only(Vec<String>),
-}
-
-/// An object beside what it should become.
-pub struct Comparison<R> {
-    /// As it is. Write-only values are the last ones applied.
-    pub live: R,
-    /// `live` with the program applied: what the program never mentioned, foreign entries included, is as
-    /// in `live`, and so is a value that is only spelt differently. New list entries come last.
-    pub target: R,
-    /// Only what the program says.
-    pub declared: R,
-    pub changes: Vec<Change>,
-}
-
-impl<R> Comparison<R> {
-    /// The target value of a property, if it differs from the live one.
-    pub fn changed<T: PartialEq + ?Sized>(&self, property: impl Fn(&R) -> &T) -> Option<&T> {
-        Some(property(&self.target)).filter(|target| *target != property(&self.live))
-    }
-
-    /// The target value of an optional property, if it has one and that differs from the live one.
-    pub fn set<T: PartialEq + Clone>(&self, property: impl Fn(&R) -> &Option<T>) -> Option<T> {
-        self.changed(property)?.clone()
-    }
-}
-
-/// An update to carry out. What is left in `target` reaches the next `read` as `known`, even on failure.
-pub struct Update<R> {
-    pub id: String,
-    /// The same comparison against state, which is what the preview saw. `None` during creation.
-    pub previewed: Option<Comparison<R>>,
-    /// Exactly what `read` returned, with the fields that serde skips.
-    pub as_read: R,
-    pub(crate) comparison: Comparison<R>,
-}
-
-impl<R> Deref for Update<R> {
-    type Target = Comparison<R>;
-
-    fn deref(&self) -> &Comparison<R> {
-        &self.comparison
-    }
-}
-
-impl<R> DerefMut for Update<R> {
-    fn deref_mut(&mut self) -> &mut Comparison<R> {
-        &mut self.comparison
-    }
 }

@@ -17,7 +17,7 @@ pub fn unknown() -> Value {
     UNKNOWN.into()
 }
 
-/// Whether a text that `validate` or `review` was given stands for one that the preview does not know.
+/// Whether a string that `validate` or `review` was given stands for one that the preview does not know.
 pub fn is_placeholder(text: &str) -> bool {
     text == UNKNOWN
 }

@@ -80,7 +80,7 @@ mod watch;
 pub use client::Vim;
 pub use connection::install_cryptography;
 pub use error::{Error, Fault, Result};
-pub use inventory::{InventoryObject, InventoryObject as Entry, Located, escape_name, unescape_name};
+pub use inventory::{InventoryObject, Located, escape_name, unescape_name};
 pub use model::{
     ApiVersion, Arg, Args, Element, Is, Item, Items, Managed, Method, MoRef, Object, Reply, TaskMethod,
     Timestamp, TypeId, Value, View,

@@ -44,3 +44,47 @@ fn metadata() -> serde_json::Value {
         },
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn every_property_that_a_rule_names_exists() {
+        assert_eq!(package().broken_rules(), [""; 0]);
+    }
+
+    /// For each folder of the crate, the others that it names.
+    fn imports() -> BTreeMap<String, BTreeSet<String>> {
+        let (root, mut imports) =
+            (concat!(env!("CARGO_MANIFEST_DIR"), "/src/"), BTreeMap::<_, BTreeSet<_>>::new());
+        let import = regex_lite::Regex::new(r"crate::(\w+)").unwrap();
+        for path in
+            glob::glob(&format!("{}*/**/*.rs", glob::Pattern::escape(root))).unwrap().map(Result::unwrap)
+        {
+            let folder = path.strip_prefix(root).unwrap().iter().next().unwrap().to_str().unwrap().to_owned();
+            let source = std::fs::read_to_string(path).unwrap();
+            let named = import.captures_iter(&source).map(|found| found[1].to_owned());
+            imports
+                .entry(folder.clone())
+                .or_default()
+                .extend(named.filter(|name| *name != folder && name != "prelude"));
+        }
+        imports
+    }
+
+    #[test]
+    fn imports_run_one_way() {
+        let mut imports = imports();
+        assert_eq!(imports["provider"], BTreeSet::new());
+        assert_eq!(imports["common"], BTreeSet::from(["provider".to_owned()]));
+        while let Some(leaf) =
+            imports.keys().find(|it| imports[*it].iter().all(|other| !imports.contains_key(other)))
+        {
+            imports.remove(&leaf.clone());
+        }
+        assert_eq!(imports, BTreeMap::new(), "these folders import each other in a circle");
+    }
+}

@@ -1,6 +1,6 @@
 //! The inventory object that `entityType` and `entityId` name together.
 
-use crate::inventory::paths;
+use crate::common::inventory::paths;
 use crate::prelude::*;
 
 /// The first that fits gives the type of a managed object id.

@@ -1,5 +1,5 @@
-use crate::connection::send_checked;
 use crate::prelude::*;
+use crate::provider::send_confirmed;
 
 /// A licence key in vCenter's inventory, or the licence of a standalone ESXi host, whose previous one it
 /// replaces. The key is the resource's id, and Pulumi never encrypts an id. One that vCenter has assigned to
@@ -74,9 +74,9 @@ async fn set_label(cx: &Cx, key: &str, label: &str, value: Option<&String>) -> R
         let set = api::UpdateLicenseLabel::new(manager).with_license_key(key);
         cx.vim().call(set.with_label_key(label).with_label_value(value)).await
     };
-    let look =
+    let confirm =
         async { Ok(find(cx, key).await?.filter(|info| labels_of(info).get(label) == value).map(drop)) };
-    send_checked(cx, send, look).await.with_context(|| format!("labels: changing {label:?} failed"))
+    send_confirmed(cx, send, confirm).await.with_context(|| format!("labels: changing {label:?} failed"))
 }
 
 impl Resource for License {
@@ -100,7 +100,7 @@ impl Resource for License {
                 cx.vim().call(api::UpdateLicense::new(manager).with_license_key(key)).await
             }
         };
-        let added = send_checked(cx, send, find(cx, key)).await.context("licenseKey: adding it failed")?;
+        let added = send_confirmed(cx, send, find(cx, key)).await.context("licenseKey: adding it failed")?;
         // vCenter answers a bad key with a note in place of a fault.
         if let Some(note) = added.properties().find(|property| property.key() == Some("diagnostic")) {
             let reason = note.value().and_then(vim::Value::as_str).unwrap_or("no reason given");
@@ -129,14 +129,14 @@ impl Resource for License {
         Ok(())
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         ensure!(
             self.terms.used.is_none_or(|used| used == 0) || !cx.vim().is_vcenter().await?,
             "the licence is in use, so it was not removed; first assign another key to what uses it"
         );
         let remove = api::RemoveLicense::new(manager(cx).await?).with_license_key(id);
-        let look = async { Ok(find(cx, id).await?.is_none().then_some(())) };
-        send_checked(cx, || cx.vim().call(remove.clone()), look)
+        let confirm = async { Ok(find(cx, id).await?.is_none().then_some(())) };
+        send_confirmed(cx, || cx.vim().call(remove.clone()), confirm)
             .await
             .context("removing the licence failed")?;
         ensure!(

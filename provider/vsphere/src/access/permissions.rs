@@ -1,8 +1,6 @@
-use serde_json::Value;
-
 use super::{entity, role};
-use crate::connection::{is_fault, send_checked};
 use crate::prelude::*;
+use crate::provider::{is_fault, send_confirmed};
 
 /// Grants roles on one inventory object. Grants that the program does not name are never changed or removed,
 /// so several of these can share an object.
@@ -24,10 +22,6 @@ pub struct EntityPermissions {
     /// The grants, one for each user or group.
     #[schemars(transform = keyed_by(&["userOrGroup", "isGroup"]))]
     permissions: Vec<Grant>,
-    /// Whether the stored inputs may list grants that no program has named.
-    #[serde(rename = "__unconfirmed")]
-    #[schemars(transform = optional_output())]
-    unconfirmed: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -90,8 +84,8 @@ impl Grant {
         let permission = permission.with_role_id(role_id.parse::<i32>()?).with_propagate(self.propagate);
         let set = api::SetEntityPermissions::new(manager(cx).await?).with_entity(entity);
         let set = set.with_permission([permission]);
-        let look = async { Ok(self.is_in(&grants(cx, entity).await?).then_some(())) };
-        match send_checked(cx, || cx.vim().call(set.clone()), look).await {
+        let confirm = async { Ok(self.is_in(&grants(cx, entity).await?).then_some(())) };
+        match send_confirmed(cx, || cx.vim().call(set.clone()), confirm).await {
             Err(error)
                 if is_fault::<api::NotFound>(&error) && role::with_id(cx, role_id).await?.is_none() =>
             {
@@ -106,8 +100,8 @@ impl Grant {
     async fn revoke(&self, cx: &Cx, entity: &MoRef) -> Result<()> {
         let remove = api::RemoveEntityPermission::new(manager(cx).await?).with_entity(entity);
         let remove = remove.with_user(&self.user_or_group).with_is_group(self.is_group);
-        let look = async { Ok((!self.holder_is_in(&grants(cx, entity).await?)).then_some(())) };
-        match send_checked(cx, || cx.vim().call(remove.clone()), look).await {
+        let confirm = async { Ok((!self.holder_is_in(&grants(cx, entity).await?)).then_some(())) };
+        match send_confirmed(cx, || cx.vim().call(remove.clone()), confirm).await {
             Err(error) if is_fault::<api::NotFound>(&error) => Ok(()),
             outcome => {
                 outcome.with_context(|| format!("removing the grant of {} failed", self.user_or_group))
@@ -205,28 +199,10 @@ impl Resource for EntityPermissions {
             Some(known) => (known.entity_type.clone(), known.entity_id.clone()),
             None => entity::parse_import(cx, query.given.unwrap_or(query.id)).await?,
         };
-        let mut live =
-            EntityPermissions { entity_id, entity_type, permissions: Vec::new(), unconfirmed: None };
+        let mut live = EntityPermissions { entity_id, entity_type, permissions: Vec::new() };
         live.permissions = grants(cx, &live.entity(query.id)).await?;
-        let is_ours = |grant: &Grant| query.declared.is_none_or(|ours| grant.holder_is_in(&ours.permissions));
-        // Only a deletion reads without wanting the list, and it must not see what others granted.
-        if !query.wants("permissions") {
-            live.permissions.retain(|grant| query.declared.is_some() && is_ours(grant));
-            live.unconfirmed = query.known.and_then(|known| known.unconfirmed);
-        }
         // Among others' grants, a missing one of ours is drift: one of those may be ours, spelt differently.
         Ok((!live.permissions.is_empty()).then_some(live))
-    }
-
-    /// Import and a bridged refresh list all of an object's grants, and leave neither provider's notes.
-    fn upgrade_outputs(outputs: &mut Value, inputs: &Value) {
-        let is_confirmed = match inputs["__declared"]["permissions"].as_array() {
-            Some(notes) => !notes.contains(&Value::Null),
-            None => inputs["__defaults"].is_array(),
-        };
-        if let Some(outputs) = outputs.as_object_mut() {
-            outputs.insert("__unconfirmed".into(), (!is_confirmed).into());
-        }
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
@@ -240,16 +216,17 @@ impl Resource for EntityPermissions {
         Ok(())
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, deletion: Deletion<'_, Self>) -> Result<()> {
+        let owned = &deletion.owned.permissions;
         ensure!(
-            self.unconfirmed != Some(true),
+            deletion.is_ownership_confirmed || owned.is_empty(),
             "no grant was removed, because an import or a refresh by pulumi-vsphere 4 listed them, and some of {} \
              may be someone else's; first run `pulumi up` with the resource in the program and no ignoreChanges on \
              permissions, or keep them all with `pulumi state delete`",
-            holders(&self.permissions.iter().collect::<Vec<_>>())
+            holders(&owned.iter().collect::<Vec<_>>())
         );
-        for grant in &self.permissions {
-            grant.revoke(cx, &self.entity(id)).await?;
+        for grant in owned {
+            grant.revoke(cx, &self.entity(deletion.id)).await?;
         }
         Ok(())
     }

@@ -1,5 +1,5 @@
-use crate::connection::{is_fault, send_checked};
 use crate::prelude::*;
+use crate::provider::{is_fault, send_confirmed};
 
 /// A named set of privileges, which `EntityPermissions` grants. Privileges that others added to it are left
 /// alone. One that is still granted to somebody is never deleted.
@@ -95,7 +95,7 @@ impl Resource for Role {
 
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
         if comparison.changed(|role| &role.name).is_some() {
-            report.unsettle("label");
+            report.unknown_output("label");
         }
     }
 
@@ -105,7 +105,7 @@ impl Resource for Role {
         }
         let add = api::AddAuthorizationRole::new(manager(cx).await?).with_name(&self.name);
         let add = add.with_priv_ids(self.all_privileges());
-        match send_checked(cx, || cx.vim().call(add.clone()), id_named(cx, &self.name)).await {
+        match send_confirmed(cx, || cx.vim().call(add.clone()), id_named(cx, &self.name)).await {
             Ok(id) => Ok(id.to_string()),
             Err(error) => {
                 Err(self.explain(cx, error).await.context(format!("creating {} failed", self.name)))
@@ -142,25 +142,25 @@ impl Resource for Role {
         let is_done = |role: &api::AuthorizationRole| {
             role.name() == Some(target.name.as_str()) && target.all_privileges() == role.privilege().collect()
         };
-        let look = async { Ok(with_id(cx, id).await?.filter(is_done).map(drop)) };
-        match send_checked(cx, || cx.vim().call(change.clone()), look).await {
+        let confirm = async { Ok(with_id(cx, id).await?.filter(is_done).map(drop)) };
+        match send_confirmed(cx, || cx.vim().call(change.clone()), confirm).await {
             Err(error) => Err(target.explain(cx, error).await.context("changing the role failed")),
             done => done,
         }
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let remove = api::RemoveAuthorizationRole::new(manager(cx).await?).with_role_id(id.parse::<i32>()?);
         let remove = remove.with_fail_if_used(true);
-        let look = async { Ok(with_id(cx, id).await?.is_none().then_some(())) };
-        send_checked(cx, || cx.vim().call(remove.clone()), look).await.map_err(|error| {
-            match error.downcast_ref::<vim::Error>() {
-                Some(vim::Error::Fault(fault)) if fault.detail.type_name() == "RemoveFailed" => anyhow!(
-                    "{} is still granted to somebody, so it was not deleted; first remove those permissions",
-                    self.name
-                ),
-                _ => error.context("deleting failed"),
-            }
+        let confirm = async { Ok(with_id(cx, id).await?.is_none().then_some(())) };
+        send_confirmed(cx, || cx.vim().call(remove.clone()), confirm).await.map_err(|error| match error
+            .downcast_ref::<vim::Error>(
+        ) {
+            Some(vim::Error::Fault(fault)) if fault.detail.type_name() == "RemoveFailed" => anyhow!(
+                "{} is still granted to somebody, so it was not deleted; first remove those permissions",
+                self.name
+            ),
+            _ => error.context("deleting failed"),
         })
     }
 }

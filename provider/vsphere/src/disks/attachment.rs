@@ -1,8 +1,10 @@
-use super::machine::{Backing, Machine, chain, despite_conflicts, location};
+use framework::ConflictRetry;
+
+use super::machine::{Backing, Machine, chain, location};
 use super::slots::Bus;
-use super::vmdk::{self, Vmdk};
-use crate::connection::{is_fault, or_look};
+use crate::common::vmdk::{self, Vmdk};
 use crate::prelude::*;
+use crate::provider::{confirm_if_reply_lost, is_fault};
 
 const MODES: &[&str] = &["persistent", "independent_persistent", "independent_nonpersistent"];
 
@@ -44,8 +46,7 @@ pub struct VirtualDiskAttachment {
     /// Its controller type, bus and unit, such as `scsi:0:15`.
     #[schemars(transform = optional_output())]
     device_address: Option<String>,
-    #[serde(rename = "__vmIsOff")]
-    #[schemars(transform = optional_output())]
+    #[schemars(transform = private())]
     vm_is_off: Option<bool>,
 }
 
@@ -105,9 +106,13 @@ impl VirtualDiskAttachment {
         let disk = api::VirtualDisk::new().with_key(-1).with_capacity_in_kb(found.capacity_kb);
         let disk = disk.with_controller_key(slot.controller_key).with_unit_number(slot.unit);
         let backing = Backing::new().with_file_name(file.to_string()).with_datastore(&file.datastore);
-        let _shield = cx.shield();
-        let look = async { Ok(self.machine(cx).await?.disk(|link| self.is_at(link)).map(drop)) };
-        or_look(vm.change(cx, "attaching the disk", "add", self.configured(disk, backing)).await, look).await
+        let _deferral = cx.defer_cancellation();
+        let confirm = async { Ok(self.machine(cx).await?.disk(|link| self.is_at(link)).map(drop)) };
+        confirm_if_reply_lost(
+            vm.change(cx, "attaching the disk", "add", self.configured(disk, backing)).await,
+            confirm,
+        )
+        .await
     }
 
     async fn detach(&self, cx: &Cx) -> Result<()> {
@@ -126,8 +131,11 @@ impl Resource for VirtualDiskAttachment {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/virtualDiskAttachment:VirtualDiskAttachment";
     const REPLACEMENT_WARNING: Option<&str> = Some("the old disk is detached first, and keeps its data");
+
     /// The new attachment may need the old one's disk or its place.
-    const DELETES_FIRST: bool = true;
+    fn deletes_first(_: Option<&Self>, _: Option<&Self>) -> bool {
+        true
+    }
 
     fn lock_key(&self) -> Option<String> {
         Some(self.virtual_machine_id.to_lowercase())
@@ -141,16 +149,19 @@ impl Resource for VirtualDiskAttachment {
             );
         }
         if comparison.changed(|a| &a.controller_type).is_some() {
-            report.unsettle("unitNumber");
+            report.unknown_output("unitNumber");
         }
-        report.unsettle("deviceAddress");
+        report.unknown_output("deviceAddress");
     }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         let file = self.file(cx).await?;
         let file = file.context("datastoreId: there is no such datastore; use the id from getDatastore")?;
         let id = format!("{}:{file}", self.virtual_machine_id);
-        despite_conflicts(|| self.attach(cx, &file, &id)).await?;
+        let mut retry = ConflictRetry::default();
+        while let Err(error) = self.attach(cx, &file, &id).await {
+            retry.wait_or_fail(cx, error).await?;
+        }
         Ok(id)
     }
 
@@ -198,7 +209,11 @@ impl Resource for VirtualDiskAttachment {
         vm.change(cx, "reconfiguring the disk", "edit", disk).await
     }
 
-    async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
-        despite_conflicts(|| self.detach(cx)).await
+    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
+        let mut retry = ConflictRetry::default();
+        while let Err(error) = self.detach(cx).await {
+            retry.wait_or_fail(cx, error).await?;
+        }
+        Ok(())
     }
 }

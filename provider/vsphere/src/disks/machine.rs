@@ -1,14 +1,10 @@
 //! A virtual machine as far as attaching a disk needs it.
 
 use super::slots::{self, Bus, Slot};
-use super::vmdk;
-use crate::connection::is_fault;
+use crate::common::vmdk;
 use crate::prelude::*;
 
 pub type Backing = api::VirtualDiskFlatVer2BackingInfo;
-
-/// How often a change is worked out afresh when someone else reconfigured the VM first.
-const CONFLICT_ATTEMPTS: u32 = 5;
 
 /// A VM's devices at one moment.
 pub struct Machine {
@@ -98,16 +94,4 @@ impl Machine {
         cx.run(doing, api::ReconfigVmTask::new(&self.moref).with_spec(spec.with_device_change([change])))
             .await
     }
-}
-
-pub async fn despite_conflicts<Attempt: Future<Output = Result<()>>>(
-    attempt: impl Fn() -> Attempt,
-) -> Result<()> {
-    for _ in 1..CONFLICT_ATTEMPTS {
-        match attempt().await {
-            Err(error) if is_fault::<api::ConcurrentAccess>(&error) => {}
-            outcome => return outcome,
-        }
-    }
-    attempt().await
 }

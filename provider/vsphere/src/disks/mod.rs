@@ -5,7 +5,6 @@ mod machine;
 mod slots;
 mod snapshot;
 mod virtual_disk;
-pub mod vmdk;
 
 use crate::prelude::*;
 

@@ -1,8 +1,8 @@
 //! Where a disk can sit in a virtual machine, numbered as a VM's `disks[].unitNumber` is.
 
+use crate::common::hardware::Address;
+pub use crate::common::hardware::Bus;
 use crate::prelude::*;
-use crate::vm::devices::bus::Address;
-pub use crate::vm::devices::bus::Bus;
 
 pub struct Slot {
     pub bus: Bus,

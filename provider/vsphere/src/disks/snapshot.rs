@@ -1,5 +1,5 @@
-use crate::connection::or_look;
 use crate::prelude::*;
+use crate::provider::confirm_if_reply_lost;
 
 /// A snapshot of a virtual machine. Changing its name or description takes a new snapshot; renaming it in
 /// vSphere does not.
@@ -68,11 +68,11 @@ impl Resource for VirtualMachineSnapshot {
             .with_quiesce(self.quiesce);
         // Snapshots may share a name, so only one that was not there before can be ours.
         let before = all_named(cx, &vm, &self.snapshot_name).await?;
-        let look = async {
+        let confirm = async {
             Ok(all_named(cx, &vm, &self.snapshot_name).await?.into_iter().find(|it| !before.contains(it)))
         };
-        let _shield = cx.shield();
-        Ok(or_look(cx.run("taking the snapshot", create).await, look).await?.id)
+        let _deferral = cx.defer_cancellation();
+        Ok(confirm_if_reply_lost(cx.run("taking the snapshot", create).await, confirm).await?.id)
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
@@ -105,7 +105,7 @@ impl Resource for VirtualMachineSnapshot {
         }))
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let remove = api::RemoveSnapshotTask::new(&MoRef::of::<api::VirtualMachineSnapshot>(id))
             .with_remove_children(self.remove_children == Some(true))
             .with_consolidate(self.consolidate);

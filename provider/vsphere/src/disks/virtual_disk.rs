@@ -1,11 +1,11 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::vmdk::{self, Vmdk};
-use crate::connection::{is_fault, or_look};
-use crate::images::datastore_file::Move;
-use crate::inventory::paths::{self, FolderKind};
-use crate::inventory::{lookups, search};
+use crate::common::datastore_file::Move;
+use crate::common::inventory::paths::{self, FolderKind};
+use crate::common::inventory::search;
+use crate::common::vmdk::{self, Vmdk};
 use crate::prelude::*;
+use crate::provider::{confirm_if_reply_lost, is_fault};
 
 const KB_PER_GIB: i64 = 1 << 20;
 
@@ -44,11 +44,10 @@ pub struct VirtualDisk {
     #[schemars(transform = local().default(false))]
     create_directories: Option<bool>,
     /// Finds the disk after its datastore or datacenter has been renamed.
-    #[serde(rename = "__datastoreId")]
-    #[schemars(transform = optional_output())]
+    #[schemars(transform = private())]
     datastore_id: Option<String>,
-    #[serde(rename = "__move")]
-    #[schemars(transform = optional_output())]
+    #[serde(rename = "move")]
+    #[schemars(transform = private())]
     moving: Option<Move>,
 }
 
@@ -76,7 +75,7 @@ impl Address {
     }
 
     async fn resolve(&self, cx: &Cx) -> Result<Option<Vmdk>> {
-        let datacenter = lookups::datacenter(cx, Some(&self.datacenter)).await.context("datacenter")?;
+        let datacenter = search::datacenter(cx, Some(&self.datacenter)).await.context("datacenter")?;
         let (within, tree) = (Some(datacenter.id.as_str()), FolderKind::Datastore);
         let datastore =
             search::find::<api::Datastore>(cx, within, tree, &self.datastore, "datastore").await?;
@@ -145,22 +144,20 @@ impl VirtualDisk {
 
     /// Takes the disk to where its new names lead, which after a rename is where it is.
     async fn relocate(cx: &Cx, update: &mut Update<Self>) -> Result<Vmdk> {
-        // The next read looks wherever the target says.
-        let (live, wanted) = (update.live.clone(), update.target.clone());
-        (update.target.datacenter, update.target.datastore) =
-            (live.datacenter.clone(), live.datastore.clone());
+        let Comparison { live, target: wanted, .. } = &*update.comparison;
         let from = live.file(cx).await?;
         let datacenter = given(&update.declared.datacenter).unwrap_or(&from.datacenter.moref.id);
         let to = Vmdk::find(cx, Some(datacenter), &wanted.datastore, &wanted.vmdk_path).await?;
         if to.datastore == from.datastore {
-            update.target = wanted;
+            update.progress.datacenter.clone_from(&wanted.datacenter);
+            update.progress.datastore.clone_from(&wanted.datastore);
             return Ok(to);
         }
         live.free_file(cx).await?;
         wanted.make_room(cx, &to).await?;
         let moving = Move::to(&wanted.datacenter, &wanted.datastore, &wanted.vmdk_path);
         moving
-            .run(cx, &from, &to, &mut update.target.moving)
+            .run(cx, &from, &to, &mut update.progress.moving)
             .await
             .map_err(explain_lock)
             .map_err(explain_folder)?;
@@ -180,9 +177,9 @@ async fn run_on(
     task: impl vim::TaskMethod,
     is_done: impl Fn(Option<vmdk::Description>) -> bool,
 ) -> Result<()> {
-    let _shield = cx.shield();
-    let look = async { Ok(is_done(file.describe(cx).await?).then_some(())) };
-    or_look(cx.run(doing, task).await.map(drop), look).await.map_err(explain_lock)
+    let _deferral = cx.defer_cancellation();
+    let confirm = async { Ok(is_done(file.describe(cx).await?).then_some(())) };
+    confirm_if_reply_lost(cx.run(doing, task).await.map(drop), confirm).await.map_err(explain_lock)
 }
 
 fn explain_lock(error: anyhow::Error) -> anyhow::Error {
@@ -222,10 +219,8 @@ impl Resource for VirtualDisk {
 
     /// The bridged provider records no datacenter unless the program names one. As after an import, the
     /// program's word is then taken for it.
-    fn upgrade_outputs(outputs: &mut Value, _: &Value) {
-        if outputs.is_object() && outputs["datacenter"].as_str().is_none_or(str::is_empty) {
-            outputs[framework::IMPORTED] = true.into();
-        }
+    fn repair_state(state: &mut framework::StoredState) {
+        state.imported |= state.outputs["datacenter"].as_str().is_none_or(str::is_empty);
     }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
@@ -302,7 +297,7 @@ impl Resource for VirtualDisk {
             .await
     }
 
-    async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
         let file = self.free_file(cx).await?;
         let delete = api::DeleteVirtualDiskTask::new(manager(cx).await?).with_name(file.to_string());
         let delete = delete.with_datacenter(&file.datacenter.moref);

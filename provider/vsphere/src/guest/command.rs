@@ -55,8 +55,7 @@ pub struct Command {
     exit_code: Option<i64>,
     #[serde(flatten)]
     pins: Pins,
-    #[serde(rename = "__pendingReboot")]
-    #[schemars(transform = optional_output())]
+    #[schemars(transform = private())]
     pending_reboot: Option<PendingReboot>,
 }
 
@@ -157,8 +156,11 @@ impl Resource for Command {
     type Provider = Vsphere;
 
     const TOKEN: &'static str = "vsphere:guest/command:Command";
-    // The old `delete` script would otherwise undo the new `create`.
-    const DELETES_FIRST: bool = true;
+
+    /// The old `delete` script would otherwise undo the new `create`.
+    fn deletes_first(_: Option<&Self>, _: Option<&Self>) -> bool {
+        true
+    }
 
     fn validate(&self, report: &mut Report) {
         self.connection.validate(report);
@@ -184,7 +186,7 @@ impl Resource for Command {
         {
             ["stdout", "stderr", "exitCode", "hostKey"]
                 .into_iter()
-                .for_each(|output| report.unsettle(output));
+                .for_each(|output| report.unknown_output(output));
             if target.reboot != Some(Reboot::Never) {
                 let verb = if target.reboot == Some(Reboot::Always) { "will" } else { "may" };
                 report
@@ -208,10 +210,11 @@ impl Resource for Command {
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
         let script = update.target.due(&update.live);
-        update.target.advance(cx, script).await
+        update.progress = update.target.clone();
+        update.progress.advance(cx, script).await
     }
 
-    async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
         let Some(mut script) = self.runnable(&self.delete) else { return Ok(()) };
         if self.connection.is_gone(cx).await? {
             return Ok(());
@@ -232,6 +235,6 @@ impl Resource for Command {
 
     fn unfinished(&self) -> Option<Unfinished> {
         let reason = "the script has run, and the next `pulumi up` only finishes the guest's restart";
-        self.pending_reboot.as_ref().map(|_| Unfinished { reason: reason.to_owned(), is_bare: false })
+        self.pending_reboot.as_ref().map(|_| Unfinished { reason: reason.to_owned(), is_unconfigured: false })
     }
 }

@@ -98,8 +98,7 @@ pub struct Pins {
     #[schemars(transform = optional_output())]
     host_key: Option<String>,
     /// By address, so that another jump host starts afresh.
-    #[serde(rename = "__proxyHostKeys")]
-    #[schemars(transform = optional_output())]
+    #[schemars(transform = private())]
     proxy_host_keys: Option<BTreeMap<String, String>>,
 }
 
@@ -182,7 +181,7 @@ impl Connection {
     /// An address is no identity, so a new one runs nothing. Whoever meant another machine should hear that.
     pub fn review(&self, old: &Connection, report: &mut Report) {
         if self.login.host_key.is_some() {
-            report.unsettle("hostKey");
+            report.unknown_output("hostKey");
         }
         if self.virtual_machine_id.is_none() && self.login.host != old.login.host {
             report.warn(

@@ -38,8 +38,7 @@ pub struct Copy {
 
     #[serde(flatten)]
     pins: Pins,
-    #[serde(rename = "__placed")]
-    #[schemars(transform = optional_output())]
+    #[schemars(transform = private())]
     placed: Option<Placed>,
 }
 
@@ -93,9 +92,6 @@ impl Copy {
         for guest in self.connection.identities() {
             writers().extend(files.iter().map(|file| ((guest.clone(), file.clone()), id.to_owned())));
         }
-        if cx.is_secret("remotePath") {
-            cx.conceal(framework::Path::parse("__placed"), "");
-        }
         self.placed = Some(Placed { path, files, folders });
         Ok(())
     }
@@ -124,7 +120,7 @@ impl Resource for Copy {
     }
 
     /// YAML reads an unquoted `0644` as the number 420, which must not pass for the octal digits `420`.
-    fn upgrade_inputs(inputs: &mut serde_json::Value) {
+    fn normalize_inputs(inputs: &mut serde_json::Value) {
         if let Some(mode) = inputs.get_mut("mode").filter(|mode| mode.is_number()) {
             *mode = format!("the number {mode}").into();
         }
@@ -132,7 +128,6 @@ impl Resource for Copy {
 
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
         comparison.target.connection.review(&comparison.live.connection, report);
-        report.unsettle("__placed");
     }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
@@ -148,11 +143,11 @@ impl Resource for Copy {
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
         let id = update.id.clone();
         // State holds an asset without its content, so what is unchanged must come from the program too.
-        update.target.source = update.declared.source.clone();
-        update.target.send(cx, &id).await
+        update.progress = Copy { source: update.declared.source.clone(), ..update.target.clone() };
+        update.progress.send(cx, &id).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let Some(placed) = self.still_ours(id) else { return Ok(()) };
         let is_taken_over =
             placed.files.is_empty() && self.placed.as_ref().is_some_and(|all| !all.files.is_empty());

@@ -76,10 +76,11 @@ impl Resource for Ready {
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
-        update.target.wait(cx).await
+        update.progress = update.target.clone();
+        update.progress.wait(cx).await
     }
 
-    async fn delete(&self, _: &Cx, _: &str) -> Result<()> {
+    async fn delete(&self, _: &Cx, _: Deletion<'_, Self>) -> Result<()> {
         Ok(())
     }
 }

@@ -79,7 +79,7 @@ pub async fn in_guest<T>(
     timeout: Option<u32>,
     work: impl AsyncFnOnce(&mut Operation) -> guest::Result<T>,
 ) -> Result<T> {
-    cx.proceed()?;
+    cx.check_cancelled()?;
     let route = connection.route(cx, pins)?;
     let (sender, receiver) = mpsc::unbounded_channel();
     let (queue, cancel) = (Arc::new(Queue(sender)), CancellationToken::new());

@@ -1,12 +1,10 @@
-use serde_json::Value;
-
 use super::time_service::{self, Service};
 use super::{connection_state, licence, placement};
-use crate::connection::or_look;
-use crate::identity::{identify, warn_of_stand_in};
-use crate::inventory::paths;
-use crate::labels::Labels;
+use crate::common::inventory::paths;
+use crate::common::labels::Labels;
 use crate::prelude::*;
+use crate::provider::confirm_if_reply_lost;
+use crate::provider::identity::{identify, warn_of_stand_in};
 
 const LOCKDOWN_MODES: [(&str, &str); 3] =
     [("disabled", "lockdownDisabled"), ("normal", "lockdownNormal"), ("strict", "lockdownStrict")];
@@ -57,17 +55,15 @@ pub struct Host {
     /// The key of a licence in vCenter to assign to it.
     license: Option<String>,
     /// Its services, in one entry. If the program drops them, they stay as they are.
-    #[schemars(transform = kept().paired_by(&[|_, _| true]).length(0, 1))]
+    #[schemars(transform = kept().keyed_by(&[]).length(0, 1))]
     services: Option<Vec<Service>>,
     #[serde(flatten)]
     labels: Labels,
     /// The host behind a stand-in id, whose compute resource does not outlast a move into a cluster.
-    #[serde(rename = "__hostId")]
-    #[schemars(transform = optional_output())]
+    #[schemars(transform = private())]
     host_id: Option<String>,
     /// Set while the host is in maintenance mode only for a move, so that a later update takes it out.
-    #[serde(rename = "__drained")]
-    #[schemars(transform = optional_output())]
+    #[schemars(transform = private())]
     drained: Option<bool>,
     #[serde(skip)]
     system: Option<api::HostSystem>,
@@ -149,7 +145,8 @@ impl Host {
         cx: &Cx,
         host: &MoRef,
         at: &vim::Located<api::HostSystem>,
-        update: &mut Comparison<Self>,
+        update: &Comparison<Self>,
+        drained: &mut Option<bool>,
     ) -> Result<()> {
         let mut in_maintenance =
             at.object.runtime().and_then(|runtime| runtime.in_maintenance_mode()) == Some(true);
@@ -160,7 +157,7 @@ impl Host {
         if Self::is_moving(update) && cluster != cluster_of(at) {
             let destination = placement::destination(cx, cluster, datacenter).await?;
             if cluster_of(at).is_some() && !in_maintenance {
-                update.target.drained = (!wanted).then_some(true);
+                *drained = (!wanted).then_some(true);
                 placement::enter_maintenance(cx, host).await?;
                 in_maintenance = true;
             }
@@ -172,7 +169,7 @@ impl Host {
             _ => Ok(()),
         };
         if restored.is_ok() {
-            update.target.drained = None;
+            *drained = None;
         }
         moved.and(restored)
     }
@@ -248,20 +245,22 @@ impl Resource for Host {
             }
         }
         if !live.hostname.is_empty() && target.is_new_address(&live.hostname) {
+            report.disrupts("reconnection", "would be disconnected and reconnected");
             report
                 .warn(format!("{} will be disconnected and reconnected because of hostname", live.hostname));
         }
         // The cluster of a host that was clusterManaged is not in its state.
         let may_be_member = given(&live.cluster).is_some() || live.cluster_managed == Some(true);
         if Self::is_moving(comparison) && may_be_member && live.maintenance != Some(true) {
+            report.disrupts("maintenance", "would pass through maintenance mode");
             let verb = if given(&live.cluster).is_some() { "will" } else { "may" };
             report.warn(format!("{} {verb} pass through maintenance mode because of cluster", live.hostname));
         }
         if live.drained.is_some() {
-            report.unsettle("maintenance");
+            report.unknown_output("maintenance");
         }
         if target.cluster_managed != live.cluster_managed {
-            report.unsettle("cluster");
+            report.unknown_output("cluster");
         }
     }
 
@@ -272,8 +271,8 @@ impl Resource for Host {
         let (spec, key) = (self.connect_spec()?, given(&self.license));
         // Looking first is what makes a host found after a lost reply ours.
         let is_new = cx.vim().find_child(&parent, &self.hostname).await?.is_none();
-        let look = async { Ok(cx.vim().find_child(&parent, &self.hostname).await?.filter(|_| is_new)) };
-        let _shield = cx.shield();
+        let confirm = async { Ok(cx.vim().find_child(&parent, &self.hostname).await?.filter(|_| is_new)) };
+        let _deferral = cx.defer_cancellation();
         let added = if parent.is::<api::Folder>() {
             let add = api::AddStandaloneHostTask::new(&parent).with_spec(spec).with_add_connected(true);
             cx.run("adding the host", add.with_license(key)).await
@@ -281,7 +280,7 @@ impl Resource for Host {
             let add = api::AddHostTask::new(&parent).with_spec(spec).with_as_connected(true);
             cx.run("adding the host", add.with_license(key)).await
         };
-        let added = or_look(added, look).await.map_err(|error| self.explain(cx, error))?;
+        let added = confirm_if_reply_lost(added, confirm).await.map_err(|error| self.explain(cx, error))?;
         identify(cx, &added.id, || async { Ok(existing_host(cx, &added.id).await?.id) }).await
     }
 
@@ -348,7 +347,7 @@ impl Resource for Host {
 
     fn unfinished(&self) -> Option<framework::Unfinished> {
         let reason = "it is still in maintenance mode after a move; `pulumi up` takes it out";
-        self.drained.map(|_| framework::Unfinished { reason: reason.to_owned(), is_bare: false })
+        self.drained.map(|_| framework::Unfinished { reason: reason.to_owned(), is_unconfigured: false })
     }
 
     fn trim_import(&mut self) {
@@ -356,24 +355,19 @@ impl Resource for Host {
     }
 
     /// The bridged provider's import leaves these required properties null.
-    fn upgrade_outputs(outputs: &mut Value, _: &Value) {
+    fn repair_state(state: &mut framework::StoredState) {
         for name in ["hostname", "username", "password"] {
-            outputs.as_object_mut().map(|outputs| outputs.entry(name).or_insert_with(|| "".into()));
+            state.outputs.as_object_mut().map(|outputs| outputs.entry(name).or_insert_with(|| "".into()));
         }
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
         let host = update.live.moref(&update.id);
         let system = update.as_read.system.as_ref().context("the host was not read")?;
-        if let Err(error) = Self::connect(cx, &host, system, update).await {
-            // The next read cannot ask the host, and must not take these for applied.
-            let (lockdown, services) = (update.live.lockdown.clone(), update.live.services.clone());
-            (update.target.lockdown, update.target.services) = (lockdown, services);
-            return Err(error);
-        }
+        Self::connect(cx, &host, system, update).await?;
         let at = cx.vim().read_located::<api::HostSystem>(&host, PROPERTIES).await?;
         Self::configure(cx, &host, &at.object, update).await?;
-        Self::place(cx, &host, &at, update).await?;
+        Self::place(cx, &host, &at, &update.comparison, &mut update.progress.drained).await?;
         update.target.labels.apply(cx, &host, &update.live.labels).await?;
         if update.target.connected == Some(false) && connection_state(&at.object) != Some("disconnected") {
             placement::disconnect(cx, &host).await?;
@@ -381,7 +375,7 @@ impl Resource for Host {
         Ok(())
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let host = self.moref(id);
         let machines =
             cx.vim().read_related::<api::VirtualMachine>(&host, "vm", &["name", "config.managedBy"]).await?;

@@ -48,7 +48,7 @@ pub async fn disconnect(cx: &Cx, host: &MoRef) -> Result<()> {
 
 /// Disconnects a host for `work`. If that fails, even by Ctrl-C, it connects the host again as it was.
 pub async fn disconnect_for(cx: &Cx, host: &MoRef, work: impl Future<Output = Result<()>>) -> Result<()> {
-    let _shield = cx.shield();
+    let _deferral = cx.defer_cancellation();
     disconnect(cx, host).await?;
     let outcome = work.await;
     if outcome.is_err()

@@ -1,10 +1,10 @@
 use ovf::{Location, Meter};
 use reqwest::header::COOKIE;
 
-use super::datastore_file::{DatastoreFile, Move};
 use super::transfer;
-use crate::connection::is_fault;
+use crate::common::datastore_file::{DatastoreFile, Move};
 use crate::prelude::*;
+use crate::provider::is_fault;
 
 /// A file on a datastore: uploaded, or copied from another datastore file. It never overwrites one. A change
 /// to its place moves it; a change to the source's content is not noticed.
@@ -35,11 +35,10 @@ pub struct File {
     #[schemars(transform = replace().write_only())]
     source_datacenter: Option<String>,
     /// Finds the datastore after it or its datacenter has been renamed.
-    #[serde(rename = "__datastoreId")]
-    #[schemars(transform = optional_output())]
+    #[schemars(transform = private())]
     datastore_id: Option<String>,
-    #[serde(rename = "__move")]
-    #[schemars(transform = optional_output())]
+    #[serde(rename = "move")]
+    #[schemars(transform = private())]
     moving: Option<Move>,
 }
 
@@ -175,7 +174,7 @@ async fn or_clean_up(
     as_disk: bool,
     work: impl Future<Output = Result<()>>,
 ) -> Result<()> {
-    let _shield = cx.shield();
+    let _deferral = cx.defer_cancellation();
     let Err(error) = work.await else { return Ok(()) };
     match partial.delete(cx, as_disk).await {
         Err(stuck) if !is_fault::<api::FileNotFound>(&stuck) => {
@@ -244,20 +243,17 @@ impl Resource for File {
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
-        // The next read looks wherever the target says.
-        let unmoved = update.live.located();
-        let wanted = std::mem::replace(&mut update.target, unmoved);
-        let (from, to) = (update.live.current_place(cx).await?, wanted.place(cx).await?);
+        let Comparison { live, target, .. } = &*update.comparison;
+        let (from, to) = (live.current_place(cx).await?, target.place(cx).await?);
         if from != to {
-            wanted.make_room(cx, &to).await?;
-            let moving = Move::to(&wanted.datacenter, &wanted.datastore, &wanted.destination_file);
-            moving.run(cx, &from, &to, &mut update.target.moving).await?;
+            target.make_room(cx, &to).await?;
+            let moving = Move::to(&target.datacenter, &target.datastore, &target.destination_file);
+            moving.run(cx, &from, &to, &mut update.progress.moving).await?;
         }
-        update.target = File { moving: update.target.moving.take(), ..wanted };
         Ok(())
     }
 
-    async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
         let place = self.current_place(cx).await?;
         match place.delete(cx, place.is_disk()).await {
             // Something that is only named like a disk is a plain file. One that is locked stays locked.

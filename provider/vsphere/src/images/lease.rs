@@ -6,8 +6,8 @@ use ovf::{Content, Meter};
 use reqwest::header::{CONTENT_TYPE, COOKIE};
 
 use super::transfer::{self, alongside, every};
-use crate::polling::poll;
 use crate::prelude::*;
+use crate::provider::polling::poll;
 
 const LONGEST_RENEWAL_INTERVAL: Duration = Duration::from_secs(10);
 /// How long a server gets to remove the VM of a failed lease by itself.
@@ -21,8 +21,8 @@ pub async fn import(
     files: &[(&api::OvfFileItem, Content)],
 ) -> Result<MoRef> {
     let _turn = transfer::turn(cx, &host.id).await?;
-    cx.proceed()?;
-    let _shield = cx.shield();
+    cx.check_cancelled()?;
+    let _deferral = cx.defer_cancellation();
     let lease = match cx.vim().call(request).await {
         Err(error) if error.is_outcome_unknown() => {
             return Err(error)

@@ -1,6 +1,5 @@
 //! Getting images and files onto a server.
 
-pub mod datastore_file;
 mod file;
 pub mod import_spec;
 pub mod lease;

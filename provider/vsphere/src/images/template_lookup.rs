@@ -1,5 +1,5 @@
 use super::import_spec::{Destination, OvfSource};
-use crate::inventory::paths::{self, FolderKind};
+use crate::common::inventory::paths::{self, FolderKind};
 use crate::prelude::*;
 
 /// The hardware that an OVF or OVA image would get in a given place. It reads only the image's descriptor,
@@ -113,7 +113,7 @@ impl Function for GetOvfVmTemplate {
     async fn invoke(mut self, cx: &Cx) -> Result<Self> {
         let mut report = Report::default();
         self.source.validate("", &mut report);
-        report.verdict()?;
+        report.fail_if_refused()?;
         let image = self.source.check(cx).await?;
         let (pool, host) = (
             MoRef::of::<api::ResourcePool>(&self.resource_pool_id),

@@ -1,8 +1,8 @@
-use super::entities::contents;
-use super::paths::{self, FolderKind};
-use super::walk::Found;
-use super::{lookups, search};
-use crate::labels::Labels;
+use crate::common::inventory::entities::contents;
+use crate::common::inventory::paths::{self, FolderKind};
+use crate::common::inventory::search;
+use crate::common::inventory::walk::Found;
+use crate::common::labels::Labels;
 use crate::prelude::*;
 
 /// vCenter makes these folders by itself, and leaves them behind when the last host goes.
@@ -65,13 +65,13 @@ impl Resource for Datacenter {
 
     async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
         cx.require_vcenter("a Datacenter").await?;
-        Ok(cx.vim().locate(&lookups::datacenter(cx, Some(given)).await?).await?.name)
+        Ok(cx.vim().locate(&search::datacenter(cx, Some(given)).await?).await?.name)
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
         let datacenter = match query.known {
             Some(known) => known.moref()?,
-            None => lookups::datacenter(cx, query.given).await?,
+            None => search::datacenter(cx, query.given).await?,
         };
         let Some(at) = cx.vim().try_read_located::<api::Datacenter>(&datacenter, &["customValue"]).await?
         else {
@@ -95,7 +95,7 @@ impl Resource for Datacenter {
         update.target.labels.apply(cx, &datacenter, &update.live.labels).await
     }
 
-    async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
         let root = Found { moref: self.moref()?, path: String::new() };
         let trees = ["vmFolder", "hostFolder", "datastoreFolder", "networkFolder"];
         let (mut folders, mut held) = (children(cx, &root, &trees).await?, Vec::new());

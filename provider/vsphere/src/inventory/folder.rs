@@ -1,5 +1,5 @@
-use super::paths::{self, FolderKind};
-use crate::labels::Labels;
+use crate::common::inventory::paths::{self, FolderKind};
+use crate::common::labels::Labels;
 use crate::prelude::*;
 
 /// A folder in the inventory. One that is not empty is never deleted.
@@ -99,7 +99,7 @@ impl Resource for Folder {
         target.labels.apply(cx, &folder, &live.labels).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let folder = MoRef::of::<api::Folder>(id);
         cx.require_empty(&folder, &["childEntity"]).await?;
         cx.destroy(&folder).await

@@ -1,7 +1,7 @@
 //! The functions that find an object in the inventory by its name.
 
-use super::paths::FolderKind;
-use super::search::{self, find};
+use crate::common::inventory::paths::FolderKind;
+use crate::common::inventory::search::{self, find};
 use crate::prelude::*;
 
 /// Finds a datacenter.
@@ -22,18 +22,12 @@ pub struct GetDatacenter {
     virtual_machines: Option<Vec<String>>,
 }
 
-/// The datacenter with this name or path, or the only one.
-pub async fn datacenter(cx: &Cx, name: Option<&str>) -> Result<MoRef> {
-    let name = if cx.vim().is_vcenter().await? { name.unwrap_or_default() } else { "" };
-    find::<api::Datacenter>(cx, None, FolderKind::Datacenter, name, "datacenter").await
-}
-
 impl Function for GetDatacenter {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/getDatacenter:getDatacenter";
 
     async fn invoke(self, cx: &Cx) -> Result<Self> {
-        let datacenter = datacenter(cx, self.name.as_deref()).await?;
+        let datacenter = search::datacenter(cx, self.name.as_deref()).await?;
         let vms = match self.list_virtual_machines {
             Some(false) => Vec::new(),
             _ => search::all_virtual_machines(cx, &datacenter).await?,
@@ -190,7 +184,12 @@ impl GetResourcePool {
     }
 
     async fn child_of(cx: &Cx, parent: &str, name: &str) -> Result<MoRef> {
-        let child = super::child_pool(cx, &super::pool_ref(parent), &vim::unescape_name(name)).await;
+        let child = crate::common::inventory::child_pool(
+            cx,
+            &crate::common::inventory::pool_ref(parent),
+            &vim::unescape_name(name),
+        )
+        .await;
         child.context("parentResourcePoolId")?.with_context(|| {
             format!("there is no resource pool named {name:?} directly in {parent}; give a child's name, not a path")
         })
@@ -240,7 +239,11 @@ impl Function for GetFolder {
     const TOKEN: &str = "vsphere:index/getFolder:getFolder";
 
     async fn invoke(self, cx: &Cx) -> Result<Self> {
-        let path = if super::paths::names(&self.path).next().is_none() { "/" } else { &self.path };
+        let path = if crate::common::inventory::paths::names(&self.path).next().is_none() {
+            "/"
+        } else {
+            &self.path
+        };
         let found =
             search::candidates(cx, None, FolderKind::Datacenter, path, MoRef::is::<api::Folder>).await?;
         ensure!(!found.is_empty(), "there is no folder {path:?}; give its whole path, such as /dc/vm/web");

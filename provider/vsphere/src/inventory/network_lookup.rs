@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::paths::{self, FolderKind};
-use super::search::{self, Found};
+use crate::common::inventory::paths::{self, FolderKind};
+use crate::common::inventory::search::{self, Found};
 use crate::prelude::*;
 
 /// Finds a network: a standard or distributed port group, or an NSX segment.

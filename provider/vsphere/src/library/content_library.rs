@@ -196,7 +196,7 @@ impl Resource for ContentLibrary {
         super::patch(cx, member(target.collection(), &update.id), &target.name, &target.description).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         // A subscribed library holds only copies.
         if self.subscription.is_none() {
             let items: Vec<String> =

@@ -108,10 +108,8 @@ impl Resource for ContentLibraryItem {
     }
 
     /// The bridged provider did not mark what it imported, but only such an item has no source.
-    fn upgrade_outputs(outputs: &mut Value, _: &Value) {
-        if outputs.is_object() && outputs["fileUrl"].is_null() && outputs["sourceUuid"].is_null() {
-            outputs[framework::IMPORTED] = true.into();
-        }
+    fn repair_state(state: &mut framework::StoredState) {
+        state.imported |= state.outputs["fileUrl"].is_null() && state.outputs["sourceUuid"].is_null();
     }
 
     async fn find_secrets(cx: &Cx, inputs: &serde_json::Value, _: &serde_json::Value) {
@@ -150,7 +148,7 @@ impl Resource for ContentLibraryItem {
         let kind = self.r#type.as_deref().map(str::to_lowercase);
         let spec = json!({"name": self.name, "description": self.description, "library_id": self.library_id, "type": kind});
         let create = async { Ok(cx.vim().rest().post(ITEMS, &json!({"create_spec": spec})).await?) };
-        let _shield = cx.shield();
+        let _deferral = cx.defer_cancellation();
         let id = super::create_named(cx, Some(&self.library_id), &self.name, create).await?;
         let Err(error) = payload.upload(cx, &id).await else { return Ok(id) };
         Err(discard(cx, &id, error).await)
@@ -166,7 +164,7 @@ impl Resource for ContentLibraryItem {
         super::patch(cx, member(ITEMS, &update.id), &update.target.name, &update.target.description).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         super::delete(cx, member(ITEMS, id)).await
     }
 }

@@ -8,8 +8,8 @@ mod upload;
 use serde_json::{Value, json};
 use vim::RestPath;
 
-use crate::connection::or_look;
 use crate::prelude::*;
+use crate::provider::confirm_if_reply_lost;
 
 pub fn register(package: &mut Package) {
     package.resource::<content_library::ContentLibrary>();
@@ -52,9 +52,9 @@ async fn create_named(
     if let Some(holder) = named(cx, library, name).await?.first() {
         return Err(cx.name_conflict(name, holder));
     }
-    cx.proceed()?;
-    let _shield = cx.shield();
-    or_look(create.await, async { Ok(named(cx, library, name).await?.pop()) }).await
+    cx.check_cancelled()?;
+    let _deferral = cx.defer_cancellation();
+    confirm_if_reply_lost(create.await, async { Ok(named(cx, library, name).await?.pop()) }).await
 }
 
 /// Renames or describes a library or an item.

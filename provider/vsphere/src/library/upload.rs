@@ -9,8 +9,8 @@ use vim::RestPath;
 use super::{member, messages};
 use crate::images::thumbprint;
 use crate::images::transfer::{self, alongside, every};
-use crate::polling::poll;
 use crate::prelude::*;
+use crate::provider::polling::poll;
 
 const SESSIONS: &str = "/rest/com/vmware/content/library/item/update-session";
 const SESSION_FILES: &str = "/rest/com/vmware/content/library/item/updatesession/file";

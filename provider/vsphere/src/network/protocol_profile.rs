@@ -1,8 +1,8 @@
 use std::net::IpAddr;
 
 use super::{addresses, beyond, owned, text};
-use crate::connection::send_checked;
 use crate::prelude::*;
+use crate::provider::send_confirmed;
 
 /// The addresses and DNS settings that vApps get on some of a datacenter's networks. One that has handed out
 /// addresses is never deleted.
@@ -224,8 +224,8 @@ impl Resource for NetworkProtocolProfile {
             .with_http_proxy(&self.http_proxy)
             .with_network_association(self.network_ids.iter().flatten().map(|id| association(id)));
         let create = api::CreateIpPool::new(&profiles.manager).with_dc(&profiles.datacenter).with_pool(pool);
-        let look = async { Ok(Profiles::of(cx, &self.datacenter_id).await?.named(&self.name)) };
-        let id = send_checked(cx, || cx.vim().call(create.clone()), look).await;
+        let confirm = async { Ok(Profiles::of(cx, &self.datacenter_id).await?.named(&self.name)) };
+        let id = send_confirmed(cx, || cx.vim().call(create.clone()), confirm).await;
         Ok(id.context("creating the profile failed")?.to_string())
     }
 
@@ -299,7 +299,7 @@ impl Resource for NetworkProtocolProfile {
         })
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let profiles = Profiles::of(cx, &self.datacenter_id).await?;
         let destroy = api::DestroyIpPool::new(&profiles.manager).with_dc(&profiles.datacenter);
         let destroyed = cx.vim().call(destroy.with_id(id.parse::<i32>()?).with_force(false)).await;

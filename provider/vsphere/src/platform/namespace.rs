@@ -26,8 +26,7 @@ pub struct Namespace {
     /// What its virtual machines can be made from. At most one entry.
     #[schemars(transform = keyed_by(&[]).length(0, 1))]
     vm_services: Option<Vec<VmService>>,
-    #[serde(rename = "__starting")]
-    #[schemars(transform = optional_output())]
+    #[schemars(transform = private())]
     starting: Option<bool>,
     #[serde(skip)]
     storage_specs: Vec<StorageSpec>,
@@ -95,11 +94,11 @@ impl Resource for Namespace {
             let spec = json!({"storage_specs": storage, "vm_service_spec": service});
             Object::ClusterNamespace(&update.id).patch(cx, spec).await?;
         }
-        update.target.starting = Some(true);
+        update.progress.starting = Some(true);
         Object::Namespace(&update.id).wait_until_running(cx).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         require_unused(cx, Object::Namespace(id)).await?;
         Object::ClusterNamespace(id).remove(cx).await
     }

@@ -8,9 +8,9 @@ use serde_json::Value;
 use tokio::time::Instant;
 use vim::RestPath;
 
-use crate::connection::send_checked;
-use crate::polling::Pauses;
 use crate::prelude::*;
+use crate::provider::send_confirmed;
+use framework::Backoff;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// vCenter keeps retrying, and a new Supervisor often reports an error for a while before it runs.
@@ -76,8 +76,8 @@ impl Object<'_> {
     pub async fn create(self, cx: &Cx, path: impl Into<RestPath>, spec: Value) -> Result<()> {
         let (path, spec) = (path.into(), without_nulls(spec));
         let send = || cx.vim().rest().post::<IgnoredAny>(path.clone(), &spec);
-        let look = async { Ok(self.exists(cx).await?.then_some(IgnoredAny)) };
-        send_checked(cx, send, look).await.map(drop).with_context(|| format!("cannot create {self}"))
+        let confirm = async { Ok(self.exists(cx).await?.then_some(IgnoredAny)) };
+        send_confirmed(cx, send, confirm).await.map(drop).with_context(|| format!("cannot create {self}"))
     }
 
     /// Makes an object whose id is its name, unless the name is taken.
@@ -91,8 +91,8 @@ impl Object<'_> {
 
     /// What is null in `spec` stays as it is.
     pub async fn patch(self, cx: &Cx, spec: Value) -> Result<()> {
-        cx.proceed()?;
-        let _shield = cx.shield();
+        cx.check_cancelled()?;
+        let _deferral = cx.defer_cancellation();
         Ok(cx.vim().rest().patch(self.path(), &without_nulls(spec)).await?)
     }
 
@@ -113,7 +113,7 @@ impl Object<'_> {
             anyhow::Ok(status.is_none_or(|status| status.is("REMOVING")).then_some(()))
         };
         if has_begun().await?.is_none() {
-            send_checked(cx, send, has_begun()).await.with_context(|| format!("cannot delete {self}"))?;
+            send_confirmed(cx, send, has_begun()).await.with_context(|| format!("cannot delete {self}"))?;
         }
         self.wait_until_gone(cx).await
     }
@@ -130,7 +130,7 @@ impl Object<'_> {
         let minutes = if matches!(self, Self::Cluster(_) | Self::Supervisor(_)) { 180 } else { 30 };
         let mut last = None;
         let polling = async {
-            let (start, mut pauses) = (Instant::now(), Pauses::up_to(LONGEST_PAUSE));
+            let (start, mut backoff) = (Instant::now(), Backoff::up_to(LONGEST_PAUSE));
             let mut healthy_at = start;
             loop {
                 last = self.find::<Status>(cx).await?;
@@ -142,7 +142,7 @@ impl Object<'_> {
                 }
                 ensure!(healthy_at.elapsed() < ERROR_PATIENCE, "it keeps failing");
                 ensure!(start.elapsed().as_secs() < minutes * 60, "{minutes} minutes have passed");
-                pauses.wait().await;
+                backoff.wait().await;
             }
         };
         let doing = format!("waiting for {self} to {goal}");
@@ -185,7 +185,7 @@ impl fmt::Display for Status {
 
 pub fn unfinished(starting: Option<bool>) -> Option<framework::Unfinished> {
     let reason = "vCenter has not finished configuring it; `pulumi up` waits for that";
-    starting.map(|_| framework::Unfinished { reason: reason.to_owned(), is_bare: false })
+    starting.map(|_| framework::Unfinished { reason: reason.to_owned(), is_unconfigured: false })
 }
 
 pub fn without_nulls(value: Value) -> Value {

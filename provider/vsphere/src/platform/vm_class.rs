@@ -106,7 +106,7 @@ impl Resource for VirtualMachineClass {
         Object::VmClass(&update.id).patch(cx, update.target.spec(Some(&update.as_read))).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         Object::VmClass(id).remove(cx).await
     }
 }

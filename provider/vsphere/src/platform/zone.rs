@@ -3,8 +3,8 @@ use vim::RestPath;
 
 use super::checks;
 use super::objects::{Object, ZONES, except};
-use crate::connection::send_checked;
 use crate::prelude::*;
+use crate::provider::send_confirmed;
 
 /// A vSphere Zone: clusters that fail together, which a Supervisor can spread across. Needs vCenter 8.
 /// It is not deleted while it has clusters that the program does not name.
@@ -24,9 +24,6 @@ pub struct Zone {
     /// The clusters in it. Those that others add stay.
     #[schemars(transform = set().valid(ids::cluster))]
     cluster_ids: Option<Vec<String>>,
-    #[serde(rename = "__foreignClusters")]
-    #[schemars(transform = optional_output())]
-    foreign_clusters: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -45,11 +42,11 @@ async fn clusters(cx: &Cx, zone: &str) -> Result<Vec<String>> {
 async fn set_membership(cx: &Cx, zone: &str, cluster: &str, is_member: bool) -> Result<()> {
     let (action, body) = (if is_member { "add" } else { "remove" }, [cluster]);
     let send = || cx.vim().rest().post::<Value>(associations(zone).query("action", action), &body);
-    let look = async {
+    let confirm = async {
         let is_listed = clusters(cx, zone).await?.iter().any(|listed| listed == cluster);
         Ok((is_listed == is_member).then_some(Value::Null))
     };
-    let reply = send_checked(cx, send, look)
+    let reply = send_confirmed(cx, send, confirm)
         .await
         .with_context(|| format!("clusterIds: cannot {action} {cluster}"))?;
     ensure!(
@@ -72,9 +69,7 @@ impl Resource for Zone {
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
         let Some(Info { description }) = Object::Zone(query.id).find(cx).await? else { return Ok(None) };
         let cluster_ids = Some(clusters(cx, query.id).await?);
-        let foreign = query.declared.map(|declared| except(&cluster_ids, &declared.cluster_ids));
-        let foreign_clusters = foreign.filter(|clusters| !clusters.is_empty());
-        Ok(Some(Zone { name: query.id.to_owned(), description, cluster_ids, foreign_clusters }))
+        Ok(Some(Zone { name: query.id.to_owned(), description, cluster_ids }))
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
@@ -88,8 +83,9 @@ impl Resource for Zone {
         Ok(())
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
-        if let Some(foreign) = &self.foreign_clusters {
+    async fn delete(&self, cx: &Cx, Deletion { id, owned, .. }: Deletion<'_, Self>) -> Result<()> {
+        let foreign = except(&self.cluster_ids, &owned.cluster_ids);
+        if !foreign.is_empty() {
             bail!(
                 "the zone {id} still has {}; take that out of the zone, or name it in clusterIds",
                 foreign.join(", ")

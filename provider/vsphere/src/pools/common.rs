@@ -2,10 +2,10 @@
 
 use vim::{Located, Method};
 
-use crate::connection::{is_fault, send_checked};
-use crate::inventory::{child_pool, pool_ref};
-use crate::labels::Labels;
+use crate::common::inventory::{child_pool, pool_ref};
+use crate::common::labels::Labels;
 use crate::prelude::*;
+use crate::provider::{is_fault, send_confirmed};
 
 const LEVELS: &[&str] = &["low", "normal", "high", "custom"];
 
@@ -130,7 +130,7 @@ impl Pool {
         let sides = self.allocations().into_iter().zip(live.allocations());
         for (shares, (target, live)) in ["cpuShares", "memoryShares"].into_iter().zip(sides) {
             if target.level != live.level {
-                report.unsettle(shares);
+                report.unknown_output(shares);
             }
         }
     }
@@ -171,7 +171,8 @@ impl Pool {
         if let Some(holder) = child_pool(cx, &parent, name).await.context("parentResourcePoolId")? {
             return Err(cx.name_conflict(name, &holder.id));
         }
-        let created = send_checked(cx, || cx.vim().call(method.clone()), child_pool(cx, &parent, name)).await;
+        let created =
+            send_confirmed(cx, || cx.vim().call(method.clone()), child_pool(cx, &parent, name)).await;
         Ok(created.with_context(|| format!("creating {name} failed"))?.id)
     }
 
@@ -184,14 +185,16 @@ impl Pool {
             let update = api::UpdateConfig::new(this)
                 .with_name((self.name != live.name).then(|| vim::escape_name(&self.name)))
                 .with_config(self.spec(Some(live)).with_scale_descendants_shares(scaling));
-            let look = async {
+            let confirm = async {
                 let at = cx.vim().read_located::<api::ResourcePool>(this, &Self::PROPERTIES).await?;
                 let now = Pool::read(cx, this, &at, &at.object, false).await?;
                 let scales = at.object.config().and_then(|config| config.scale_descendants_shares());
                 let is_done = now.name == self.name && now.allocations() == self.allocations();
                 Ok((is_done && (scaling.is_none() || scaling == scales)).then_some(()))
             };
-            send_checked(cx, || cx.vim().call(update.clone()), look).await.context("reconfiguring failed")?;
+            send_confirmed(cx, || cx.vim().call(update.clone()), confirm)
+                .await
+                .context("reconfiguring failed")?;
         }
         self.labels.apply(cx, this, &live.labels).await
     }
@@ -199,9 +202,9 @@ impl Pool {
     async fn move_into_parent(&self, cx: &Cx, this: &MoRef) -> Result<()> {
         let parent = self.parent();
         let send = || cx.vim().call(api::MoveIntoResourcePool::new(&parent).with_list([this]));
-        let look =
+        let confirm =
             async { Ok(cx.vim().locate(this).await?.parent().filter(|p| p.moref.id == parent.id).map(drop)) };
-        send_checked(cx, send, look).await.map_err(|error| {
+        send_confirmed(cx, send, confirm).await.map_err(|error| {
             let is_misplaced = is_fault::<api::InvalidArgument>(&error);
             let advice =
                 if is_misplaced { "; choose a pool of the same cluster that is not below it" } else { "" };

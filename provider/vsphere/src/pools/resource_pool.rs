@@ -1,5 +1,5 @@
 use super::common::{self, Pool};
-use crate::inventory::{paths, pool_ref};
+use crate::common::inventory::{paths, pool_ref};
 use crate::prelude::*;
 
 const SCALED: &str = "scaleCpuAndMemoryShares";
@@ -94,7 +94,7 @@ impl Resource for ResourcePool {
         update.target.pool.update(cx, &pool_ref(&update.id), &update.live.pool, scaling).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         common::delete(cx, &pool_ref(id)).await
     }
 }

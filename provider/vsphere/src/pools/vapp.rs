@@ -1,6 +1,6 @@
 use super::common::{self, Pool};
-use crate::inventory::paths::{self, FolderKind};
-use crate::inventory::search;
+use crate::common::inventory::paths::{self, FolderKind};
+use crate::common::inventory::search;
 use crate::prelude::*;
 
 /// A vApp: a resource pool whose members start and stop together. One that has members is never deleted.
@@ -52,7 +52,7 @@ impl Resource for VappContainer {
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
         comparison.target.pool.review(&comparison.live.pool, report);
         if comparison.changed(|vapp| &vapp.pool.parent_resource_pool_id).is_some() {
-            report.unsettle("parentFolderId");
+            report.unknown_output("parentFolderId");
         }
     }
 
@@ -93,7 +93,7 @@ impl Resource for VappContainer {
         }
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         common::delete(cx, &MoRef::of::<api::VirtualApp>(id)).await
     }
 }

@@ -1,6 +1,6 @@
-use crate::connection::send_checked;
-use crate::labels::Labels;
+use crate::common::labels::Labels;
 use crate::prelude::*;
+use crate::provider::send_confirmed;
 
 const START_ORDER: i32 = 1;
 const START_ACTION: &str = "powerOn";
@@ -96,13 +96,13 @@ impl VappEntity {
             .with_stop_delay(wanted.stop_delay);
         let update = api::UpdateVAppConfig::new(&MoRef::of::<api::VirtualApp>(&self.container_id))
             .with_spec(api::VAppConfigSpec::new().with_entity_config([entity]));
-        let look = async {
+        let confirm = async {
             Ok(Sequence::read(cx, &self.container_id, &member.id)
                 .await?
                 .filter(|(_, now)| now == wanted)
                 .map(drop))
         };
-        send_checked(cx, || cx.vim().call(update.clone()), look)
+        send_confirmed(cx, || cx.vim().call(update.clone()), confirm)
             .await
             .context("reconfiguring the vApp failed")
     }
@@ -146,7 +146,7 @@ impl Resource for VappEntity {
         update.target.labels.apply(cx, &member, &update.live.labels).await
     }
 
-    async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
         let defaults = Sequence {
             start_order: Some(START_ORDER),
             start_action: Some(START_ACTION.to_owned()),

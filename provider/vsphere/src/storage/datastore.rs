@@ -6,8 +6,8 @@ use super::host::HostStorage;
 use super::pod::pod_ref;
 use crate::cluster::configuration::text;
 use crate::cluster::entries::lists::Owner;
-use crate::inventory::paths::{self, FolderKind};
-use crate::labels::Labels;
+use crate::common::inventory::paths::{self, FolderKind};
+use crate::common::labels::Labels;
 use crate::prelude::*;
 
 const BYTES_PER_MB: i64 = 1_000_000;
@@ -105,7 +105,11 @@ impl Datastore {
     /// A datastore lies in a folder or in a cluster, so a move to one takes it out of the other.
     pub fn review(&self, live: &Datastore, report: &mut Report) {
         if self.folder != live.folder || self.datastore_cluster_id != live.datastore_cluster_id {
-            report.unsettle(if self.joins_cluster(live).is_some() { "folder" } else { "datastoreClusterId" });
+            report.unknown_output(if self.joins_cluster(live).is_some() {
+                "folder"
+            } else {
+                "datastoreClusterId"
+            });
         }
     }
 

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use vim::Method;
 
-use crate::connection::send_checked;
-use crate::polling::poll;
 use crate::prelude::*;
+use crate::provider::polling::poll;
+use crate::provider::send_confirmed;
 
 /// How long vCenter gets to notice that a host has dropped a datastore.
 const REMOVAL_WAIT: Duration = Duration::from_secs(60);
@@ -59,8 +59,8 @@ impl HostStorage {
         method: M,
         shows: impl Fn(&api::DatastoreInfo) -> bool,
     ) -> Result<MoRef> {
-        cx.proceed()?;
-        let _shield = cx.shield();
+        cx.check_cancelled()?;
+        let _deferral = cx.defer_cancellation();
         let error = match cx.showing(doing, cx.vim().call(method)).await {
             Ok(datastore) => return Ok(datastore),
             Err(error) => error,
@@ -84,7 +84,7 @@ impl HostStorage {
         };
         let remove = api::RemoveDatastore::new(&self.datastores).with_datastore(datastore);
         let doing = format!("removing the datastore from {}", self.id);
-        let removal = send_checked(cx, || cx.vim().call(remove.clone()), is_removed());
+        let removal = send_confirmed(cx, || cx.vim().call(remove.clone()), is_removed());
         cx.showing(&doing, removal).await.with_context(|| format!("{doing} failed"))?;
         // Until then its name is taken, which would stop a replacement.
         let waited = tokio::time::timeout(REMOVAL_WAIT, cx.until_interrupted(poll(is_removed))).await;

@@ -1,6 +1,6 @@
 use super::host::HostStorage;
-use crate::inventory::paths::{self, FolderKind};
-use crate::inventory::search;
+use crate::common::inventory::paths::{self, FolderKind};
+use crate::common::inventory::search;
 use crate::prelude::*;
 
 /// Finds a datastore cluster.

@@ -33,10 +33,6 @@ pub struct NasDatastore {
     /// Whether it is a protocol endpoint of virtual volumes.
     #[schemars(transform = output())]
     protocol_endpoint: Option<bool>,
-    /// The hosts that the program names, which alone lose it at deletion.
-    #[serde(rename = "__ownHosts")]
-    #[schemars(transform = optional_output())]
-    own_hosts: Option<Vec<String>>,
     #[serde(flatten)]
     datastore: Datastore,
 }
@@ -188,7 +184,6 @@ impl Resource for NasDatastore {
             security_type: text(volume.security_type()).or(implied_security),
             protocol_endpoint: volume.protocol_endpoint(),
             datastore: Datastore::read(cx, query.id, &at, query.wants("tags")).await?,
-            own_hosts,
         }))
     }
 
@@ -215,11 +210,9 @@ impl Resource for NasDatastore {
         unmount(cx, id, leaving.collect()).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
-        let (own, others): (Vec<_>, Vec<_>) = self
-            .host_system_ids
-            .iter()
-            .partition(|host| self.own_hosts.iter().flatten().any(|own| own == *host));
+    async fn delete(&self, cx: &Cx, Deletion { id, owned, .. }: Deletion<'_, Self>) -> Result<()> {
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.host_system_ids.iter().partition(|host| owned.host_system_ids.contains(host));
         unmount(cx, id, own).await?;
         if !others.is_empty() {
             let others = others.into_iter().cloned().collect::<Vec<_>>().join(", ");

@@ -1,7 +1,7 @@
 use super::drs::StorageDrs;
 use crate::cluster::entries::lists::Owner;
-use crate::inventory::paths::{self, FolderKind};
-use crate::labels::Labels;
+use crate::common::inventory::paths::{self, FolderKind};
+use crate::common::labels::Labels;
 use crate::prelude::*;
 
 /// A datastore cluster, with its Storage DRS settings. Datastores join it through their own
@@ -123,7 +123,7 @@ impl Resource for DatastoreCluster {
         target.labels.apply(cx, &pod, &live.labels).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         cx.require_empty(&pod_ref(id), &["childEntity"]).await?;
         cx.destroy(&pod_ref(id)).await
     }

@@ -1,6 +1,6 @@
 use super::tag_rules::{self, TagRule};
-use crate::connection::send_checked;
 use crate::prelude::*;
+use crate::provider::send_confirmed;
 
 /// A storage policy that chooses datastores by their tags. Rules of other kinds in it are left alone, and
 /// one that is in use cannot be deleted.
@@ -103,8 +103,8 @@ impl Resource for VmStoragePolicy {
             .with_resource_type(storage())
             .with_constraints(tag_rules::constraints(cx, &self.tag_rules, None).await?);
         let create = api::PbmCreate::new(manager(cx).await?).with_create_spec(spec);
-        let look = async { Ok(id_named(cx, &self.name).await?.as_deref().map(profile_id)) };
-        let created = send_checked(cx, || cx.vim().call(create.clone()), look).await;
+        let confirm = async { Ok(id_named(cx, &self.name).await?.as_deref().map(profile_id)) };
+        let created = send_confirmed(cx, || cx.vim().call(create.clone()), confirm).await;
         let created = created.with_context(|| format!("creating {} failed", self.name))?;
         Ok(created.unique_id().context("the server gave the new policy no id")?.to_owned())
     }
@@ -133,14 +133,16 @@ impl Resource for VmStoragePolicy {
         }
         let edit =
             api::PbmUpdate::new(manager(cx).await?).with_profile_id(profile_id(id)).with_update_spec(spec);
-        let look = async { Ok((retrieve(cx, id).await?.context(gone)? != before).then_some(())) };
-        send_checked(cx, || cx.vim().call(edit.clone()), look).await.context("changing the policy failed")
+        let confirm = async { Ok((retrieve(cx, id).await?.context(gone)? != before).then_some(())) };
+        send_confirmed(cx, || cx.vim().call(edit.clone()), confirm)
+            .await
+            .context("changing the policy failed")
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let delete = api::PbmDelete::new(manager(cx).await?).with_profile_id([profile_id(id)]);
-        let look = async { Ok(retrieve(cx, id).await?.is_none().then(Vec::new)) };
-        let outcomes = send_checked(cx, || cx.vim().call(delete.clone()), look).await?;
+        let confirm = async { Ok(retrieve(cx, id).await?.is_none().then(Vec::new)) };
+        let outcomes = send_confirmed(cx, || cx.vim().call(delete.clone()), confirm).await?;
         match outcomes.iter().find_map(|outcome| outcome.fault()) {
             Some(fault) if retrieve(cx, id).await?.is_some() => Err(vim::Error::from(fault))
                 .context("it was not deleted; first give any machines and disks that use it another policy"),

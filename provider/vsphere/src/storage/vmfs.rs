@@ -130,7 +130,10 @@ fn split_import(given: &str) -> (&str, Option<&str>) {
 impl Resource for VmfsDatastore {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/vmfsDatastore:VmfsDatastore";
-    const DELETES_FIRST: bool = true;
+
+    fn deletes_first(_: Option<&Self>, _: Option<&Self>) -> bool {
+        true
+    }
     const REPLACEMENT_WARNING: Option<&str> =
         Some("the datastore will be deleted and formatted again, which is refused unless it is empty");
 
@@ -231,7 +234,7 @@ impl Resource for VmfsDatastore {
         Ok(())
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let datastore = datastore_ref(id);
         cx.require_empty(&datastore, &["vm"]).await?;
         ensure!(

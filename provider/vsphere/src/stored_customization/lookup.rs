@@ -1,5 +1,5 @@
 use super::resource::GuestOsCustomization;
-use crate::customization::{Adapter, Linux, Windows};
+use crate::common::customization::{Adapter, Linux, Windows};
 use crate::prelude::*;
 
 /// Finds a customization specification that vCenter stores.

@@ -1,10 +1,10 @@
-use crate::connection::send_checked;
-use crate::customization::checks::{self, Problem};
-use crate::customization::{
+use crate::common::customization::checks::{self, Problem};
+use crate::common::customization::{
     Adapter, Linux, Windows, gateway_adapter, gateways_of, given, ipv4, ipv6, listed, manager, owned,
     revealed, stored, texts,
 };
 use crate::prelude::*;
+use crate::provider::send_confirmed;
 
 /// A customization specification that vCenter stores, for a clone's `customizationSpec`. Needs vCenter.
 ///
@@ -47,7 +47,7 @@ pub struct Spec {
     #[schemars(transform = default(""))]
     pub windows_sysprep_text: Option<Secret>,
     /// One entry for each of the VM's network adapters, in their order.
-    #[schemars(transform = paired_by(&[|a, b| a.index == b.index]))]
+    #[schemars(transform = paired_by(by_index))]
     pub network_interfaces: Option<Vec<Adapter>>,
     /// The default gateway of the first adapter whose IPv4 subnet it lies in.
     #[schemars(transform = default("").valid(ipv4))]
@@ -234,8 +234,8 @@ impl Resource for GuestOsCustomization {
             cx.warn(stray(gateway)).await;
         }
         let create = api::CreateCustomizationSpec::new(manager(cx).await?).with_item(self.item(spec));
-        let look = async { Ok(self.version(cx).await?.map(drop)) };
-        send_checked(cx, || cx.vim().call(create.clone()), look).await.context("creating failed")?;
+        let confirm = async { Ok(self.version(cx).await?.map(drop)) };
+        send_confirmed(cx, || cx.vim().call(create.clone()), confirm).await.context("creating failed")?;
         Ok(self.name.clone())
     }
 
@@ -260,14 +260,15 @@ impl Resource for GuestOsCustomization {
         // The item carries the `changeVersion` that was read, so an edit since then is a conflict.
         let item = target.item(target.spec.onto(old, Some(&live.spec)));
         let overwrite = api::OverwriteCustomizationSpec::new(manager(cx).await?).with_item(item);
-        let look = async { Ok(live.version(cx).await?.filter(|now| *now != live.change_version).map(drop)) };
-        send_checked(cx, || cx.vim().call(overwrite.clone()), look).await.context("updating failed")
+        let confirm =
+            async { Ok(live.version(cx).await?.filter(|now| *now != live.change_version).map(drop)) };
+        send_confirmed(cx, || cx.vim().call(overwrite.clone()), confirm).await.context("updating failed")
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let delete = api::DeleteCustomizationSpec::new(manager(cx).await?).with_name(id);
-        let look = async { Ok(self.version(cx).await?.is_none().then_some(())) };
-        send_checked(cx, || cx.vim().call(delete.clone()), look).await.context("deleting failed")
+        let confirm = async { Ok(self.version(cx).await?.is_none().then_some(())) };
+        send_confirmed(cx, || cx.vim().call(delete.clone()), confirm).await.context("deleting failed")
     }
 }
 
@@ -275,4 +276,9 @@ fn stray(gateway: &str) -> String {
     format!(
         "the gateway {gateway} has no effect, because it is in the subnet of no static address; correct it"
     )
+}
+
+/// Like a list that has an order, except that entries which others added are left alone.
+fn by_index(declared: &[serde_json::Value], known: &[serde_json::Value]) -> Vec<Option<usize>> {
+    (0..declared.len()).map(|index| (index < known.len()).then_some(index)).collect()
 }

@@ -1,5 +1,5 @@
-use crate::connection::send_checked;
 use crate::prelude::*;
+use crate::provider::send_confirmed;
 
 /// The definition of a custom attribute, whose values resources set through their `customAttributes`.
 /// Deleting it deletes its value on every object. Needs vCenter.
@@ -73,9 +73,10 @@ impl Resource for CustomAttribute {
         let add =
             api::AddCustomFieldDef::new(manager(cx).await?).with_name(&self.name).with_mo_type(object_type);
         let send = || async { Ok(cx.vim().call(add.clone()).await?.key()) };
-        let look = async { Ok(definitions(cx, collides).await?.pop().map(|field| Some(field.key))) };
-        let key =
-            send_checked(cx, send, look).await.with_context(|| format!("creating {} failed", self.name))?;
+        let confirm = async { Ok(definitions(cx, collides).await?.pop().map(|field| Some(field.key))) };
+        let key = send_confirmed(cx, send, confirm)
+            .await
+            .with_context(|| format!("creating {} failed", self.name))?;
         Ok(key.context("the server gave no key for the new attribute")?.to_string())
     }
 
@@ -92,14 +93,14 @@ impl Resource for CustomAttribute {
         let (id, name) = (&update.id, &update.target.name);
         let rename =
             api::RenameCustomFieldDef::new(manager(cx).await?).with_key(id.parse::<i32>()?).with_name(name);
-        let look = async { Ok(with_id(cx, id).await?.filter(|field| field.name == *name).map(drop)) };
-        send_checked(cx, || cx.vim().call(rename.clone()), look).await.context("renaming failed")
+        let confirm = async { Ok(with_id(cx, id).await?.filter(|field| field.name == *name).map(drop)) };
+        send_confirmed(cx, || cx.vim().call(rename.clone()), confirm).await.context("renaming failed")
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let remove = api::RemoveCustomFieldDef::new(manager(cx).await?).with_key(id.parse::<i32>()?);
-        let look = async { Ok(with_id(cx, id).await?.is_none().then_some(())) };
-        send_checked(cx, || cx.vim().call(remove.clone()), look).await.context("deleting failed")
+        let confirm = async { Ok(with_id(cx, id).await?.is_none().then_some(())) };
+        send_confirmed(cx, || cx.vim().call(remove.clone()), confirm).await.context("deleting failed")
     }
 }
 

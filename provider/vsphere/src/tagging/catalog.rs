@@ -4,8 +4,8 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use vim::RestPath;
 
-use crate::connection::send_checked;
 use crate::prelude::*;
+use crate::provider::send_confirmed;
 
 /// The service cannot search by name, so a search reads each entry, this many at a time.
 const READS_AT_ONCE: usize = 8;
@@ -73,13 +73,13 @@ impl Catalog {
         let (category, name) = (spec["category_id"].as_str(), spec["name"].as_str().unwrap_or_default());
         // Only an entry that was not there before can be ours after a lost reply.
         let before = self.list(cx, category).await?;
-        let look = async {
+        let confirm = async {
             let mut ids = self.list(cx, category).await?;
             ids.retain(|id| !before.contains(id));
             Ok(self.named_among(cx, ids, name).await?.map(|entry| entry.id))
         };
         let body = json!({"create_spec": spec});
-        match send_checked(cx, || cx.vim().rest().post(self.path(), &body), look).await {
+        match send_confirmed(cx, || cx.vim().rest().post(self.path(), &body), confirm).await {
             Err(error) if is_refusal(&error, "already_exists") => Ok(None),
             Err(error) if is_refusal(&error, "not_found") => bail!(no_category(category.unwrap_or_default())),
             created => created.map(Some).with_context(|| format!("creating {name} failed")),
@@ -89,18 +89,18 @@ impl Catalog {
     /// `spec` holds null for what stays as it is.
     pub async fn update(self, cx: &Cx, id: &str, mut spec: Value) -> Result<()> {
         spec.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-        let look = async {
+        let confirm = async {
             let now: Value = cx.vim().rest().get(self.member(id)).await?;
             let mut fields = spec.as_object().into_iter().flatten();
             Ok(fields.all(|(name, value)| now[name] == *value).then_some(()))
         };
         let body = json!({"update_spec": spec});
-        send_checked(cx, || cx.vim().rest().patch(self.member(id), &body), look).await
+        send_confirmed(cx, || cx.vim().rest().patch(self.member(id), &body), confirm).await
     }
 
     pub async fn delete(self, cx: &Cx, id: &str) -> Result<()> {
-        let look = async { Ok(self.get(cx, id).await?.is_none().then_some(())) };
-        match send_checked(cx, || cx.vim().rest().delete(self.member(id)), look).await {
+        let confirm = async { Ok(self.get(cx, id).await?.is_none().then_some(())) };
+        match send_confirmed(cx, || cx.vim().rest().delete(self.member(id)), confirm).await {
             Err(error) if is_refusal(&error, "not_found") => Ok(()),
             outcome => outcome,
         }

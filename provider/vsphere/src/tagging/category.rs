@@ -138,7 +138,7 @@ impl Resource for TagCategory {
         Catalog::Categories.update(cx, &update.id, spec).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         // vCenter would delete the tags with it.
         let tags = Catalog::Tags.list(cx, Some(id)).await?;
         if let Some(first) = tags.first() {

@@ -3,8 +3,8 @@ use std::collections::BTreeSet;
 use serde_json::json;
 use vim::RestPath;
 
-use crate::inventory::search::{self, Found};
-use crate::labels::ASSOCIATIONS;
+use crate::common::inventory::search::{self, Found};
+use crate::common::labels::ASSOCIATIONS;
 use crate::prelude::*;
 
 /// Finds the one object that has all of the given tags. Needs vCenter.

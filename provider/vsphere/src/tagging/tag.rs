@@ -72,7 +72,7 @@ impl Resource for Tag {
         Catalog::Tags.update(cx, &update.id, spec).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         Catalog::Tags.delete(cx, id).await
     }
 }

@@ -2,21 +2,22 @@
 
 use serde_json::{Value, json};
 
-use super::devices::disks::FOREIGN_LABEL;
+use super::schema::disks::FOREIGN_LABEL;
+use super::schema::guest_data::may_be_redacted;
 
 fn is_orphan(disk: &Value) -> bool {
     disk["label"].as_str().is_some_and(|label| label.starts_with(FOREIGN_LABEL))
 }
 
-/// The bridged provider took an empty text for none wherever vSphere has a value of its own.
+/// The bridged provider took an empty string for none wherever vSphere has a value of its own.
 fn drop_if_empty(block: &mut Value, names: &[&str]) {
     if let Some(fields) = block.as_object_mut() {
         fields.retain(|name, value| !(names.contains(&name.as_str()) && value == ""));
     }
 }
 
-pub fn upgrade_inputs(inputs: &mut Value) {
-    drop_if_empty(inputs, &["annotation", "guestId"]);
+pub fn normalize_inputs(inputs: &mut Value) {
+    drop_if_empty(inputs, &["annotation", "guestId", "storagePolicyId"]);
     for adapter in inputs.get_mut("networkInterfaces").and_then(Value::as_array_mut).into_iter().flatten() {
         drop_if_empty(adapter, &["externalPortId"]);
     }
@@ -28,9 +29,9 @@ pub fn upgrade_inputs(inputs: &mut Value) {
     }
 }
 
-/// Works out which disks the VM owns, erring on the side of keeping files.
-pub fn upgrade_outputs(outputs: &mut Value, inputs: &Value) {
-    let Some(fields) = outputs.as_object_mut().filter(|fields| !fields.contains_key("__facts")) else {
+/// Gives bridged outputs the facts that ours have. In doubt a disk is not the VM's, so that its file is kept.
+pub fn convert_outputs(outputs: &mut Value, inputs: &Value) {
+    let Some(fields) = outputs.as_object_mut().filter(|fields| !fields.contains_key("facts")) else {
         return;
     };
     let imported = fields.get("imported") == Some(&json!(true));
@@ -48,14 +49,17 @@ pub fn upgrade_outputs(outputs: &mut Value, inputs: &Value) {
         let is_ours = !is_orphan(disk) && if imported { is_claimed } else { entry.is_some() || came_with_vm };
         if is_ours && disk["attach"] != true && disk["keepOnRemove"] != true {
             owned.extend(disk.get("uuid").cloned());
-        } else if let Some(disk) = disk.as_object_mut().filter(|_| !is_ours) {
+        } else if let (false, Some(disk)) = (is_ours, disk.as_object_mut()) {
             disk.insert("keepOnRemove".into(), true.into());
         }
     }
     let reports_modes = fields.contains_key("hvMode");
-    fields
-        .insert("__facts".into(), json!({"ownedDisks": owned, "reportsVirtualizationModes": reports_modes}));
-    if imported {
-        fields.insert(framework::IMPORTED.into(), true.into());
+    fields.insert("facts".into(), json!({"ownedDisks": owned, "reportsVirtualizationModes": reports_modes}));
+    // Its refresh stored what the guest had left of these.
+    let declared_keys = inputs["extraConfig"].as_object().into_iter().flatten();
+    for (key, value) in declared_keys.filter(|(key, _)| may_be_redacted(key)) {
+        if let Value::Object(keys) = fields.entry("extraConfig").or_insert_with(|| json!({})) {
+            keys.insert(key.clone(), value.clone());
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! The host for a VM, where the program names none.
 
 use crate::cluster::configuration::configuration_of;
-use crate::connection::is_fault;
 use crate::prelude::*;
+use crate::provider::is_fault;
 
 /// Sends a clone or a move to `location`, and again with a host if vSphere will not choose one. Asking about
 /// DRS beforehand would cost every clone two reads.

@@ -1,15 +1,12 @@
 //! `getVirtualMachine`.
 
-use super::devices::Hardware;
-use super::devices::bus::Bus;
-use super::devices::controllers::scsi_summary;
-use super::devices::peripherals::Graphics3d;
-use super::guest_data::{self, Vapp};
-use super::settings::Settings;
-use super::{VirtualMachine, given, listed, observe};
-use crate::inventory::paths::FolderKind;
-use crate::inventory::search;
+use super::observe::controllers::scsi_summary;
+use super::observe::{self, guest_data};
+use crate::common::hardware::{Bus, Hardware};
+use crate::common::inventory::paths::FolderKind;
+use crate::common::inventory::search;
 use crate::prelude::*;
+use crate::vm::schema::*;
 
 /// Finds a virtual machine or template by name, UUID or managed object id, and describes it.
 ///
@@ -261,7 +258,7 @@ impl Function for GetVirtualMachine {
         let config = found.1.object.config().context(observe::UNREADABLE)?;
         let mut vm = observe::describe(cx, &found, None, None, &|property| property != "tags").await?;
         // A lookup of a template must work for an account that may read neither tags nor policies.
-        match crate::labels::Labels::read(cx, &found.0, &found.1.object, true).await {
+        match crate::common::labels::Labels::read(cx, &found.0, &found.1.object, true).await {
             Ok(labels) => vm.labels = labels,
             Err(error) => cx.warn(format!("the tags of {} were left out: {error:#}", vm.name)).await,
         }

@@ -1,36 +1,19 @@
 //! OVF properties where vCenter does not look after them: on a standalone host, and in Check.
 
 use framework::Path;
-use ovf::Properties;
 use ovf::environment::{self, Platform};
 use serde_json::Value;
 
-use super::VirtualMachine;
+use super::observe::guest_data::{is_password, names_of, vapp_properties};
+use super::schema::VirtualMachine;
 use crate::images::import_spec::OvfSource;
 use crate::prelude::*;
 
-/// The properties of the image that a VM on a standalone host came from. State keeps them, because the host
-/// does not and the image may be gone.
-fn recorded(vm: &VirtualMachine) -> Option<Properties> {
-    serde_json::from_str(vm.facts.ovf_properties.as_deref()?).ok()
-}
-
-/// Refuses, offline, what the image would not accept.
-pub fn review(comparison: &Comparison<VirtualMachine>, report: &mut Report) {
-    let (live, target) = (&comparison.live, &comparison.target);
-    let Some(properties) = recorded(live) else { return };
-    let allows_hidden = target.origin.ovf_deploy.as_ref().is_some_and(OvfSource::allows_hidden);
-    for (name, value) in target.guest_data.vapp_properties().into_iter().flatten() {
-        if let Err(error) = properties.check(name, value, allows_hidden) {
-            let path = Path::default().key("vapp").key("properties").key(name);
-            report.refuse(path.to_string(), format_args!("is refused: {error}"));
-        }
-    }
-}
-
 /// Gives the guest its properties for the coming boot. A standalone host forgets them after each.
 pub async fn deliver(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
-    let Some(properties) = recorded(vm).filter(|properties| !properties.0.is_empty()) else { return Ok(()) };
+    let Some(properties) = vm.facts.image_properties().filter(|properties| !properties.0.is_empty()) else {
+        return Ok(());
+    };
     let about = cx.vim().about().await?;
     let [kind, version, vendor] =
         [about.name(), about.version(), about.vendor()].map(Option::unwrap_or_default);
@@ -77,8 +60,7 @@ async fn passwords_of_source(cx: &Cx, inputs: &Value) -> Result<Vec<String>> {
     let uuid = inputs["clone"]["templateUuid"].as_str().context("it has no source")?;
     let template = cx.vim().find_by_uuid(uuid).await?.context("its source is no VM")?;
     let template: api::VirtualMachine = cx.vim().read(&template, &["config.vAppConfig"]).await?;
-    let properties = template.config().into_iter().flat_map(super::guest_data::vapp_properties);
-    let passwords =
-        properties.filter(|property| property.r#type().is_some_and(|kind| kind.starts_with("password")));
-    Ok(passwords.flat_map(super::guest_data::names_of).collect())
+    let properties = template.config().into_iter().flat_map(vapp_properties);
+    let passwords = properties.filter(|property| is_password(property));
+    Ok(passwords.flat_map(names_of).collect())
 }

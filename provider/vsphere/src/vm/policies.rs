@@ -1,6 +1,6 @@
 //! Storage policies, which another service knows about and so are read only when asked for.
 
-use super::VirtualMachine;
+use super::schema::*;
 use crate::prelude::*;
 
 /// Fills in the policies of the VM and of its disks.
@@ -29,11 +29,10 @@ pub async fn read(cx: &Cx, vm: &mut VirtualMachine) -> Result<()> {
     Ok(())
 }
 
-/// What to send to go from one policy to another, if anything.
-pub fn change(target: &Option<String>, live: &Option<String>) -> Option<api::VirtualMachineProfileSpec> {
-    match (super::given(target), super::given(live)) {
-        (target, live) if target == live => None,
-        (Some(id), _) => Some(api::VirtualMachineDefinedProfileSpec::new().with_profile_id(id).into()),
-        (None, _) => Some(api::VirtualMachineEmptyProfileSpec::new().into()),
+/// The request for a policy. An empty id takes the policy away.
+pub fn spec(id: &str) -> api::VirtualMachineProfileSpec {
+    match id {
+        "" => api::VirtualMachineEmptyProfileSpec::new().into(),
+        id => api::VirtualMachineDefinedProfileSpec::new().with_profile_id(id).into(),
     }
 }

@@ -8,8 +8,8 @@ mod triggers;
 use self::actions::Actions;
 use self::triggers::Triggers;
 use super::entity;
-use crate::connection::{is_fault, send_checked};
 use crate::prelude::*;
+use crate::provider::{is_fault, send_confirmed};
 
 /// An alarm on an inventory object and what lies below it. Actions that others added are left alone, and so is
 /// whatever this resource cannot express, such as scripts and nested expressions. Needs vCenter.
@@ -113,7 +113,7 @@ impl Resource for Alarm {
         let spec = spec.with_action(self.actions.applied_to(None)).with_setting(setting);
         let create = api::CreateAlarm::new(manager).with_entity(&entity).with_spec(spec);
         let created =
-            send_checked(cx, || cx.vim().call(create.clone()), named(cx, &entity, &self.name)).await;
+            send_confirmed(cx, || cx.vim().call(create.clone()), named(cx, &entity, &self.name)).await;
         Ok(created.map_err(|error| self.explain(error))?.id)
     }
 
@@ -155,16 +155,16 @@ impl Resource for Alarm {
             spec.set_action(actions.applied_to(before.action()));
         }
         let reconfigure = api::ReconfigureAlarm::new(&alarm).with_spec(spec);
-        let look = async { Ok(info(cx, &alarm).await?.filter(|now| *now != before).map(drop)) };
-        send_checked(cx, || cx.vim().call(reconfigure.clone()), look)
+        let confirm = async { Ok(info(cx, &alarm).await?.filter(|now| *now != before).map(drop)) };
+        send_confirmed(cx, || cx.vim().call(reconfigure.clone()), confirm)
             .await
             .map_err(|error| target.explain(error))
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let alarm = MoRef::of::<api::Alarm>(id);
-        let look = async { Ok(info(cx, &alarm).await?.is_none().then_some(())) };
-        send_checked(cx, || cx.vim().call(api::RemoveAlarm::new(&alarm)), look)
+        let confirm = async { Ok(info(cx, &alarm).await?.is_none().then_some(())) };
+        send_confirmed(cx, || cx.vim().call(api::RemoveAlarm::new(&alarm)), confirm)
             .await
             .context("deleting failed")
     }

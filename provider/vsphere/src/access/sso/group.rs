@@ -1,8 +1,8 @@
 use vim::sso::{MemberKind, Principal};
 
 use super::{from_id, local_name, principal, valid_name};
-use crate::connection::send_checked;
 use crate::prelude::*;
+use crate::provider::send_confirmed;
 
 /// A group in vCenter's own single sign-on domain. Members that others added are left alone, and deleting the
 /// group deletes none of its members. The provider's user must be in that domain's group `Administrators`.
@@ -67,7 +67,7 @@ async fn change_members(cx: &Cx, group: &Principal, update: &Update<SsoGroup>) -
         for member in target.iter().flatten().filter(|member| !member.is_in(live)) {
             let who = member.principal();
             let is_in = || async { anyhow::Ok(member.is_in(&members(cx, group, kind).await?).then_some(())) };
-            let added = send_checked(cx, || sso.add_member(&group.name, kind, &who), is_in()).await;
+            let added = send_confirmed(cx, || sso.add_member(&group.name, kind, &who), is_in()).await;
             added.with_context(|| format!("{property}: adding {who} failed"))?;
             is_in()
                 .await?
@@ -77,8 +77,8 @@ async fn change_members(cx: &Cx, group: &Principal, update: &Update<SsoGroup>) -
     for (property, kind, live, target) in lists {
         for member in live.iter().flatten().filter(|member| !member.is_in(target)) {
             let who = member.principal();
-            let look = async { Ok((!member.is_in(&members(cx, group, kind).await?)).then_some(())) };
-            let removed = send_checked(cx, || sso.remove_member(&group.name, &who), look).await;
+            let confirm = async { Ok((!member.is_in(&members(cx, group, kind).await?)).then_some(())) };
+            let removed = send_confirmed(cx, || sso.remove_member(&group.name, &who), confirm).await;
             removed.with_context(|| format!("{property}: removing {who} failed"))?;
         }
     }
@@ -108,8 +108,8 @@ impl Resource for SsoGroup {
             return Err(cx.name_conflict(&self.name, &holder.to_string()));
         }
         let create = || sso.create_group(&self.name, given(&self.description).unwrap_or(""));
-        let look = async { Ok(sso.find_group(&group).await?.map(drop)) };
-        send_checked(cx, create, look).await.with_context(|| format!("creating {group} failed"))?;
+        let confirm = async { Ok(sso.find_group(&group).await?.map(drop)) };
+        send_confirmed(cx, create, confirm).await.with_context(|| format!("creating {group} failed"))?;
         Ok(group.to_string())
     }
 
@@ -126,18 +126,19 @@ impl Resource for SsoGroup {
         let (sso, group, name) =
             (cx.vim().sso(), from_id(cx, &update.id).await?, local_name(cx, &update.id).await?);
         if let Some(text) = update.set(|group| &group.description) {
-            let look = async { Ok(sso.find_group(&group).await?.filter(|(_, now)| *now == text).map(drop)) };
-            send_checked(cx, || sso.describe_group(&name, &text), look)
+            let confirm =
+                async { Ok(sso.find_group(&group).await?.filter(|(_, now)| *now == text).map(drop)) };
+            send_confirmed(cx, || sso.describe_group(&name, &text), confirm)
                 .await
                 .context("description: setting it failed")?;
         }
         change_members(cx, &group, update).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let (sso, group, name) = (cx.vim().sso(), from_id(cx, id).await?, local_name(cx, id).await?);
-        let look = async { Ok(sso.find_group(&group).await?.is_none().then_some(())) };
-        send_checked(cx, || sso.delete(&name), look).await.context("deleting failed")
+        let confirm = async { Ok(sso.find_group(&group).await?.is_none().then_some(())) };
+        send_confirmed(cx, || sso.delete(&name), confirm).await.context("deleting failed")
     }
 }
 

@@ -1,8 +1,8 @@
 use vim::sso::{PersonDetails, Principal};
 
 use super::{from_id, local_name, principal, valid_name};
-use crate::connection::send_checked;
 use crate::prelude::*;
+use crate::provider::send_confirmed;
 
 /// A user in vCenter's own single sign-on domain. The provider's user must be in that domain's group
 /// `Administrators`.
@@ -35,8 +35,7 @@ pub struct SsoUser {
     #[schemars(transform = default(""))]
     description: Option<String>,
     /// The password of an update that failed, which may have been set all the same.
-    #[serde(rename = "__sentPassword")]
-    #[schemars(transform = optional_output())]
+    #[schemars(transform = private())]
     sent_password: Option<Secret>,
 }
 
@@ -55,12 +54,18 @@ impl SsoUser {
     /// The rule against reuse refuses a password that is set already, and only a login tells that from any
     /// other refusal. A failed login counts toward a lockout, so it is the last resort, and needs a sending
     /// whose outcome is unknown.
-    async fn set_password(&mut self, cx: &Cx, user: &Principal, name: &str) -> Result<()> {
+    async fn set_password(
+        &self,
+        cx: &Cx,
+        user: &Principal,
+        name: &str,
+        sent: &mut Option<Secret>,
+    ) -> Result<()> {
         let password = self.password().context("password must not be empty")?.to_owned();
-        cx.proceed()?;
-        let (_shield, sso) = (cx.shield(), cx.vim().sso());
-        let mut may_be_set = self.sent_password == self.password;
-        self.sent_password.clone_from(&self.password);
+        cx.check_cancelled()?;
+        let (_deferral, sso) = (cx.defer_cancellation(), cx.vim().sso());
+        let mut may_be_set = *sent == self.password;
+        sent.clone_from(&self.password);
         let mut outcome = sso.reset_password(name, &password).await;
         if outcome.as_ref().is_err_and(vim::Error::is_outcome_unknown) {
             (may_be_set, outcome) = (true, sso.reset_password(name, &password).await);
@@ -69,7 +74,7 @@ impl SsoUser {
             if may_be_set && sso.has_password(user, &password).await? {
                 return Ok(());
             }
-            self.sent_password = None;
+            *sent = None;
         }
         Ok(outcome?)
     }
@@ -87,8 +92,8 @@ impl Resource for SsoUser {
             return Err(cx.name_conflict(&name, &holder.to_string()));
         }
         let (details, password) = (self.details(), self.password().context("password must not be empty")?);
-        let look = async { Ok(sso.find_user(&user).await?.map(drop)) };
-        let created = send_checked(cx, || sso.create_user(&name, &details, password), look).await;
+        let confirm = async { Ok(sso.find_user(&user).await?.map(drop)) };
+        let created = send_confirmed(cx, || sso.create_user(&name, &details, password), confirm).await;
         created.with_context(|| format!("creating {user} failed"))?;
         Ok(principal(cx, &name, None).await?.to_string())
     }
@@ -120,22 +125,29 @@ impl Resource for SsoUser {
             (cx.vim().sso(), from_id(cx, &update.id).await?, local_name(cx, &update.id).await?);
         let details = update.target.details();
         if details != update.live.details() {
-            let look = async { Ok(sso.find_user(&user).await?.filter(|(_, now)| *now == details).map(drop)) };
-            send_checked(cx, || sso.describe_user(&name, &details), look)
+            let confirm =
+                async { Ok(sso.find_user(&user).await?.filter(|(_, now)| *now == details).map(drop)) };
+            send_confirmed(cx, || sso.describe_user(&name, &details), confirm)
                 .await
                 .context("changing the user failed")?;
         }
         // Last, because a password that is sent twice breaks the rule against reuse.
         if update.target.password() != update.live.password() {
-            update.target.set_password(cx, &user, &name).await.context("password: setting it failed")?;
+            let sent = &mut update.progress.sent_password;
+            update
+                .comparison
+                .target
+                .set_password(cx, &user, &name, sent)
+                .await
+                .context("password: setting it failed")?;
         }
         Ok(())
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let (sso, user, name) = (cx.vim().sso(), from_id(cx, id).await?, local_name(cx, id).await?);
-        let look = async { Ok(sso.find_user(&user).await?.is_none().then_some(())) };
-        send_checked(cx, || sso.delete(&name), look).await.context("deleting failed")
+        let confirm = async { Ok(sso.find_user(&user).await?.is_none().then_some(())) };
+        send_confirmed(cx, || sso.delete(&name), confirm).await.context("deleting failed")
     }
 }
 

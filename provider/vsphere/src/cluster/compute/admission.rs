@@ -111,15 +111,15 @@ impl Admission {
         // Each policy reports only its own settings, and vCenter may compute the percentages afresh.
         if self != live {
             self.require_hosts(report);
-            report.unsettle("haAdmissionControlResourcePercentageCpu");
-            report.unsettle("haAdmissionControlResourcePercentageMemory");
-            report.unsettle("haAdmissionControlSlotPolicyExplicitCpu");
-            report.unsettle("haAdmissionControlSlotPolicyExplicitMemory");
+            report.unknown_output("haAdmissionControlResourcePercentageCpu");
+            report.unknown_output("haAdmissionControlResourcePercentageMemory");
+            report.unknown_output("haAdmissionControlSlotPolicyExplicitCpu");
+            report.unknown_output("haAdmissionControlSlotPolicyExplicitMemory");
         }
         if self.policy != live.policy {
             [IS_COMPUTED, IS_EXPLICIT, "haAdmissionControlFailoverHostSystemIds"]
                 .into_iter()
-                .for_each(|output| report.unsettle(output));
+                .for_each(|output| report.unknown_output(output));
         }
     }
 

@@ -4,7 +4,7 @@ use tokio::sync::Mutex;
 
 use crate::cluster::configuration::missing_from;
 use crate::cluster::vsan::evacuation;
-use crate::inventory::paths::{self, FolderKind};
+use crate::common::inventory::paths::{self, FolderKind};
 use crate::prelude::*;
 
 const EXIT_TIMEOUT: i32 = 3600;

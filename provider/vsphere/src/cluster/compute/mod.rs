@@ -11,8 +11,8 @@ use self::hosts::Hosts;
 use super::configuration::{self, cluster_ref, configuration_of, ids_of, text};
 use super::lifecycle::image::HostImage;
 use super::vsan::Vsan;
-use crate::inventory::paths::{self, FolderKind};
-use crate::labels::Labels;
+use crate::common::inventory::paths::{self, FolderKind};
+use crate::common::labels::Labels;
 use crate::prelude::*;
 
 /// A cluster of hosts, with its DRS, HA, power management, EVC, vSAN and image settings. One that still
@@ -137,8 +137,8 @@ impl Resource for ComputeCluster {
         target.vsan.review(&live.vsan, report);
     }
 
-    fn upgrade_inputs(inputs: &mut serde_json::Value) {
-        Vsan::upgrade_inputs(inputs);
+    fn normalize_inputs(inputs: &mut serde_json::Value) {
+        Vsan::normalize_inputs(inputs);
     }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
@@ -219,7 +219,7 @@ impl Resource for ComputeCluster {
         target.labels.apply(cx, &cluster, &live.labels).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let cluster = cluster_ref(id);
         if let Some(pool) = self.root_pool() {
             cx.require_empty(&pool, &["resourcePool"]).await?;

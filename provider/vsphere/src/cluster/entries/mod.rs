@@ -9,10 +9,10 @@ pub mod overrides;
 pub mod rules;
 
 use self::lists::{ConfigurationOf, Key, Listed, Owner};
-use crate::connection::or_look;
-use crate::identity::{identify, warn_of_stand_in};
-use crate::inventory::paths;
+use crate::common::inventory::paths;
 use crate::prelude::*;
+use crate::provider::confirm_if_reply_lost;
+use crate::provider::identity::{identify, warn_of_stand_in};
 
 type Cluster<E> = <<E as Entry>::Info as Listed>::Owner;
 
@@ -124,11 +124,11 @@ impl<E: Entry> Resource for InCluster<E> {
             Key::Machine | Key::Host => label.to_lowercase(),
         };
         let (id, spec) = (format!("{cluster_id}:{key}"), E::Info::spec("add", Some(info), None));
-        let _shield = cx.shield();
+        let _deferral = cx.defer_cancellation();
         let added = Cluster::<E>::edit(cx, &format!("adding the {noun} {label}"), cluster_id, spec).await;
-        let look =
+        let confirm =
             async { Ok(find::<E::Info>(cx, &id, label).await?.filter(|it| !it.is_vacant()).map(drop)) };
-        or_look(added, look).await?;
+        confirm_if_reply_lost(added, confirm).await?;
         if !is_unnumbered::<E::Info>(&key) {
             return Ok(id);
         }
@@ -184,7 +184,7 @@ impl<E: Entry> Resource for InCluster<E> {
             .await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let Some(current) = find::<E::Info>(cx, id, self.0.label()).await? else { return Ok(()) };
         let spec = match current.remnant() {
             Some(remnant) => E::Info::spec("edit", Some(remnant), None),

@@ -213,8 +213,8 @@ impl Entry for HostRule {
     fn review(&self, report: &mut Report) {
         // One of the two is about to displace the other.
         if self.host_groups().iter().all(Option::is_some) {
-            report.unsettle("affinityHostGroupName");
-            report.unsettle("antiAffinityHostGroupName");
+            report.unknown_output("affinityHostGroupName");
+            report.unknown_output("antiAffinityHostGroupName");
         }
     }
 

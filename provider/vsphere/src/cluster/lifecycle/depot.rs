@@ -110,7 +110,7 @@ impl Resource for OfflineSoftwareDepot {
         Ok(Some(OfflineSoftwareDepot { location, components: Some(components(&content)) }))
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let path = as_task(RestPath::new(DEPOTS).segment(id));
         run(cx, "deleting the depot", cx.vim().rest().delete_for(path)).await
     }

@@ -10,9 +10,9 @@ use std::time::Duration;
 use serde_json::Value;
 use vim::RestPath;
 
-use crate::connection::send_checked;
-use crate::polling::Pauses;
 use crate::prelude::*;
+use crate::provider::send_confirmed;
+use framework::Backoff;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
@@ -29,20 +29,20 @@ fn as_task(path: RestPath) -> RestPath {
 
 /// Starts a task and waits for it. Ctrl-C ends only the wait: a half-remediated host is worse than none.
 async fn run(cx: &Cx, doing: &str, start: impl Future<Output = vim::Result<String>> + Send) -> Result<()> {
-    cx.proceed()?;
+    cx.check_cancelled()?;
     let task = start.await.with_context(|| format!("{doing} failed"))?;
     wait(cx, doing, &task).await
 }
 
 async fn wait(cx: &Cx, doing: &str, task: &str) -> Result<()> {
     let ended = async {
-        let mut pauses = Pauses::up_to(LONGEST_PAUSE);
+        let mut backoff = Backoff::up_to(LONGEST_PAUSE);
         loop {
             let info: Value = cx.vim().rest().get(RestPath::new("/api/cis/tasks").segment(task)).await?;
             if matches!(info["status"].as_str(), Some("SUCCEEDED" | "FAILED")) {
                 return Ok(info);
             }
-            pauses.wait().await;
+            backoff.wait().await;
         }
     };
     let info = cx.showing(doing, cx.until_interrupted(ended)).await;
@@ -84,8 +84,8 @@ impl Pending {
         prepare: impl Future<Output = Result<()>>,
         commit: impl Future<Output = vim::Result<T>>,
     ) -> Result<T> {
-        let prepared = cx.until_interrupted(prepare).await.and_then(|()| cx.proceed());
-        let _shield = cx.shield();
+        let prepared = cx.until_interrupted(prepare).await.and_then(|()| cx.check_cancelled());
+        let _deferral = cx.defer_cancellation();
         let outcome = match prepared {
             Ok(()) => commit.await.with_context(|| format!("{doing} failed")),
             Err(error) => Err(error),
@@ -99,7 +99,7 @@ impl Pending {
     /// Waits for the task that commits it. After Ctrl-C that task goes on, and still needs it.
     async fn follow(&self, cx: &Cx, doing: &str, task: &str) -> Result<()> {
         let outcome = wait(cx, doing, task).await;
-        if outcome.is_err() && cx.proceed().is_ok() {
+        if outcome.is_err() && cx.check_cancelled().is_ok() {
             self.discard(cx).await;
         }
         outcome
@@ -107,7 +107,7 @@ impl Pending {
 
     /// vCenter refuses this if the commit went through after all, so a failure is not worth telling.
     async fn discard(&self, cx: &Cx) {
-        let (_shield, rest) = (cx.shield(), cx.vim().rest());
+        let (_deferral, rest) = (cx.defer_cancellation(), cx.vim().rest());
         let _ = match self {
             Pending::Draft(draft) => rest.delete(draft.clone()).await,
             Pending::Transition(path) => {
@@ -123,14 +123,14 @@ async fn open_draft(cx: &Cx, drafts: RestPath, body: Value) -> Result<RestPath> 
     let (rest, user) = (cx.vim().rest(), account_name(&cx.vim().settings().user));
     let list = || rest.try_get::<Value>(drafts.clone());
     let before = list().await.context("cannot list the cluster's drafts")?.unwrap_or_default();
-    let look = async {
+    let confirm = async {
         let now = list().await?.unwrap_or_default();
         let is_ours =
             |draft: &Value| draft["owner"].as_str().is_some_and(|owner| account_name(owner) == user);
         let mut all = now.as_object().into_iter().flatten();
         Ok(all.find(|(id, draft)| before.get(id).is_none() && is_ours(draft)).map(|(id, _)| id.clone()))
     };
-    let id = send_checked(cx, || rest.post::<String>(drafts.clone(), &body), look)
+    let id = send_confirmed(cx, || rest.post::<String>(drafts.clone(), &body), confirm)
         .await
         .context("cannot open a draft; if the cluster has one already, commit or discard it in vCenter")?;
     Ok(drafts.segment(id))

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::{Pending, accept, as_task, cluster_path, open_draft, run, wait};
 use crate::cluster::configuration::{cluster_ref, no_such_cluster, text};
-use crate::inventory::paths;
+use crate::common::inventory::paths;
 use crate::prelude::*;
 
 const ID_PREFIX: &str = "config_profile_";
@@ -137,7 +137,7 @@ impl Resource for ConfigurationProfile {
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
         if !comparison.changes.is_empty() {
             report.warn(REMEDIATION);
-            report.unsettle("configuration");
+            report.unknown_output("configuration");
         }
     }
 
@@ -186,7 +186,7 @@ impl Resource for ConfigurationProfile {
         update.target.replace(cx, host).await
     }
 
-    async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
         cx.info("the cluster keeps its configuration profile, which vSphere cannot remove").await;
         Ok(())
     }

@@ -79,7 +79,7 @@ pub fn review(target: &[DiskGroup], live: &[DiskGroup], report: &mut Report) {
         ));
     }
     if target != live {
-        report.unsettle("vsanDiskGroups");
+        report.unknown_output("vsanDiskGroups");
     }
 }
 

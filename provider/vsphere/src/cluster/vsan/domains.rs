@@ -180,7 +180,7 @@ impl Topology {
             ));
         }
         if self != live {
-            report.unsettle("vsanFaultDomains");
+            report.unknown_output("vsanFaultDomains");
         }
     }
 

@@ -62,7 +62,7 @@ impl Vsan {
         self.vsan_disk_groups.as_deref().unwrap_or_default()
     }
 
-    pub fn upgrade_inputs(inputs: &mut serde_json::Value) {
+    pub fn normalize_inputs(inputs: &mut serde_json::Value) {
         domains::join_blocks(inputs);
     }
 

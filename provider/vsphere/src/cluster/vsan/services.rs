@@ -142,7 +142,7 @@ impl Services {
             );
         }
         if self.vsan_dit_encryption_enabled != live.vsan_dit_encryption_enabled {
-            report.unsettle("vsanDitRekeyInterval");
+            report.unknown_output("vsanDitRekeyInterval");
         }
     }
 

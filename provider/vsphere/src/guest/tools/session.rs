@@ -7,8 +7,8 @@ use guest::{Error, Input, Output, Platform, Result, Session, Stream, sh_quote};
 use tokio::time::Instant;
 
 use super::{Guest, failure, request};
-use crate::polling::Pauses;
 use crate::prelude::api;
+use framework::Backoff;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// Tools remembers an exit code for five minutes, so a longer outage has lost it.
@@ -115,10 +115,11 @@ impl ToolsSession {
         let pid = self.start(self.launcher_arguments(&folder)).await.map_err(failure)?;
         self.pid = Some(pid);
 
-        let (mut seen, mut pauses, mut last_contact) = ([0; 2], Pauses::up_to(LONGEST_PAUSE), Instant::now());
+        let (mut seen, mut backoff, mut last_contact) =
+            ([0; 2], Backoff::up_to(LONGEST_PAUSE), Instant::now());
         let mut exit_code = None;
         loop {
-            pauses.wait().await;
+            backoff.wait().await;
             let poll = async {
                 if exit_code.is_none() {
                     let Some(process) = self.process(pid, &folder).await? else { return Ok(None) };

@@ -1,5 +1,5 @@
-use crate::inventory::paths::FolderKind;
-use crate::inventory::search;
+use crate::common::inventory::paths::FolderKind;
+use crate::common::inventory::search;
 use crate::prelude::*;
 
 /// Finds a distributed switch by its name.

@@ -10,9 +10,9 @@ pub mod switch;
 mod traffic;
 mod vlan;
 
-use crate::connection::is_fault;
 use crate::network::owned;
 use crate::prelude::*;
+use crate::provider::is_fault;
 
 /// How often a change is built afresh when someone else changed the switch first.
 const ATTEMPTS: u32 = 5;

@@ -1,6 +1,6 @@
 use super::port_policy::{self, Edit, PortPolicy, Scope, setting_of};
-use crate::inventory::paths;
-use crate::labels::Labels;
+use crate::common::inventory::paths;
+use crate::common::labels::Labels;
 use crate::network::{text, without_inherited};
 use crate::prelude::*;
 
@@ -155,7 +155,7 @@ impl Resource for DistributedPortGroup {
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
         comparison.target.ports.review(&comparison.live.ports, report);
         if comparison.declared.number_of_ports.is_none() {
-            report.unsettle("numberOfPorts");
+            report.unknown_output("numberOfPorts");
         }
     }
 
@@ -274,7 +274,7 @@ impl Resource for DistributedPortGroup {
         target.labels.apply(cx, &group, &live.labels).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let group = MoRef::of::<api::DistributedVirtualPortgroup>(id);
         cx.require_empty(&group, &["vm"]).await?;
         cx.destroy(&group).await

@@ -167,12 +167,12 @@ impl<const INHERITS: bool> PortPolicy<INHERITS> {
     /// Settings that vSphere keeps as one change together.
     pub fn review(&self, live: &Self, report: &mut Report) {
         if self.uplinks() != live.uplinks() {
-            ["activeUplinks", "standbyUplinks"].into_iter().for_each(|output| report.unsettle(output));
+            ["activeUplinks", "standbyUplinks"].into_iter().for_each(|output| report.unknown_output(output));
         }
         if self.vlan != live.vlan {
             ["vlanId", "vlanRanges", "portPrivateSecondaryVlanId"]
                 .into_iter()
-                .for_each(|output| report.unsettle(output));
+                .for_each(|output| report.unknown_output(output));
         }
     }
 }

@@ -141,7 +141,7 @@ impl Resource for DistributedVirtualSwitchPvlanMapping {
         Ok(found.map(|mapping| Self { distributed_virtual_switch_id: uuid.to_owned(), mapping }))
     }
 
-    async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
         super::reconfigure(cx, &self.switch(cx).await?, |config| {
             let removal = Mapping::changes(&[], std::slice::from_ref(&self.mapping), config);
             Ok(api::VMwareDVSConfigSpec::new().with_pvlan_config_spec(removal))

@@ -3,12 +3,12 @@ use super::netflow::Netflow;
 use super::port_policy::{Edit, PortPolicy, Scope, setting_of};
 use super::pvlan::Mapping;
 use super::traffic::Traffic;
-use crate::connection::or_look;
-use crate::identity::{identify, warn_of_stand_in};
-use crate::inventory::paths::{self, FolderKind};
-use crate::labels::Labels;
+use crate::common::inventory::paths::{self, FolderKind};
+use crate::common::labels::Labels;
 use crate::network::{DISCOVERY_OPERATIONS, DISCOVERY_PROTOCOLS, addresses, owned, text};
 use crate::prelude::*;
+use crate::provider::confirm_if_reply_lost;
+use crate::provider::identity::{identify, warn_of_stand_in};
 
 /// A distributed switch, which spans hosts. One that has port groups is never deleted. Its port settings are
 /// those that its port groups inherit.
@@ -206,10 +206,10 @@ impl Resource for DistributedVirtualSwitch {
             }
         }
         if target.uplinks != live.uplinks {
-            ["activeUplinks", "standbyUplinks"].into_iter().for_each(|output| report.unsettle(output));
+            ["activeUplinks", "standbyUplinks"].into_iter().for_each(|output| report.unknown_output(output));
         }
         if target.ignore_other_pvlan_mappings != live.ignore_other_pvlan_mappings {
-            report.unsettle("pvlanMappings");
+            report.unknown_output("pvlanMappings");
         }
         target.ports.review(&live.ports, report);
         target.traffic.review(&live.traffic, report);
@@ -229,9 +229,11 @@ impl Resource for DistributedVirtualSwitch {
             .with_network_resource_control_version(&self.network_resource_control_version);
         let spec = api::DVSCreateSpec::new().with_config_spec(config);
         let spec = spec.with_product_info(self.version.as_deref().map(product));
-        let _shield = cx.shield();
+        let _deferral = cx.defer_cancellation();
         let created = cx.run("creating the switch", api::CreateDvsTask::new(&folder).with_spec(spec)).await;
-        let switch = or_look(created, async { Ok(cx.vim().find_child(&folder, &self.name).await?) }).await?;
+        let switch =
+            confirm_if_reply_lost(created, async { Ok(cx.vim().find_child(&folder, &self.name).await?) })
+                .await?;
         identify(cx, &switch.id, || super::uuid_of(cx, &switch)).await
     }
 
@@ -310,7 +312,7 @@ impl Resource for DistributedVirtualSwitch {
         update.target.labels.apply(cx, &switch, &update.live.labels).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let switch = require(cx, id).await?;
         let config = super::read_config(cx, &switch).await?;
         let groups = cx.vim().read_related::<api::Network>(&switch, "portgroup", &["name"]).await?;

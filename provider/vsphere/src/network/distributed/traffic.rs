@@ -115,7 +115,7 @@ impl Traffic {
     pub fn review(&self, live: &Traffic, report: &mut Report) {
         for ((_, count, target), (_, _, live)) in self.allocations().into_iter().zip(live.allocations()) {
             if target.level != live.level {
-                report.unsettle(count);
+                report.unknown_output(count);
             }
         }
     }

@@ -60,8 +60,8 @@ impl HostNetwork {
         method: M,
         outcome: impl Fn(&HostNetwork) -> Option<M::Output>,
     ) -> Result<M::Output> {
-        cx.proceed()?;
-        let _shield = cx.shield();
+        cx.check_cancelled()?;
+        let _deferral = cx.defer_cancellation();
         let error = match cx.vim().call(method).await {
             Ok(output) => return Ok(output),
             Err(error) => error,

@@ -4,8 +4,8 @@ use super::policy::{self, Policy};
 use super::{HostNetwork, split_id, whole_id};
 use crate::network::teaming::{self, Lists, Order};
 use crate::network::{owned, without_inherited};
-use crate::polling::poll;
 use crate::prelude::*;
+use crate::provider::polling::poll;
 
 const PREFIX: &str = "tf-HostPortGroup:";
 
@@ -130,7 +130,7 @@ impl Resource for HostPortGroup {
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
         comparison.target.policy.review(&comparison.live.policy, report);
         if comparison.target.nics() != comparison.live.nics() {
-            ["activeNics", "standbyNics"].into_iter().for_each(|output| report.unsettle(output));
+            ["activeNics", "standbyNics"].into_iter().for_each(|output| report.unknown_output(output));
         }
     }
 
@@ -198,8 +198,8 @@ impl Resource for HostPortGroup {
         (self.active_nics, self.standby_nics) = order.map(|order| (order.active, order.standby)).unzip();
     }
 
-    fn upgrade_outputs(outputs: &mut serde_json::Value, _: &serde_json::Value) {
-        policy::fill_in_inherited(outputs);
+    fn repair_state(state: &mut framework::StoredState) {
+        policy::fill_in_inherited(&mut state.outputs);
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
@@ -217,7 +217,7 @@ impl Resource for HostPortGroup {
         network.change(cx, "changing the port group", edit.with_portgrp(target.spec(policy)), |_| None).await
     }
 
-    async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
         let users: Vec<_> = self
             .ports
             .iter()

@@ -108,7 +108,7 @@ impl Resource for HostVirtualSwitch {
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
         comparison.target.policy.review(&comparison.live.policy, report);
         if comparison.declared.standby_nics.is_none() {
-            report.unsettle("standbyNics");
+            report.unknown_output("standbyNics");
         }
     }
 
@@ -169,7 +169,7 @@ impl Resource for HostVirtualSwitch {
         network.change(cx, "changing the switch", edit, |_| None).await
     }
 
-    async fn delete(&self, cx: &Cx, _: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
         let network = HostNetwork::of(cx, "hostSystemId", &self.host_system_id).await?;
         let specs = network.info.portgroup().filter_map(|group| group.spec());
         let groups = owned(

@@ -148,11 +148,11 @@ impl Resource for Vnic {
             report.refuse("ipv4", "would leave the adapter without an address; set dhcp, or ip and netmask");
         }
         if target.ip() != live.ip() {
-            ["ipv4", "ipv6"].into_iter().for_each(|output| report.unsettle(output));
+            ["ipv4", "ipv6"].into_iter().for_each(|output| report.unknown_output(output));
         }
         if target.connection() != live.connection() {
             let outputs = ["portgroup", "distributedSwitchPort", "distributedPortGroup"];
-            outputs.into_iter().for_each(|output| report.unsettle(output));
+            outputs.into_iter().for_each(|output| report.unknown_output(output));
         }
     }
 
@@ -273,7 +273,7 @@ impl Resource for Vnic {
         Ok(())
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let (network, (_, device)) = (HostNetwork::of(cx, "host", &self.host).await?, split_id(id)?);
         require_other_management(cx, &network, device).await?;
         let remove = api::RemoveVirtualNic::new(&network.system).with_device(device);

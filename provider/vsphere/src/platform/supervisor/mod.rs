@@ -64,8 +64,7 @@ pub struct Supervisor {
     /// Namespaces to make on it. Others are left alone, and one that is in use is not deleted.
     #[schemars(transform = keyed_by(&["name"]))]
     namespaces: Option<Vec<Entry>>,
-    #[serde(rename = "__starting")]
-    #[schemars(transform = optional_output())]
+    #[schemars(transform = private())]
     starting: Option<bool>,
     #[serde(skip)]
     other_search_domains: Vec<String>,
@@ -105,8 +104,11 @@ impl Resource for Supervisor {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/supervisor:Supervisor";
     const REPLACEMENT_WARNING: Option<&str> = Some(REPLACEMENT_WARNING);
+
     /// The new one would claim the old one's addresses.
-    const DELETES_FIRST: bool = true;
+    fn deletes_first(_: Option<&Self>, _: Option<&Self>) -> bool {
+        true
+    }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         cx.require_vcenter("a Supervisor").await?;
@@ -157,16 +159,15 @@ impl Resource for Supervisor {
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
         let id = update.id.clone();
-        // From here on the target lists only what exists, so that a failure claims nobody else's namespace.
-        let wanted = update.target.namespaces.take().unwrap_or_default();
-        update.target.namespaces = update.live.namespaces.clone();
+        let wanted = update.target.namespaces.clone().unwrap_or_default();
         if let Some(spec) = wire::update_spec(update) {
             Object::Cluster(&id).patch(cx, spec).await?;
         }
-        update.target.starting = Some(true);
+        update.progress.starting = Some(true);
         Object::Cluster(&id).wait_until_running(cx).await?;
         let names: Vec<String> = wanted.iter().map(|entry| entry.name.clone()).collect();
-        namespaces::apply(cx, &id, update.target.namespaces.get_or_insert_default(), wanted).await?;
+        // The progress lists only what exists, so that a failure claims nobody else's namespace.
+        namespaces::apply(cx, &id, update.progress.namespaces.get_or_insert_default(), wanted).await?;
         // An earlier run may have made one and stopped before it ran.
         if update.live.starting.is_some() {
             for name in &names {
@@ -176,7 +177,7 @@ impl Resource for Supervisor {
         Ok(())
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let own: Vec<&str> = self.namespace_names().collect();
         require_no_namespaces(cx, Object::Cluster(id), &own).await?;
         for name in own {

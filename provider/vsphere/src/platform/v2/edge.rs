@@ -5,7 +5,7 @@ use crate::network::addresses;
 use crate::platform::checks;
 use crate::prelude::*;
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Edge {
     /// A name for this load balancer.
@@ -25,7 +25,7 @@ pub struct Edge {
     nsx_advanced: Option<NsxAdvanced>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Haproxy {
     /// Where its Data Plane API listens.
@@ -38,7 +38,7 @@ struct Haproxy {
     ca_chain: String,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 struct Server {
     /// The address.
     #[schemars(transform = valid(addresses::ipv4))]
@@ -48,7 +48,7 @@ struct Server {
     port: i32,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Nsx {
     /// The id of the NSX edge cluster.
@@ -67,7 +67,7 @@ struct Nsx {
     default_ingress_tls_certificate: Option<String>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct NsxAdvanced {
     /// The controller's address.
@@ -86,7 +86,7 @@ struct NsxAdvanced {
     cloud_name: Option<String>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Foundation {
     /// Where and how its machines run.
@@ -97,7 +97,7 @@ struct Foundation {
     network_services: Option<NetworkServices>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct DeploymentTarget {
     /// The names of the zones that they run in.
@@ -113,7 +113,7 @@ struct DeploymentTarget {
     availability: Option<String>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 struct Interface {
     /// The traffic that it carries.
     #[schemars(transform = one_of(&["MANAGEMENT", "WORKLOAD", "FRONTEND"]))]
@@ -122,7 +122,7 @@ struct Interface {
     network: InterfaceNetwork,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct InterfaceNetwork {
     /// One of the Supervisor's own networks, or `DVPG` for the one in `dvpgNetwork`.
@@ -132,7 +132,7 @@ struct InterfaceNetwork {
     dvpg_network: Option<PortGroupNetwork>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct PortGroupNetwork {
     /// A name for this network.
@@ -146,7 +146,7 @@ struct PortGroupNetwork {
     ip_config: Option<IpConfig>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct IpConfig {
     /// The addresses that the machines may take.
@@ -156,7 +156,7 @@ struct IpConfig {
     gateway: String,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 struct NetworkServices {
     /// Name resolution.
     dns: Option<Dns>,
@@ -166,7 +166,7 @@ struct NetworkServices {
     syslog: Option<Syslog>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Syslog {
     /// The server, such as `tls://logs.example.com:6514`.

@@ -12,8 +12,8 @@ use vim::RestPath;
 use super::checks;
 use super::objects::{Object, SUPERVISORS, Status, unfinished, without_nulls};
 use super::supervisor_api::require_no_namespaces;
-use crate::connection::send_checked;
 use crate::prelude::*;
+use crate::provider::send_confirmed;
 use settings::{ControlPlane, Workloads};
 
 /// A Supervisor on one cluster or across zones. It is created once it runs, and is not deleted while it has
@@ -43,8 +43,7 @@ pub struct SupervisorV2 {
     /// The networks, storage and images of what runs on it. Required, except after an import.
     #[schemars(transform = kept())]
     workloads: Option<Workloads>,
-    #[serde(rename = "__starting")]
-    #[schemars(transform = optional_output())]
+    #[schemars(transform = private())]
     starting: Option<bool>,
 }
 
@@ -186,7 +185,7 @@ impl Resource for SupervisorV2 {
         })));
         self.starting = Some(true);
         let send = || cx.vim().rest().post(path.clone(), &spec);
-        send_checked(cx, send, named(cx, &self.name)).await.context("cannot enable the Supervisor")
+        send_confirmed(cx, send, named(cx, &self.name)).await.context("cannot enable the Supervisor")
     }
 
     async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
@@ -222,18 +221,16 @@ impl Resource for SupervisorV2 {
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
-        if !update.changes.is_empty()
-            && let Err(error) = Self::adjust(cx, update).await
-        {
-            // The next read takes the target's word for what vCenter does not report.
-            update.target.control_plane = update.live.control_plane.take();
-            update.target.workloads = update.live.workloads.take();
-            return Err(error);
+        if !update.changes.is_empty() {
+            Self::adjust(cx, update).await?;
+            // The next read goes by these for what vCenter does not report.
+            update.progress.control_plane = update.target.control_plane.clone();
+            update.progress.workloads = update.target.workloads.clone();
         }
         Object::Supervisor(&update.id).wait_until_running(cx).await
     }
 
-    async fn delete(&self, cx: &Cx, id: &str) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         require_no_namespaces(cx, Object::Supervisor(id), &[]).await?;
         let placements = topology(cx, id).await?;
         let cluster = any_cluster(&placements)

@@ -5,7 +5,7 @@ use crate::platform::checks;
 use crate::platform::supervisor_api::Cidr;
 use crate::prelude::*;
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ControlPlaneNetwork {
     /// A name for this network.
@@ -22,7 +22,7 @@ pub struct ControlPlaneNetwork {
     proxy: Option<Proxy>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 struct Backing {
     /// The id of one port group. Give this or `segments`.
     #[schemars(transform = valid(ids::network).conflicts_with(&["segments"]))]
@@ -32,7 +32,7 @@ struct Backing {
     segments: Option<Vec<String>>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Proxy {
     /// Whose settings count: vCenter's, those given here (`CLUSTER_CONFIGURED`), or none.
@@ -48,7 +48,7 @@ struct Proxy {
     tls_root_ca_bundle: Option<String>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkloadNetwork {
     /// A name for this network.
@@ -67,14 +67,14 @@ pub struct WorkloadNetwork {
     services: Option<Services>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 struct PortGroup {
     /// The id of the distributed port group.
     #[schemars(transform = valid(ids::distributed_port_group))]
     dvpg: String,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Nsx {
     /// The id of the distributed switch that NSX uses.
@@ -84,7 +84,7 @@ struct Nsx {
     namespace_subnet_prefix: Option<i32>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct NsxVpc {
     /// The path of the NSX project that holds the VPCs.
@@ -95,7 +95,7 @@ struct NsxVpc {
     default_private_cidrs: Vec<Cidr>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct IpManagement {
     /// Whether a DHCP server gives out the addresses.
@@ -107,7 +107,7 @@ struct IpManagement {
     ip_assignments: Option<Vec<IpAssignment>>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 struct IpAssignment {
     /// What uses the addresses.
     #[schemars(transform = one_of(&["POD", "NODE", "SERVICE"]))]
@@ -116,7 +116,7 @@ struct IpAssignment {
     ranges: Option<Vec<IpRange>>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct IpRange {
     /// The first address.
     #[schemars(transform = valid(addresses::ipv4))]
@@ -126,7 +126,7 @@ pub struct IpRange {
     count: i32,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 struct Services {
     /// Name resolution.
     dns: Option<Dns>,
@@ -134,7 +134,7 @@ struct Services {
     ntp: Option<Ntp>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Dns {
     /// The servers' addresses, in order of preference.
@@ -144,7 +144,7 @@ pub struct Dns {
     search_domains: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Ntp {
     /// The servers' names or addresses.
     servers: Vec<String>,

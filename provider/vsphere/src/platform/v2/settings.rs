@@ -6,7 +6,7 @@ use crate::platform::checks;
 use crate::platform::supervisor_api::SIZES;
 use crate::prelude::*;
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ControlPlane {
     /// Its management network.
@@ -22,7 +22,7 @@ pub struct ControlPlane {
     storage_policy: Option<String>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Workloads {
     /// The primary workload network.
@@ -37,20 +37,20 @@ pub struct Workloads {
     storage: Option<Storage>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 struct KubeApiServerOptions {
     /// Its TLS settings.
     security: Option<Security>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Security {
     /// The DNS names to put in its certificate.
     certificate_dns_names: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Images {
     /// The registry for container images whose names give none.
@@ -64,7 +64,7 @@ struct Images {
     content_libraries: Vec<ContentLibrary>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Registry {
     /// Its host name or address.
@@ -80,7 +80,7 @@ struct Registry {
     ca_chain: String,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct ContentLibrary {
     /// The library's id.
@@ -92,7 +92,7 @@ struct ContentLibrary {
     resource_naming_strategy: Option<String>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Storage {
     /// The id of the storage policy for pods' ephemeral disks.
@@ -105,7 +105,7 @@ struct Storage {
     cloud_native_file_volume: Option<FileVolumes>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct FileVolumes {
     /// The ids of the vSAN clusters that serve them.

@@ -1,33 +1,13 @@
-//! Guest customization: what a program can say, what vSphere would reject, and the request.
+//! Guest customization: what vSphere would reject, and the request.
 
-mod options;
 mod spec;
 mod validate;
 
-pub use self::options::Customization;
 pub use self::spec::static_addresses;
-use super::{VirtualMachine, listed, timing};
-use crate::connection::Deadline;
-use crate::customization::stored;
+use super::schema::*;
+use crate::common::customization::stored;
 use crate::prelude::*;
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Customize {
-    #[serde(flatten)]
-    pub options: Customization,
-    /// Minutes to wait for customization to end; below 1 does not wait.
-    #[schemars(transform = local().default(10))]
-    pub timeout: Option<i32>,
-}
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct StoredCustomization {
-    /// The specification's name, which is a `GuestOsCustomization`'s id.
-    pub id: String,
-    /// Minutes to wait for customization to end; below 1 does not wait.
-    #[schemars(transform = local().default(10))]
-    pub timeout: Option<i32>,
-}
+use crate::provider::Deadline;
 
 /// The customization that a VM's program asks for, if any.
 pub async fn spec_for(cx: &Cx, vm: &VirtualMachine) -> Result<Option<api::CustomizationSpec>> {

@@ -1,8 +1,8 @@
 //! A customization as vSphere takes it.
 
-use super::Customization;
-use crate::customization::{Adapter, Windows, gateways_of, given, listed, revealed};
+use crate::common::customization::{Adapter, Windows, gateways_of, given, listed, revealed};
 use crate::prelude::*;
+use crate::vm::schema::Customization;
 
 impl Customization {
     /// vSphere wants one entry for each of the VM's adapters, so those beyond the list get DHCP.
@@ -13,12 +13,9 @@ impl Customization {
                 .with_adapter(self.adapter(index, interfaces.get(index).unwrap_or(&dhcp)))
         });
         let mut servers = listed(&self.dns_server_lists).to_vec();
-        for server in interfaces
-            .iter()
-            .flat_map(|nic| listed(&nic.dns_server_lists))
-            .filter(|_| self.linux_options.is_some())
-        {
-            if !servers.contains(server) {
+        for server in interfaces.iter().flat_map(|nic| listed(&nic.dns_server_lists)) {
+            // Linux ignores an adapter's own DNS servers.
+            if self.linux_options.is_some() && !servers.contains(server) {
                 servers.push(server.clone());
             }
         }
@@ -41,7 +38,9 @@ impl Customization {
 
     fn adapter(&self, index: usize, nic: &Adapter) -> api::CustomizationIPSettings {
         let mut nic = nic.clone();
-        nic.ipv4_netmask = nic.ipv4_netmask.filter(|_| given(&nic.ipv4_address).is_some());
+        if given(&nic.ipv4_address).is_none() {
+            nic.ipv4_netmask = None;
+        }
         // Windows ignores the global DNS servers.
         if listed(&nic.dns_server_lists).is_empty() && self.linux_options.is_none() {
             nic.dns_server_lists.clone_from(&self.dns_server_lists);

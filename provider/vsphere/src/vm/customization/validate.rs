@@ -1,8 +1,8 @@
 //! What vSphere or the guest would reject in a clone's customization, found before anything is made.
 
-use super::Customization;
-use crate::customization::{checks, gateway_adapter, given, listed, revealed};
+use crate::common::customization::{checks, gateway_adapter, given, listed, revealed};
 use crate::prelude::*;
+use crate::vm::schema::Customization;
 
 impl Customization {
     /// `at` is the path of the block.
@@ -50,13 +50,10 @@ impl Customization {
             let Some(gateway) = given(gateway) else { continue };
             let addresses: Vec<&str> =
                 adapters.iter().filter_map(|adapter| adapter.families()[which].1).collect();
-            if addresses.is_empty() {
-                report.warn_if_known(
-                    format!("{at}.networkInterfaces"),
-                    format!(
-                        "{at}.{property} has no effect without a static address in {at}.networkInterfaces"
-                    ),
-                );
+            if addresses.is_empty() && !report.is_in_doubt(format!("{at}.networkInterfaces")) {
+                report.warn(format!(
+                    "{at}.{property} has no effect without a static address in {at}.networkInterfaces"
+                ));
             }
             let is_known = !addresses.iter().copied().chain([gateway]).any(framework::is_placeholder);
             if !addresses.is_empty() && is_known && gateway_adapter(adapters, gateway).is_none() {

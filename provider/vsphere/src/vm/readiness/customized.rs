@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use vim::Timestamp;
 
-use super::{Guest, Impatience, watch_guest, within};
+use super::{EarlyEnd, Guest, watch_guest, within};
 use crate::prelude::*;
-use crate::vm::facts::Stage;
-use crate::vm::power::Power;
-use crate::vm::{VirtualMachine, customization};
+use crate::vm::schema::*;
+use crate::vm::{customization, observe};
 
 const EVENTS: &[&str] = &[
     "CustomizationStartedEvent",
@@ -51,7 +50,7 @@ impl Observer {
     /// Returns whether the server has a status at all.
     fn see_guest(&mut self, vm: &api::VirtualMachine) -> bool {
         self.is_stopped = Power::of(vm).is_some_and(|power| power != Power::On);
-        self.tools_running |= crate::vm::power::tools_running(vm);
+        self.tools_running |= observe::tools_running(vm);
         let Some(info) = vm.guest().and_then(|guest| guest.customization_info()) else { return false };
         // A clone carries its source's last status.
         if info.end_time().or(info.start_time()).is_some_and(|time| time >= self.since) {
@@ -108,20 +107,20 @@ impl Observer {
 }
 
 /// Returns the watch if it has reported the end, so that the next stage can start from that report.
-pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<Option<Guest>> {
+pub async fn wait(cx: &Cx, vm: &VirtualMachine, facts: &mut Facts) -> Result<Option<Guest>> {
     let (deadline, log) = (customization::deadline(vm), guest_log(vm));
     let (name, moref) = (vm.name.clone(), vm.moref());
-    let Some(pending) = &mut vm.facts.customization else { return Ok(None) };
+    let Some(pending) = &mut facts.customization else { return Ok(None) };
     let Some(deadline) = deadline else {
         // Whoever repaired the guest may have given it other addresses.
-        vm.facts.awaits_static_addresses &= pending.failure.is_none();
-        vm.facts.customization = None;
+        facts.awaits_static_addresses &= pending.failure.is_none();
+        facts.customization = None;
         return Ok(None);
     };
     let mut guest = None;
     if pending.failure.is_none() {
         let since =
-            pending.since.parse().context("the stack's record of when customization was sent is damaged")?;
+            pending.since.parse().context("the stack's note of when customization was sent is damaged")?;
         let mut observer = Observer {
             vm: moref,
             since,
@@ -130,8 +129,8 @@ pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<Option<Guest>> {
             is_stopped: false,
         };
         let waited = within(cx, Stage::AwaitCustomization, deadline, observer.until_ended(cx)).await?;
-        let impatience = waited.map(|watch| guest = watch).err();
-        if let Some(Impatience::Deadline(_)) = impatience {
+        let early_end = waited.map(|watch| guest = watch).err();
+        if let Some(EarlyEnd::Deadline(_)) = early_end {
             cx.until_interrupted(observer.see_events(cx)).await?;
         }
         let last_seen = match observer.progress {
@@ -149,8 +148,8 @@ pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<Option<Guest>> {
                     .to_owned(),
             ),
         };
-        if let Some((impatience, last_seen)) = impatience.zip(last_seen) {
-            return Err(impatience.into_error(&name, Stage::AwaitCustomization, &last_seen));
+        if let Some((early_end, last_seen)) = early_end.zip(last_seen) {
+            return Err(early_end.into_error(&name, Stage::AwaitCustomization, &last_seen));
         }
     }
     if let Some(reason) = &pending.failure {
@@ -162,7 +161,7 @@ pub async fn wait(cx: &Cx, vm: &mut VirtualMachine) -> Result<Option<Guest>> {
             cx.urn(),
         );
     }
-    vm.facts.customization = None;
+    facts.customization = None;
     Ok(guest)
 }
 

@@ -1,39 +1,17 @@
 //! A VM cloned from a template or from another VM.
 
 use super::copy::DiskCopy;
+use super::templates::Templates;
+use crate::common::hardware::Hardware;
 use crate::prelude::*;
-use crate::vm::customization::{Customize, StoredCustomization};
-use crate::vm::devices::disks::{Disk, flat};
-use crate::vm::devices::{Hardware, boot_order, cdroms, disk_changes, nics};
-use crate::vm::placement::{self, Site};
-use crate::vm::readiness::addresses;
-use crate::vm::{VirtualMachine, given, host_choice, listed, observe, policies, timing};
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct CloneSource {
-    /// The UUID of the template or VM to copy, or the id of a content library item. A standalone host copies
-    /// the disks of a stopped VM.
-    #[schemars(transform = ignore_case().valid(ids::vm))]
-    pub template_uuid: String,
-    /// Shares the source's disks as of its current snapshot, instead of copying them. They cannot grow.
-    #[schemars(transform = default(false))]
-    pub linked_clone: Option<bool>,
-    /// Minutes to wait for the copy.
-    #[schemars(transform = local().default(30).min(10))]
-    pub timeout: Option<i32>,
-    /// Gives the guest its name and addresses. Needs vCenter, and VMware Tools in the source.
-    #[schemars(transform = conflicts_with(&["customizationSpec"]))]
-    pub customize: Option<Customize>,
-    /// Does so from a specification stored in vCenter.
-    pub customization_spec: Option<StoredCustomization>,
-    /// For a library's OVF, network ids by the names of its networks.
-    #[schemars(transform = valid(ids::network))]
-    pub ovf_network_map: Option<BTreeMap<String, String>>,
-    /// For a library's OVF, storage policy ids by the names of its storage groups.
-    #[schemars(transform = valid(ids::storage_policy))]
-    pub ovf_storage_map: Option<BTreeMap<String, String>>,
-}
+use crate::vm::execute::guest_data::configurable_property;
+use crate::vm::observe::addresses;
+use crate::vm::observe::disks::flat;
+use crate::vm::plan::review_first_update;
+use crate::vm::schema::disk_matcher::match_disks;
+use crate::vm::schema::*;
+use crate::vm::site::{self, Site};
+use crate::vm::{host_choice, observe, policies};
 
 /// A source that the program has been found to fit.
 pub struct Inspected {
@@ -62,11 +40,17 @@ impl CloneSource {
                 "clone.templateUuid: there is no template, VM or library item with the UUID {uuid}; use the id from getVirtualMachine"
             )
         };
-        let found = observe::fetch(cx, cx.provider().templates.find(cx, uuid).await?.with_context(missing)?)
-            .await?
-            .with_context(missing)?;
-        let source = observe::describe(cx, &found, None, None, &|_| false).await?;
-        vm.guest_data.require_fit(found.1.object.config().context(observe::UNREADABLE)?)?;
+        let found = observe::fetch(
+            cx,
+            cx.provider().cache::<Templates>().find(cx, uuid).await?.with_context(missing)?,
+        )
+        .await?
+        .with_context(missing)?;
+        let source = observe::describe(cx, &found, None, Some(vm), &|_| false).await?;
+        let config = found.1.object.config().context(observe::UNREADABLE)?;
+        for (id, _) in vm.guest_data.vapp_properties().into_iter().flatten() {
+            configurable_property(config, id, false)?;
+        }
 
         let mut report = Report::default();
         for (name, map) in
@@ -91,8 +75,7 @@ impl CloneSource {
             }
             _ => None,
         };
-        review_copy(vm, &source, snapshot.is_some(), &mut report);
-        review_inheritance(vm, &source, &mut report)?;
+        review_copy(vm, &source, snapshot.is_some(), &mut report)?;
         if let Some(customize) = &self.customize {
             let adapters = listed(if vm.devices.network_interfaces.is_some() {
                 &vm.devices.network_interfaces
@@ -108,7 +91,7 @@ impl CloneSource {
             )
             .await?;
         }
-        report.verdict()?;
+        report.fail_if_refused()?;
         if !cx.vim().is_vcenter().await? {
             DiskCopy::plan(cx, vm, &source).await?;
         }
@@ -128,7 +111,7 @@ impl CloneSource {
         let location = api::VirtualMachineRelocateSpec::new()
             .with_pool(&site.pool)
             .with_host(&site.host)
-            .with_profile(policies::change(&vm.storage_policy_id, &None))
+            .with_profile(given(&vm.storage_policy_id).map(policies::spec))
             .with_disk_move_type(snapshot.as_ref().map(|_| "createNewChildDiskBacking"));
         let spec = api::VirtualMachineCloneSpec::new()
             .with_template(false)
@@ -143,12 +126,13 @@ impl CloneSource {
                 let question = question
                     .with_folder(&site.folder)
                     .with_clone_spec(spec.clone().with_location(location.clone()));
-                Some(placement::recommended_datastore(cx, cluster, question).await?)
+                Some(site::recommended_datastore(cx, cluster, question).await?)
             }
             None => given(&vm.placement.datastore_id).map(MoRef::of::<api::Datastore>),
         };
-        let locators: Vec<_> = pairs(vm, &source)
-            .filter_map(|(_, disk, from)| locator(disk, from?, &source, home.as_ref(), snapshot.is_some()))
+        let locators: Vec<_> = copied_disks(vm, &source)
+            .into_iter()
+            .filter_map(|(_, disk, from)| locator(disk, from, &source, home.as_ref(), snapshot.is_some()))
             .collect();
         drop(source);
         let clone_to = |location| {
@@ -160,76 +144,31 @@ impl CloneSource {
     }
 }
 
-/// Each declared disk with its index, and the source's disk that it will be a copy of.
-pub fn pairs<'a>(
+/// Each declared disk that will be a copy of one of the source's, with its index and that disk.
+pub fn copied_disks<'a>(
     vm: &'a VirtualMachine,
     source: &'a VirtualMachine,
-) -> impl Iterator<Item = (usize, &'a Disk, Option<&'a Disk>)> {
-    let (declared, inherited) = (listed(&vm.devices.disks), listed(&source.devices.disks));
-    declared.iter().enumerate().map(move |(index, disk)| {
-        let is_free = |from: &&Disk| declared.iter().all(|other| other.label != from.label);
-        let by_address = || inherited.iter().filter(is_free).find(|from| from.address() == disk.address());
-        (index, disk, inherited.iter().find(|from| from.label == disk.label).or_else(by_address))
-    })
+) -> Vec<(usize, &'a Disk, &'a Disk)> {
+    let pairs = match_disks(listed(&vm.devices.disks), listed(&source.devices.disks), &[]);
+    let declared = pairs.iter().filter_map(|pair| Some((pair.wanted?, pair.present))).enumerate();
+    let copied = declared.filter_map(|(index, (disk, from))| Some((index, disk, from?)));
+    copied.filter(|(_, disk, _)| !disk.is_attached()).collect()
 }
 
 /// Reviews the first update as it will be once the copy exists.
-pub fn review_copy(vm: &VirtualMachine, source: &VirtualMachine, is_linked: bool, report: &mut Report) {
+pub fn review_copy(
+    vm: &VirtualMachine,
+    source: &VirtualMachine,
+    is_linked: bool,
+    report: &mut Report,
+) -> Result<()> {
     let mut copy = source.clone();
-    copy.facts.snapshots.clear();
-    copy.facts.delta_disks = listed(&source.devices.disks)
-        .iter()
-        .filter(|_| is_linked)
-        .filter_map(|disk| disk.uuid.clone())
-        .collect();
-    let mut target = copy.clone();
-    let (counts, declared) = (&mut target.devices.controllers, &vm.devices.controllers);
-    counts.scsi_controller_count = declared.scsi_controller_count.or(counts.scsi_controller_count);
-    counts.sata_controller_count = declared.sata_controller_count.or(counts.sata_controller_count);
-    counts.nvme_controller_count = declared.nvme_controller_count.or(counts.nvme_controller_count);
-    let disks = target.devices.disks.get_or_insert_default();
-    for (index, disk, from) in pairs(vm, source) {
-        let position = i32::try_from(index).ok();
-        if disk.is_attached() && from.is_some() {
-            report.refuse(
-                format!("disks[{index}].unitNumber"),
-                format_args!("is that of a disk of {}; attach this one at another unit", source.name),
-            );
-        }
-        match disks.iter_mut().find(|inherited| from.is_some_and(|from| from.key == inherited.key)) {
-            Some(inherited) => {
-                (inherited.position, inherited.size) = (position, disk.size.or(inherited.size));
-                inherited.unit_number = disk.unit_number.or(inherited.unit_number);
-                inherited.controller_type = disk.controller_type.or(inherited.controller_type);
-            }
-            None => disks.push(Disk { position, ..disk.clone() }),
-        }
-    }
-    disk_changes::review(&target, &copy, report);
-    if vm.settings.hardware_version.is_some()
-        && vm.settings.hardware_version < source.settings.hardware_version
-    {
-        let version = source.settings.hardware_version.unwrap_or_default();
-        report.refuse(
-            "hardwareVersion",
-            format_args!("cannot be below the source's {version}; set it to that or more"),
-        );
-    }
-}
-
-/// Refuses what is declared and does not fit what the copy inherits.
-fn review_inheritance(vm: &VirtualMachine, source: &VirtualMachine, report: &mut Report) -> Result<()> {
-    let mut settings = source.settings.overlaid_with(&vm.settings)?;
-    // `review_copy` refuses a lower one.
-    settings.hardware_version = settings.hardware_version.max(source.settings.hardware_version);
-    settings.refuse_impossible(&source.settings, report);
-    cdroms::review(listed(&vm.devices.cdroms), listed(&source.devices.cdroms), report);
-    let mut devices = vm.devices.clone();
-    devices.peripherals.refuse_impossible(&source.devices.peripherals, settings.firmware.as_deref(), report);
-    devices.disks.get_or_insert_default().extend_from_slice(listed(&source.devices.disks));
-    devices.network_interfaces = devices.network_interfaces.or(source.devices.network_interfaces.clone());
-    boot_order::refuse_unknown_devices(&devices, report);
-    Ok(())
+    let uuids: Vec<String> =
+        listed(&source.devices.disks).iter().filter_map(|disk| disk.uuid.clone()).collect();
+    copy.facts.delta_disks = if is_linked { uuids.clone() } else { Vec::new() };
+    (copy.facts.owned_disks, copy.facts.snapshots) = (uuids, Vec::new());
+    copy.devices.disks.iter_mut().flatten().for_each(|disk| disk.path = None);
+    review_first_update(vm, copy, report)
 }
 
 fn refuse_surplus_addresses(customize: &Customize, adapters: usize, report: &mut Report) {
@@ -281,28 +220,24 @@ fn locator(
     home: Option<&MoRef>,
     is_linked: bool,
 ) -> Option<api::VirtualMachineRelocateSpecDiskLocator> {
-    let eager = disk.eagerly_scrub.or(from.eagerly_scrub.filter(|_| disk.thin_provisioned != Some(true)))
-        == Some(true);
+    let eager =
+        disk.eagerly_scrub.unwrap_or(from.eagerly_scrub == Some(true) && disk.thin_provisioned != Some(true));
     let thin = !eager && disk.thin_provisioned.or(from.thin_provisioned) == Some(true);
     let converts = !is_linked && (Some(thin), Some(eager)) != (from.thin_provisioned, from.eagerly_scrub);
-    let policy = policies::change(&disk.storage_policy_id, &None);
+    let policy = given(&disk.storage_policy_id).map(policies::spec);
     if !converts && disk.datastore_id.is_none() && policy.is_none() {
         return None;
     }
     let by_id = |id: &Option<String>| given(id).map(MoRef::of::<api::Datastore>);
     let datastore = by_id(&disk.datastore_id).or(home.cloned()).or(by_id(&from.datastore_id))?;
-    let backing = source
-        .config
-        .as_deref()
-        .and_then(|config| flat(Hardware(config).by_key(from.key)?))
-        .filter(|_| converts)
-        .map(|old| {
-            let backing = api::VirtualDiskFlatVer2BackingInfo::new()
-                .with_file_name("")
-                .with_datastore(&datastore)
-                .with_disk_mode(old.disk_mode());
-            backing.with_thin_provisioned(thin).with_eagerly_scrub(eager)
-        });
+    let old = source.config.as_deref().and_then(|config| flat(Hardware(config).by_key(from.key)?));
+    let backing = if converts { old } else { None }.map(|old| {
+        let backing = api::VirtualDiskFlatVer2BackingInfo::new()
+            .with_file_name("")
+            .with_datastore(&datastore)
+            .with_disk_mode(old.disk_mode());
+        backing.with_thin_provisioned(thin).with_eagerly_scrub(eager)
+    });
     let locator =
         api::VirtualMachineRelocateSpecDiskLocator::new().with_disk_id(from.key).with_datastore(datastore);
     Some(

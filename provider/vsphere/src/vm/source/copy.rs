@@ -1,15 +1,15 @@
 //! A clone on a standalone host, which cannot clone: a new VM around copies of the source's disks.
 
-use super::clone::pairs;
-use crate::connection::is_fault;
-use crate::disks::vmdk;
-use crate::images::datastore_file::DatastoreFile;
+use super::clone::copied_disks;
+use crate::common::datastore_file::DatastoreFile;
+use crate::common::hardware::Hardware;
+use crate::common::vmdk;
 use crate::prelude::*;
-use crate::vm::devices::disks::{self, Disk};
-use crate::vm::devices::{Hardware, change};
-use crate::vm::placement::Site;
-use crate::vm::power::Power;
-use crate::vm::{VirtualMachine, given, observe};
+use crate::provider::is_fault;
+use crate::vm::execute::edits::change;
+use crate::vm::observe::{self, disks};
+use crate::vm::schema::*;
+use crate::vm::site::Site;
 
 /// Settings that describe the source's identity or its last run, or that the host derives.
 const NOT_INHERITED: &[&str] = &[
@@ -60,13 +60,13 @@ impl<'a> DiskCopy<'a> {
         let home = given(&vm.placement.datastore_id).or(given(&source.placement.datastore_id));
         let home = MoRef::of::<api::Datastore>(home.context("datastoreId is required; use getDatastore")?);
         let folder = DatastoreFile::on(cx, &home, &stem).await.context("datastoreId")?;
-        let declared = pairs(vm, source).filter_map(|(_, disk, from)| Some((from?.key, disk))).collect();
+        let declared = copied_disks(vm, source).into_iter().map(|(_, disk, from)| (from.key, disk)).collect();
         Ok(DiskCopy { source: config, folder, stem, declared })
     }
 
     pub async fn run(self, cx: &Cx, name: &str, site: &Site) -> Result<MoRef> {
-        cx.proceed()?;
-        let _shield = cx.shield();
+        cx.check_cancelled()?;
+        let _deferral = cx.defer_cancellation();
         // Having made the folder is what allows deleting it after a failure.
         match cx.vim().call(self.folder.make_directory(cx).await?).await {
             Err(error) if error.is_fault::<api::FileAlreadyExists>() => {
@@ -104,8 +104,8 @@ impl<'a> DiskCopy<'a> {
                     .with_mac_address(None::<&str>)
                     .with_external_id(None::<&str>)
                     .into()
-            } else if let Some(controller) =
-                original.downcast::<api::VirtualController>().filter(|_| is_copied(original))
+            } else if let Some(controller) = original.downcast::<api::VirtualController>()
+                && is_copied(original)
             {
                 controller.clone().with_device(Vec::<i32>::new()).into()
             } else if is_copied(original) {

@@ -1,13 +1,15 @@
 //! A VM from an OVF or OVA image.
 
 use super::clone::review_copy;
+use crate::common::hardware::Hardware;
 use crate::images::import_spec::{CheckedImage, Destination, OvfSource};
 use crate::images::{lease, transfer};
 use crate::prelude::*;
-use crate::vm::devices::controllers::Controllers;
-use crate::vm::devices::{Hardware, Reading, disks};
-use crate::vm::placement::Site;
-use crate::vm::{VirtualMachine, given, host_choice, listed};
+use crate::vm::host_choice;
+use crate::vm::observe::devices::Context;
+use crate::vm::observe::disks;
+use crate::vm::schema::*;
+use crate::vm::site::Site;
 
 pub fn review(vm: &VirtualMachine, report: &mut Report) {
     vm.origin.ovf_deploy.iter().for_each(|source| source.validate("ovfDeploy.", report));
@@ -32,7 +34,7 @@ impl<'a> Import<'a> {
     pub async fn plan(cx: &Cx, vm: &VirtualMachine, source: &'a OvfSource, site: &Site) -> Result<Self> {
         let mut report = Report::default();
         review(vm, &mut report);
-        report.verdict()?;
+        report.fail_if_refused()?;
         let image = source.check(cx).await.context("ovfDeploy")?;
         let values = vm.guest_data.vapp_properties().cloned().unwrap_or_default();
         for (name, value) in &values {
@@ -58,9 +60,9 @@ impl<'a> Import<'a> {
             provisioning,
         };
         let (mut spec, files) = image.import_spec(cx, &to, adapter_networks(vm, &image)?, &values).await?;
-        let imported = described(&spec);
-        review_copy(vm, &imported, false, &mut report);
-        report.verdict()?;
+        let imported = described(&spec, vm);
+        review_copy(vm, &imported, false, &mut report)?;
+        report.fail_if_refused()?;
         super::require_disks_at_home(cx, vm, &imported).await?;
         if source.allows_hidden() {
             unhide_properties(&mut spec);
@@ -74,27 +76,27 @@ impl<'a> Import<'a> {
         let files: Vec<_> = self.files.iter().filter(|item| item.path().is_some()).zip(contents).collect();
         let request = api::ImportVApp::new(&site.pool)
             .with_spec(api::VirtualMachineImportSpec::new().with_config_spec(self.spec))
-            .with_folder(Some(&site.folder).filter(|_| !site.is_in_vapp()))
+            .with_folder((!site.is_in_vapp()).then_some(&site.folder))
             .with_host(self.host.as_ref());
         lease::import(cx, self.host.as_ref().unwrap_or(&site.pool), request, &files).await
     }
 }
 
 /// As much of the imported VM as it takes to judge the program's disks and hardware version.
-fn described(spec: &api::VirtualMachineConfigSpec) -> VirtualMachine {
+fn described(spec: &api::VirtualMachineConfigSpec, program: &VirtualMachine) -> VirtualMachine {
     let devices = spec.device_change().filter_map(|change| change.device().cloned());
     let config =
         api::VirtualMachineConfigInfo::new().with_hardware(api::VirtualHardware::new().with_device(devices));
-    let reading = Reading {
+    let context = Context {
         hardware: Hardware(&config),
         known: None,
-        declared: None,
+        declared: Some(&program.devices),
         is_running: false,
         wants_video_card: false,
     };
     let mut vm = VirtualMachine { name: "the image".to_owned(), ..VirtualMachine::default() };
     (vm.devices.disks, vm.devices.controllers) =
-        (Some(disks::read(reading.hardware, reading.known)), Controllers::read(&reading));
+        (Some(disks::read(context.hardware, context.known)), Controllers::read(&context));
     vm.settings.hardware_version =
         spec.version().and_then(|version| version.strip_prefix("vmx-")?.parse().ok());
     vm

@@ -3,13 +3,11 @@
 use serde_json::{Value, json};
 use vim::RestPath;
 
-use super::CloneSource;
+use super::templates::Templates;
 use crate::library::{self, OVF_ITEMS, member};
 use crate::prelude::*;
-use crate::vm::placement::Site;
-use crate::vm::{VirtualMachine, given, listed};
-
-type Texts = BTreeMap<String, String>;
+use crate::vm::schema::*;
+use crate::vm::site::Site;
 
 pub struct Deployment {
     path: RestPath,
@@ -25,7 +23,7 @@ impl Deployment {
         site: &Site,
     ) -> Result<Option<Self>> {
         let id = &source.template_uuid;
-        if !cx.vim().is_vcenter().await? || cx.provider().templates.find(cx, id).await?.is_some() {
+        if !cx.vim().is_vcenter().await? || cx.provider().cache::<Templates>().find(cx, id).await?.is_some() {
             return Ok(None);
         }
         let unreadable =
@@ -38,7 +36,7 @@ impl Deployment {
             "clone.linkedClone: a library item cannot be linked to; remove it"
         );
         let adapters = listed(&vm.devices.network_interfaces).iter();
-        let mut networks: Texts = adapters
+        let mut networks: Strings = adapters
             .filter_map(|nic| Some((given(&nic.ovf_mapping)?.to_owned(), nic.network_id.clone())))
             .collect();
         networks.extend(source.ovf_network_map.clone().unwrap_or_default());
@@ -73,11 +71,11 @@ impl Deployment {
         vm: &VirtualMachine,
         site: &Site,
         datastore: Option<String>,
-        networks: &Texts,
-        policies: &Texts,
+        networks: &Strings,
+        policies: &Strings,
     ) -> Result<Self> {
         let host = site.host.as_ref().map(|host| &host.id);
-        let folder = Some(&site.folder.id).filter(|_| !site.is_in_vapp());
+        let folder = (!site.is_in_vapp()).then_some(&site.folder.id);
         let target = json!({"resource_pool_id": site.pool.id, "host_id": host, "folder_id": folder});
         if !networks.is_empty() || !policies.is_empty() {
             let filter = member(OVF_ITEMS, id).query("~action", "filter").read_only();
@@ -122,12 +120,12 @@ impl Deployment {
 
     pub async fn run(self, cx: &Cx) -> Result<MoRef> {
         const DOING: &str = "deploying the library item";
-        cx.proceed()?;
-        let _shield = cx.shield();
+        cx.check_cancelled()?;
+        let _deferral = cx.defer_cancellation();
         let sent = cx.showing(DOING, cx.vim().rest().post::<Value>(self.path.slow(), &self.request)).await;
         let result = sent.with_context(|| format!("{DOING} failed"))?;
         let id =
-            result.as_str().or(result["resource_id"]["id"].as_str().filter(|_| result["succeeded"] == true));
+            if result["succeeded"] == true { result["resource_id"]["id"].as_str() } else { result.as_str() };
         let id = id.with_context(|| format!("{DOING} failed: {}", library::messages(&result["error"])))?;
         ensure!(
             result["resource_id"]["type"] != "VirtualApp",
@@ -137,7 +135,7 @@ impl Deployment {
     }
 }
 
-fn require_listed(wanted: &Texts, listed: &Value, what: &str) -> Result<()> {
+fn require_listed(wanted: &Strings, listed: &Value, what: &str) -> Result<()> {
     let names: Vec<&str> = listed.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
     match wanted.keys().find(|name| !names.contains(&name.as_str())) {
         Some(name) => bail!("the library item has no {what} {name:?}; it has: {names:?}"),

@@ -8,43 +8,25 @@ mod names;
 mod scratch;
 mod templates;
 
-pub use self::clone::CloneSource;
 use self::image::Import;
 use self::library_item::Deployment;
-pub use self::templates::Templates;
-use super::facts::Stage;
-use super::listed;
-use super::placement::{self, Placement, Site};
-use super::settings::Settings;
-use super::{VirtualMachine, given};
-use crate::connection::is_fault;
-use crate::images::import_spec::OvfSource;
+use super::observe::FirstReadings;
+use super::site::{self, Site};
 use crate::prelude::*;
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Origin {
-    /// Makes the VM a copy of a template or of another VM. An imported VM adopts this block as it is.
-    #[schemars(transform = replace().write_only())]
-    pub clone: Option<CloneSource>,
-    /// Makes the VM from an OVF or OVA image. An imported VM adopts this block as it is.
-    #[schemars(transform = replace().write_only().conflicts_with(&["clone"]))]
-    pub ovf_deploy: Option<OvfSource>,
-    /// Any text; changing it replaces the VM.
-    #[schemars(transform = replace().write_only())]
-    pub replace_trigger: Option<String>,
-}
-
-impl Origin {
-    pub fn has_source(&self) -> bool {
-        self.clone.is_some() || self.ovf_deploy.is_some()
-    }
-}
+use crate::provider::is_fault;
+use crate::vm::schema::*;
 
 /// The offline checks for a new VM. An existing one's program may hold whatever the bridged provider let through.
 pub fn review(vm: &VirtualMachine, report: &mut Report) {
-    vm.settings.refuse_impossible(&Settings::default(), report);
-    vm.devices.peripherals.refuse_impossible(&Default::default(), vm.settings.firmware.as_deref(), report);
+    if vm.origin.has_source() {
+        // The rest is judged once the source has been read.
+        vm.settings.refuse_impossible(&Settings::default(), true, report);
+        vm.devices.peripherals.refuse_impossible(
+            &Peripherals::default(),
+            vm.settings.firmware.as_deref(),
+            report,
+        );
+    }
     match &vm.origin.clone {
         Some(source) => source.review(vm, report),
         None if vm.origin.ovf_deploy.is_some() => image::review(vm, report),
@@ -81,7 +63,10 @@ async fn require_support(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
     vm.labels.require_support(cx).await?;
     let (clone, place) = (vm.origin.clone.as_ref(), &vm.placement);
     let features = [
-        ("folder", !crate::inventory::paths::normalize(given(&place.folder).unwrap_or_default()).is_empty()),
+        (
+            "folder",
+            !crate::common::inventory::paths::normalize(given(&place.folder).unwrap_or_default()).is_empty(),
+        ),
         ("datastoreClusterId", given(&place.datastore_cluster_id).is_some()),
         ("clone.customize", clone.is_some_and(|clone| clone.customize.is_some())),
         ("clone.customizationSpec", clone.is_some_and(|clone| clone.customization_spec.is_some())),
@@ -115,8 +100,8 @@ pub async fn create(cx: &Cx, vm: &mut VirtualMachine) -> Result<String> {
     (vm.moid, vm.facts.stage) = (Some(moref.id.clone()), Some(Stage::Configure));
     // Should the UUID stay out of reach, state still gets an id that finds the VM.
     cx.created(&moref.id);
-    let _shield = cx.shield();
-    cx.provider().first_readings.identify(cx, moref).await
+    let _deferral = cx.defer_cancellation();
+    cx.provider().cache::<FirstReadings>().identify(cx, moref).await
 }
 
 async fn name_conflict(cx: &Cx, name: &str, site: &Site) -> Result<anyhow::Error> {
@@ -154,7 +139,7 @@ async fn home(cx: &Cx, vm: &VirtualMachine, site: &Site) -> Result<Option<MoRef>
         return Ok(given(&vm.placement.datastore_id).map(MoRef::of::<api::Datastore>));
     };
     let spec = api::VirtualMachineConfigSpec::new().with_name(vim::escape_name(&vm.name));
-    placement::recommended_datastore(cx, cluster, scratch::placement_question(vm, site, cluster, &spec))
+    site::recommended_datastore(cx, cluster, scratch::placement_question(vm, site, cluster, &spec))
         .await
         .map(Some)
 }
@@ -171,8 +156,8 @@ fn declared_provisioning(vm: &VirtualMachine) -> Option<&'static str> {
 /// An image's or a copy's disks start out beside the VM, and only vCenter can move them.
 async fn require_disks_at_home(cx: &Cx, vm: &VirtualMachine, source: &VirtualMachine) -> Result<()> {
     let home = given(&vm.placement.datastore_id).or(given(&source.placement.datastore_id));
-    for (index, disk, from) in clone::pairs(vm, source) {
-        if from.is_some() && given(&disk.datastore_id).is_some_and(|id| Some(id) != home) {
+    for (index, disk, _) in clone::copied_disks(vm, source) {
+        if given(&disk.datastore_id).is_some_and(|id| Some(id) != home) {
             cx.require_vcenter(&format!("disks[{index}].datastoreId, for a disk of the source,")).await?;
         }
     }

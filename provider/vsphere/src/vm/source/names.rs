@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::prelude::*;
-use crate::vm::placement::Site;
+use crate::vm::site::Site;
 
 /// Fails if the name is taken. Others who want it wait until the guard is dropped, and then find the VM.
 pub async fn reserve(cx: &Cx, name: &str, site: &Site) -> Result<OwnedMutexGuard<()>> {

@@ -1,10 +1,12 @@
 //! A VM built from nothing.
 
 use crate::prelude::*;
-use crate::vm::devices::disks::KIB_PER_GIB;
-use crate::vm::devices::{boot_order, change, disk_changes, nics};
-use crate::vm::placement::{self, Site};
-use crate::vm::{VirtualMachine, given, listed, policies};
+use crate::vm::execute::edits::change;
+use crate::vm::plan::review_first_update;
+use crate::vm::policies;
+use crate::vm::schema::disks::KIB_PER_GIB;
+use crate::vm::schema::*;
+use crate::vm::site::{self, Site};
 
 pub fn review(vm: &VirtualMachine, report: &mut Report) {
     if vm.placement.datastore_id.is_none() && vm.placement.datastore_cluster_id.is_none() {
@@ -20,16 +22,10 @@ pub fn review(vm: &VirtualMachine, report: &mut Report) {
         );
     }
     nics::refuse_mappings(listed(&vm.devices.network_interfaces), report);
-    let mut numbered = vm.clone();
-    numbered
-        .devices
-        .disks
-        .iter_mut()
-        .flatten()
-        .zip(0..)
-        .for_each(|(disk, index)| disk.position = Some(index));
-    disk_changes::review(&numbered, &VirtualMachine::default(), report);
-    boot_order::refuse_unknown_devices(&vm.devices, report);
+    let devices =
+        Devices { network_interfaces: Some(Vec::new()), cdroms: Some(Vec::new()), ..Devices::default() };
+    // It cannot be decoded while a required value is unknown, and `up` reviews again.
+    let _ = review_first_update(vm, VirtualMachine { devices, ..VirtualMachine::default() }, report);
 }
 
 pub async fn create(cx: &Cx, vm: &VirtualMachine, site: &Site) -> Result<MoRef> {
@@ -41,16 +37,14 @@ pub async fn create(cx: &Cx, vm: &VirtualMachine, site: &Site) -> Result<MoRef> 
         .with_firmware(&vm.settings.firmware)
         .with_num_cpus(vm.settings.num_cpus)
         .with_memory_mb(vm.settings.memory)
-        .with_vm_profile(policies::change(&vm.storage_policy_id, &None));
+        .with_vm_profile(given(&vm.storage_policy_id).map(policies::spec));
     let datastore = match given(&vm.placement.datastore_cluster_id) {
         Some(cluster) => {
-            placement::recommended_datastore(cx, cluster, placement_question(vm, site, cluster, &spec))
-                .await?
-                .id
+            site::recommended_datastore(cx, cluster, placement_question(vm, site, cluster, &spec)).await?.id
         }
         None => vm.placement.datastore_id.clone().unwrap_or_default(),
     };
-    let datastore = placement::datastore_name(cx, "datastoreId", &datastore).await?;
+    let datastore = site::datastore_name(cx, "datastoreId", &datastore).await?;
     let home = match given(&vm.placement.datastore_path).map(|path| path.trim_matches('/')) {
         Some(directory) => format!("[{datastore}] {directory}/{name}/{name}.vmx"),
         None => format!("[{datastore}]"),

@@ -1,0 +1,99 @@
+//! Which entry of one list is which entry of another.
+
+use serde_json::Value;
+
+use crate::path::{Path, Step};
+use crate::schema::shape::Shape;
+use crate::value::{entries, field, put};
+
+/// A list entry that has a private field of this name gets its index in the program's list there.
+const POSITION: &str = "position";
+
+/// For each declared entry (the first list), the index of the same thing among the known ones (the second).
+pub type Matcher = fn(&[Value], &[Value]) -> Vec<Option<usize>>;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Pairing {
+    #[default]
+    ByPosition,
+    ByValue,
+    ByKey(&'static [&'static str]),
+    ByMatcher(Matcher),
+}
+
+/// For each entry of `wanted`, the index of its counterpart in `known`. Each test pairs what the tests before
+/// it left over, and no known entry is given out twice.
+pub fn pair_in_passes<W, K>(
+    wanted: &[W],
+    known: &[K],
+    tests: &[impl Fn(&W, &K) -> bool],
+) -> Vec<Option<usize>> {
+    let (mut pairs, mut taken) = (vec![None; wanted.len()], vec![false; known.len()]);
+    for is_same in tests {
+        for (entry, pair) in wanted.iter().zip(&mut pairs).filter(|(_, pair)| pair.is_none()) {
+            *pair = (0..known.len()).find(|at| !taken[*at] && is_same(entry, &known[*at]));
+            if let Some(at) = *pair {
+                taken[at] = true;
+            }
+        }
+    }
+    pairs
+}
+
+/// For each declared entry, the index of its counterpart, by the rule of `list`.
+pub(crate) fn pair(list: &Shape, declared: &[Value], known: &[Value]) -> Vec<Option<usize>> {
+    let Some(item) = list.item() else { return vec![None; declared.len()] };
+    match list.rules.pairing {
+        Pairing::ByPosition => (0..declared.len()).map(|at| (at < known.len()).then_some(at)).collect(),
+        Pairing::ByValue => {
+            pair_in_passes(declared, known, &[|a: &Value, b: &Value| item.is_met(a, Some(b))])
+        }
+        Pairing::ByKey(keys) => {
+            let same_keys = |a: &Value, b: &Value| keys.iter().all(|key| same_field(item, key, a, b));
+            pair_in_passes(declared, known, &[same_keys])
+        }
+        Pairing::ByMatcher(matcher) => matcher(declared, known),
+    }
+}
+
+fn same_field(block: &Shape, name: &str, a: &Value, b: &Value) -> bool {
+    block.member(name).is_some_and(|shape| {
+        match [a, b].map(|entry| field(Some(entry), name).or(shape.default())) {
+            [Some(a), b] => shape.is_met(a, b),
+            [None, b] => b.is_none_or(|b| shape.is_met(b, None)),
+        }
+    })
+}
+
+/// Notes on a known entry which entry of the program it belongs to.
+pub(crate) fn set_position(item: &Shape, entry: &mut Value, index: usize) {
+    if item.member(POSITION).is_some_and(|member| member.rules.private) {
+        put(entry, POSITION, Some(index.into()));
+    }
+}
+
+/// The observed value for a path whose list indexes are the program's. The outer `None` means that the
+/// program has no such entry, so that the path leads nowhere.
+pub(crate) fn observed_at<'a>(
+    mut shape: &Shape,
+    declared: &Value,
+    observed: &'a Value,
+    path: &Path,
+) -> Option<Option<&'a Value>> {
+    let (mut declared, mut observed) = (Some(declared), Some(observed));
+    for step in path.steps() {
+        match step {
+            Step::Key(key) => {
+                (shape, declared, observed) =
+                    (shape.member(key)?, field(declared, key), field(observed, key));
+            }
+            Step::Index(index) => {
+                let at = *pair(shape, entries(declared), entries(observed)).get(*index)?;
+                (shape, declared) = (shape.item()?, entries(declared).get(*index));
+                observed = at.and_then(|at| entries(observed).get(at));
+            }
+            Step::Any => return None,
+        }
+    }
+    Some(observed)
+}

@@ -1,0 +1,65 @@
+//! The inputs that a preview does not know yet.
+
+use serde_json::Value;
+
+use crate::path::Path;
+use crate::schema::shape::{Kind, Shape};
+use crate::value::{empty, entries, is_unknown, members};
+
+/// Where a program has values that are not known until `up`. It is empty outside a preview.
+///
+/// In a resource's struct an unknown string holds a placeholder, so that checks see that it is set. An
+/// unknown of any other type is left out, and only this tells it from an absent one.
+#[derive(Clone, Default)]
+pub struct Unknowns {
+    placeholders: Vec<Path>,
+    left_out: Vec<Path>,
+}
+
+impl Unknowns {
+    /// Makes `value` fit for decoding into its struct, and says where it held unknowns.
+    pub(crate) fn extract(shape: &Shape, value: &Value) -> (Value, Unknowns) {
+        let mut unknowns = Unknowns::default();
+        let known = unknowns.visit(shape, &Path::default(), value).unwrap_or_else(empty);
+        (known, unknowns)
+    }
+
+    /// Whether the value at `pattern`, such as `disks[*].label`, is unknown or lies in something that is.
+    pub fn include(&self, pattern: &str) -> bool {
+        let pattern = Path::parse(pattern);
+        let mut paths = self.placeholders.iter().chain(&self.left_out);
+        paths.any(|path| pattern.prefix(path.steps().len()).matches(path))
+    }
+
+    /// Whether what a check says about `path` could be an artefact of something unknown.
+    pub(crate) fn cast_doubt_on(&self, path: &Path) -> bool {
+        self.placeholders.iter().any(|unknown| unknown.covers(path))
+            || self.left_out.iter().any(|unknown| unknown.parent().covers(path) || path.covers(unknown))
+    }
+
+    fn visit(&mut self, shape: &Shape, path: &Path, value: &Value) -> Option<Value> {
+        if is_unknown(value) {
+            if matches!(shape.kind, Kind::String) && shape.rules.choices.is_empty() {
+                self.placeholders.push(path.clone());
+                return Some(value.clone());
+            }
+            self.left_out.push(path.clone());
+            // Without a required list the resource could not be decoded, and so would give no warning.
+            let item = shape.item()?;
+            return shape.required.then(|| self.visit(item, &path.index(0), value).into_iter().collect());
+        }
+        Some(match &shape.kind {
+            Kind::List(item) => {
+                let items = entries(Some(value)).iter().enumerate();
+                items.filter_map(|(index, entry)| self.visit(item, &path.index(index), entry)).collect()
+            }
+            Kind::Block(_) | Kind::Map(_) => {
+                let visit_member = |(key, value): (&String, &Value)| {
+                    Some((key.clone(), self.visit(shape.member(key)?, &path.key(key), value)?))
+                };
+                Value::Object(members(Some(value)).filter_map(visit_member).collect())
+            }
+            _ => value.clone(),
+        })
+    }
+}

@@ -1,0 +1,223 @@
+//! The calls about resources and functions: from the wire to the lifecycle and back.
+
+use std::sync::Arc;
+
+use prost_types::Struct;
+use serde_json::Value;
+use tonic::Status;
+
+use super::replies::{self, failure, outputs_or_partial_failure};
+use super::server::{Configured, Server};
+use crate::context::{Context, Operation, locked, logical_name, type_token};
+use crate::diff::check::check;
+use crate::lifecycle::{Lifecycle, Naming};
+use crate::path::Path;
+use crate::proto::*;
+use crate::protocol::wire::{decode, encode};
+use crate::report::Report;
+use crate::resource::Provider;
+use crate::schema::shape::Shape;
+use crate::state::inputs::{Side, tidy, with_defaults};
+use crate::state::outputs::publish;
+use crate::state::secrets::Secrets;
+use crate::state::{Program, Stored, private};
+use crate::value::{has_unknown, is_zero, members};
+
+impl<P: Provider> Server<P> {
+    pub(super) fn configured(&self) -> Result<Arc<Configured<P>>, Status> {
+        locked(&self.configured)
+            .clone()
+            .ok_or_else(|| Status::failed_precondition("the provider is not configured"))
+    }
+
+    fn operation(&self, urn: &str, timeout: f64) -> Operation {
+        Operation::new(urn.to_owned(), self.engine.clone(), self.cancelled(), timeout)
+    }
+
+    fn context(&self, urn: &str, timeout: f64) -> Result<Context<P>, Status> {
+        let (configured, operation) = (self.configured()?, self.operation(urn, timeout));
+        *operation.secrets() = configured.secrets.strings_only();
+        Ok(Context::new(configured.provider.clone(), operation))
+    }
+
+    fn lifecycle(&self, urn: &str) -> Result<Lifecycle<'_, P>, Status> {
+        let token = type_token(urn);
+        let resource = self.package.resources.iter().find(|resource| resource.describe().token == token);
+        Ok(Lifecycle::new(resource.ok_or_else(|| self.no_such("resource", token))?.as_ref()))
+    }
+
+    fn no_such(&self, what: &str, token: &str) -> Status {
+        Status::invalid_argument(format!(
+            "{} {} has no {what} {token}",
+            self.package.name, self.package.version
+        ))
+    }
+
+    pub(super) async fn check(&self, request: CheckRequest) -> Result<CheckResponse, Status> {
+        let (life, operation) = (self.lifecycle(&request.urn)?, self.operation(&request.urn, 0.0));
+        let (news, mut new_secrets) = take(&operation, life.shape, request.news);
+        let (olds, old_secrets) = take(&operation, life.shape, request.olds);
+        if let Ok(cx) = self.context(&request.urn, 0.0) {
+            life.find_secrets(&cx, &news, &olds).await;
+            new_secrets.extend(&cx.concealed());
+            operation.secrets().extend(&cx.concealed());
+        }
+        let naming = Naming {
+            logical_name: logical_name(&request.urn),
+            seed: &request.random_seed,
+            options: request.autonaming.as_ref(),
+        };
+        let secrets = operation.secrets().clone();
+        let failed = |error| failure(&operation, &error);
+        let (inputs, mut report) = life.check(&news, &olds, &naming, &secrets).map_err(failed)?;
+        let (outputs, _) = take(&operation, life.shape, request.old_outputs);
+        if private::has_mismatches(&outputs) {
+            let stored = life.stored(olds.clone(), outputs).map_err(failed)?;
+            let program = life.program(inputs.clone()).map_err(failed)?;
+            report.warnings.extend(life.mismatch_warnings(&program, &stored, &operation.secrets()));
+        } else if is_zero(&outputs) && !is_zero(&olds) {
+            locked(&self.checked_without_outputs).insert(request.urn.clone());
+        }
+        for warning in &report.warnings {
+            operation.warn(warning).await;
+        }
+        let inputs = encode(&inputs, life.shape, &new_secrets.with_unchanged(&old_secrets, &olds, &inputs));
+        Ok(CheckResponse { inputs, failures: replies::refusals(&report, &secrets) })
+    }
+
+    pub(super) async fn diff(&self, request: DiffRequest) -> Result<DiffResponse, Status> {
+        let (life, operation) = (self.lifecycle(&request.urn)?, self.operation(&request.urn, 0.0));
+        let (program, stored) = open(&life, &operation, [request.news, request.old_inputs, request.olds])?;
+        // This Diff follows a Check, so it is no refresh's, and that Check could not give these warnings.
+        if locked(&self.checked_without_outputs).remove(&request.urn) {
+            let warnings = life.mismatch_warnings(&program, &stored, &operation.secrets());
+            for warning in warnings {
+                operation.warn(warning).await;
+            }
+        }
+        let changes = life.diff(&program, &stored, &patterns(&request.ignore_changes));
+        // Said with every change, because `replaceOnChanges` can turn any into a replacement.
+        Ok(replies::diff(&changes, !changes.is_empty() && life.must_delete_first(&program, &stored)))
+    }
+
+    pub(super) async fn create(&self, request: CreateRequest) -> Result<CreateResponse, Status> {
+        let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
+        let (inputs, secrets) = take(&cx, life.shape, request.properties);
+        let program = life.program(inputs.clone()).map_err(|error| failure(&cx, &error))?;
+        if request.preview {
+            let outputs = life.preview_create(&cx, &program).await.map_err(|error| failure(&cx, &error))?;
+            return Ok(CreateResponse {
+                id: String::new(),
+                properties: replies::outputs(&cx, life.shape, &outputs),
+            });
+        }
+        let _turn = self.locks.acquire(life.lock_key(&program)).await;
+        let outcome = life.create(&cx, &program).await.map_err(|error| failure(&cx, &error))?;
+        cx.clear_status().await;
+        let properties =
+            outputs_or_partial_failure(&cx, life.shape, &outcome, encode(&inputs, life.shape, &secrets))?;
+        Ok(CreateResponse { id: outcome.id, properties })
+    }
+
+    pub(super) async fn read(&self, request: ReadRequest) -> Result<ReadResponse, Status> {
+        let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
+        let (outputs, _) = take(&cx, life.shape, request.properties);
+        let (given_inputs, mut secrets) = take(&cx, life.shape, request.inputs);
+        let inputs = given_inputs.clone();
+        // No flag tells a refresh from an import or a `get`, but only stored outputs hold the id.
+        let (found, inputs) = if outputs.get("id").is_some() {
+            let stored = life.stored(inputs, outputs).map_err(|error| failure(&cx, &error))?;
+            let inputs = stored.program.inputs.clone();
+            (life.refresh(&cx, &request.id, stored).await, inputs)
+        } else {
+            (life.import(&cx, &request.id).await, inputs)
+        };
+        let Some((outcome, new_inputs)) = found.map_err(|error| failure(&cx, &error))? else {
+            return Ok(ReadResponse::default());
+        };
+        secrets.extend(&cx.concealed());
+        let secrets = secrets.widened_where_shortened(&given_inputs, &new_inputs);
+        let inputs = encode(&new_inputs, life.shape, &secrets.widened_where_shortened(&inputs, &new_inputs));
+        let properties = outputs_or_partial_failure(&cx, life.shape, &outcome, inputs.clone())?;
+        Ok(ReadResponse { id: outcome.id, properties, inputs })
+    }
+
+    pub(super) async fn update(&self, request: UpdateRequest) -> Result<UpdateResponse, Status> {
+        let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
+        let (program, stored) = open(&life, &cx, [request.news, request.old_inputs, request.olds])?;
+        let (id, ignored) = (&request.id, patterns(&request.ignore_changes));
+        if request.preview {
+            let outputs = life.preview_update(&cx, id, &program, &stored, &ignored).await;
+            let outputs = outputs.map_err(|error| failure(&cx, &error))?;
+            return Ok(UpdateResponse { properties: replies::outputs(&cx, life.shape, &outputs) });
+        }
+        let _turn = self.locks.acquire(life.lock_key(&program)).await;
+        let outcome =
+            life.update(&cx, id, &program, &stored, &ignored).await.map_err(|error| failure(&cx, &error))?;
+        cx.clear_status().await;
+        Ok(UpdateResponse { properties: outputs_or_partial_failure(&cx, life.shape, &outcome, None)? })
+    }
+
+    pub(super) async fn delete(&self, request: DeleteRequest) -> Result<(), Status> {
+        let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
+        let [inputs, outputs] =
+            [request.old_inputs, request.properties].map(|bag| take(&cx, life.shape, bag).0);
+        let stored = life.stored(inputs, outputs).map_err(|error| failure(&cx, &error))?;
+        let object = life.stored_object(&stored).map_err(|error| failure(&cx, &error))?;
+        let _turn = self.locks.acquire(object.lock_key()).await;
+        life.delete(&cx, &request.id, &stored, object).await.map_err(|error| failure(&cx, &error))?;
+        cx.clear_status().await;
+        Ok(())
+    }
+
+    pub(super) async fn invoke(&self, request: InvokeRequest) -> Result<InvokeResponse, Status> {
+        let function = self.package.functions.iter().find(|function| function.token() == request.tok);
+        let function = function.ok_or_else(|| self.no_such("function", &request.tok))?;
+        let (shape, cx) = (function.shape(), self.context("", 0.0)?);
+        let mut report = Report::default();
+        let arguments = check(shape, &take(&cx, shape, request.args).0, None, &mut report);
+        if let Some(usable) = function.arguments() {
+            for (name, _) in
+                members(Some(&arguments)).filter(|(name, v)| !usable.contains(&name.as_str()) && !is_zero(v))
+            {
+                report.refuse(name, "is a result of this lookup and does not narrow the search; remove it");
+            }
+        }
+        if !report.refusals.is_empty() || has_unknown(&arguments) {
+            let failures = replies::refusals(&report, &cx.secrets());
+            return Ok(InvokeResponse { r#return: Some(Struct::default()), failures });
+        }
+        let arguments = with_defaults(shape, &arguments, |_| true);
+        let result = cx
+            .until_interrupted(function.invoke(&cx, &arguments))
+            .await
+            .map_err(|error| failure(&cx, &error))?;
+        let result = tidy(shape, result, Side::Outputs);
+        let result = publish(shape, &result, Some(&result));
+        Ok(InvokeResponse { r#return: replies::outputs(&cx, shape, &result), failures: Vec::new() })
+    }
+}
+
+/// Opens a new program and the state that it follows.
+fn open<P>(
+    life: &Lifecycle<P>,
+    operation: &Operation,
+    bags: [Option<Struct>; 3],
+) -> Result<(Program, Stored), Status> {
+    let [news, old_inputs, old_outputs] = bags.map(|bag| take(operation, life.shape, bag).0);
+    let failed = |error| failure(operation, &error);
+    let stored = life.stored(old_inputs, old_outputs).map_err(failed)?;
+    Ok((life.successor(news, &stored).map_err(failed)?, stored))
+}
+
+/// Unwraps a property bag. Its secrets are returned, and join those of the operation.
+fn take(operation: &Operation, shape: &Shape, bag: Option<Struct>) -> (Value, Secrets) {
+    let mut secrets = Secrets::default();
+    let value = decode(bag, shape, &mut secrets);
+    operation.secrets().extend(&secrets);
+    (value, secrets)
+}
+
+fn patterns(ignore_changes: &[String]) -> Vec<Path> {
+    ignore_changes.iter().map(|text| Path::parse(text)).filter(|path| !path.steps().is_empty()).collect()
+}

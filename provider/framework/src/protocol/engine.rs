@@ -1,0 +1,54 @@
+//! The provider's line back to the engine.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tonic::transport::{Channel, Endpoint};
+
+use crate::context::locked;
+use crate::proto::engine_client::EngineClient;
+use crate::proto::{LogRequest, LogSeverity};
+
+const LOG_TIMEOUT: Duration = Duration::from_secs(10);
+const LIVENESS_INTERVAL: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Default)]
+pub(crate) struct Engine {
+    client: Arc<Mutex<Option<EngineClient<Channel>>>>,
+    /// Tests have no engine to log to.
+    #[cfg(test)]
+    pub logged: Arc<Mutex<Vec<String>>>,
+}
+
+impl Engine {
+    /// Logs to this address from now on. A provider under a debugger serves one engine after another.
+    pub fn attach(&self, address: &str) {
+        if let Ok(endpoint) = Endpoint::from_shared(format!("http://{address}")) {
+            *locked(&self.client) = Some(EngineClient::new(endpoint.timeout(LOG_TIMEOUT).connect_lazy()));
+        }
+    }
+
+    pub async fn log(&self, severity: LogSeverity, urn: &str, message: String, ephemeral: bool) {
+        #[cfg(test)]
+        locked(&self.logged).push(message.clone());
+        let client = locked(&self.client).clone();
+        if let Some(mut client) = client {
+            // A lost message must not fail the work that it describes.
+            let _ = client
+                .log(LogRequest { severity: severity.into(), message, urn: urn.to_owned(), ephemeral })
+                .await;
+        }
+    }
+}
+
+/// Resolves when the engine at `address` has died without stopping its plugin.
+pub(crate) async fn gone(address: Option<&str>) {
+    let Some(address) = address else { return std::future::pending().await };
+    loop {
+        tokio::time::sleep(LIVENESS_INTERVAL).await;
+        let refused = |error: std::io::Error| error.kind() == std::io::ErrorKind::ConnectionRefused;
+        if tokio::net::TcpStream::connect(address).await.is_err_and(refused) {
+            return;
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Pulumi's provider protocol: the plugin process, its gRPC service, and values on the wire.
+
+mod calls;
+mod config;
+pub(crate) mod engine;
+mod locks;
+pub(crate) mod replies;
+pub(crate) mod server;
+pub(crate) mod service;
+pub(crate) mod wire;
+
+pub use server::serve;

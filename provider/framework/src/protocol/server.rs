@@ -1,0 +1,136 @@
+//! The plugin process: its gRPC server, and its start and end.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tonic::transport::server::TcpIncoming;
+
+use super::locks::Locks;
+use super::service::Service;
+use crate::context::locked;
+use crate::package::Package;
+use crate::proto::resource_provider_server::ResourceProviderServer;
+use crate::protocol::engine::{self, Engine};
+use crate::resource::Provider;
+use crate::schema::shape::Shape;
+use crate::state::secrets::Secrets;
+
+/// The largest message that the engine sends.
+const MESSAGE_LIMIT: usize = 400 << 20;
+
+/// The engine kills a plugin five seconds after interrupting it.
+const CLOSE_LIMIT: Duration = Duration::from_secs(2);
+
+pub(crate) struct Server<P> {
+    pub(super) package: Package<P>,
+    config_shape: OnceLock<Shape>,
+    pub(super) configured: Mutex<Option<Arc<Configured<P>>>>,
+    pub engine: Engine,
+    /// Replaced when another engine attaches.
+    pub(super) cancelled: Mutex<CancellationToken>,
+    pub(super) running: TaskTracker,
+    pub(super) locks: Locks,
+    /// The URNs of existing resources whose Check came without their outputs, as it does from older engines.
+    pub(super) checked_without_outputs: Mutex<HashSet<String>>,
+}
+
+pub(super) struct Configured<P> {
+    pub provider: Arc<P>,
+    pub settings: Value,
+    pub secrets: Secrets,
+}
+
+/// Serves the package on loopback until the engine stops the process or dies.
+pub async fn serve<P: Provider>(package: Package<P>, engine_address: Option<&str>) -> Result<()> {
+    let server = Arc::new(Server::new(package));
+    engine_address.inspect(|address| server.engine.attach(address));
+
+    let mut stop = stop_signals()?;
+    let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into())?.with_nodelay(Some(true));
+    writeln!(std::io::stdout(), "{}", incoming.local_addr()?.port())?;
+    let service =
+        ResourceProviderServer::new(Service(server.clone())).max_decoding_message_size(MESSAGE_LIMIT);
+
+    let stopped = async {
+        tokio::select! {
+            () = stop() => {}
+            () = engine::gone(engine_address) => {}
+        }
+        let cancelled = server.cancelled();
+        if !server.running.is_empty() && !cancelled.is_cancelled() {
+            // A terminal's Ctrl-C reached this process directly. The engine still needs the replies,
+            // and sends a signal of its own once it has them.
+            cancelled.cancel();
+            server.running.wait().await;
+            let _ = tokio::time::timeout(CLOSE_LIMIT, stop()).await;
+        }
+        server.running.wait().await;
+        server.close().await;
+    };
+    tokio::select! {
+        served = tonic::transport::Server::builder().serve_with_incoming(service, incoming) => Ok(served?),
+        () = stopped => Ok(()),
+    }
+}
+
+#[cfg(unix)]
+fn stop_signals() -> Result<impl AsyncFnMut()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move || {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signals() -> Result<impl AsyncFnMut()> {
+    let (mut interrupt, mut brk) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_break()?);
+    Ok(async move || {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = brk.recv() => {}
+        }
+    })
+}
+
+impl<P: Provider> Server<P> {
+    pub fn new(package: Package<P>) -> Self {
+        let running = TaskTracker::new();
+        running.close();
+        Server {
+            package,
+            config_shape: OnceLock::new(),
+            configured: Mutex::default(),
+            engine: Engine::default(),
+            cancelled: Mutex::default(),
+            running,
+            locks: Locks::default(),
+            checked_without_outputs: Mutex::default(),
+        }
+    }
+
+    pub(super) fn config_shape(&self) -> &Shape {
+        self.config_shape.get_or_init(Shape::of::<P::Config>)
+    }
+
+    pub(super) fn cancelled(&self) -> CancellationToken {
+        locked(&self.cancelled).clone()
+    }
+
+    pub(super) async fn close(&self) {
+        let configured = locked(&self.configured).clone();
+        if let Some(configured) = configured {
+            // An unreachable server must not hold up the exit; its session expires by itself.
+            let _ = tokio::time::timeout(CLOSE_LIMIT, configured.provider.close()).await;
+        }
+    }
+}

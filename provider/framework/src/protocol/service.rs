@@ -1,0 +1,153 @@
+//! The gRPC service, and the calls about the provider itself.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Response, Status};
+
+use super::replies;
+use super::server::{Configured, Server};
+use crate::context::locked;
+use crate::erased::typed;
+use crate::path::Path;
+use crate::proto::resource_provider_server::ResourceProvider;
+use crate::proto::*;
+use crate::protocol::config;
+use crate::protocol::wire::{decode, encode};
+use crate::resource::Provider;
+use crate::state::secrets::Secrets;
+
+pub(crate) struct Service<P>(pub Arc<Server<P>>);
+
+type Reply<T> = Result<Response<T>, Status>;
+
+impl<P: Provider> Service<P> {
+    /// Runs a call on a task of its own, so that a dropped connection cannot cut a change short.
+    async fn detached<T: Send + 'static, F>(&self, call: impl FnOnce(Arc<Server<P>>) -> F) -> Reply<T>
+    where
+        F: Future<Output = Result<T, Status>> + Send + 'static,
+    {
+        let outcome = self.0.running.spawn(call(self.0.clone())).await;
+        outcome.map_err(|_| Status::internal("the provider crashed; please report this"))?.map(Response::new)
+    }
+}
+
+#[tonic::async_trait]
+impl<P: Provider> ResourceProvider for Service<P> {
+    async fn handshake(
+        &self,
+        request: Request<ProviderHandshakeRequest>,
+    ) -> Reply<ProviderHandshakeResponse> {
+        let address = &request.get_ref().engine_address;
+        if !address.is_empty() {
+            self.0.engine.attach(address);
+        }
+        *locked(&self.0.cancelled) = CancellationToken::new();
+        Ok(Response::new(ProviderHandshakeResponse {
+            accept_secrets: true,
+            supports_autonaming_configuration: true,
+        }))
+    }
+
+    async fn attach(&self, request: Request<PluginAttach>) -> Reply<()> {
+        self.0.engine.attach(&request.get_ref().address);
+        *locked(&self.0.cancelled) = CancellationToken::new();
+        Ok(Response::new(()))
+    }
+
+    async fn get_plugin_info(&self, _: Request<()>) -> Reply<PluginInfo> {
+        Ok(Response::new(PluginInfo { version: self.0.package.version.to_owned() }))
+    }
+
+    async fn get_schema(&self, _: Request<GetSchemaRequest>) -> Reply<GetSchemaResponse> {
+        Ok(Response::new(GetSchemaResponse { schema: self.0.package.schema_text() }))
+    }
+
+    async fn check_config(&self, request: Request<CheckRequest>) -> Reply<CheckResponse> {
+        let (shape, mut secrets) = (self.0.config_shape(), Secrets::default());
+        let settings = decode(request.into_inner().news, shape, &mut secrets);
+        let failures = replies::refusals(&config::validate(shape, &settings), &secrets);
+        Ok(Response::new(CheckResponse { inputs: encode(&settings, shape, &secrets), failures }))
+    }
+
+    /// Never a replacement, which would replace every resource. But a change must be reported, or the
+    /// engine goes on configuring with the old settings.
+    async fn diff_config(&self, request: Request<DiffRequest>) -> Reply<DiffResponse> {
+        let (shape, request) = (self.0.config_shape(), request.into_inner());
+        let olds = request.old_inputs.filter(|inputs| !inputs.fields.is_empty()).or(request.olds);
+        let [olds, news] = [olds, request.news].map(|bag| decode(bag, shape, &mut Secrets::default()));
+        let diffs = config::changed_keys(shape, &olds, &news);
+        let summary = replies::diff_summary(!diffs.is_empty());
+        Ok(Response::new(DiffResponse { diffs, ..summary }))
+    }
+
+    async fn configure(&self, request: Request<ConfigureRequest>) -> Reply<ConfigureResponse> {
+        let (shape, mut secrets) = (self.0.config_shape(), Secrets::default());
+        let given = decode(request.into_inner().args, shape, &mut secrets);
+        let configured = config::resolve(shape, &given).and_then(|settings| {
+            for (name, _) in shape.fields().filter(|(_, member)| member.rules.secret) {
+                secrets.add_strings(&settings[name]);
+            }
+            Ok((Arc::new(P::configure(typed(&settings)?)?), settings))
+        });
+        let (provider, settings) =
+            configured.map_err(|e| Status::invalid_argument(secrets.mask(&format!("{e:#}"))))?;
+        *locked(&self.0.configured) = Some(Arc::new(Configured { provider, settings, secrets }));
+        Ok(Response::new(ConfigureResponse {
+            accept_secrets: true,
+            supports_preview: true,
+            supports_autonaming_configuration: true,
+        }))
+    }
+
+    async fn call(&self, request: Request<CallRequest>) -> Reply<CallResponse> {
+        let token = &request.get_ref().tok;
+        if *token != self.0.package.terraform_config_token() {
+            return Err(Status::invalid_argument(format!("there is no method {token}")));
+        }
+        let result = config::for_terraform(self.0.config_shape(), &self.0.configured()?.settings);
+        let mut secrets = Secrets::default();
+        secrets.add(Path::parse("result"), &result);
+        Ok(Response::new(CallResponse {
+            r#return: encode(&json!({"result": result}), self.0.config_shape(), &secrets),
+        }))
+    }
+
+    /// Arrives on Ctrl-C and before every normal exit. On Windows no signal follows, so sessions end here.
+    async fn cancel(&self, _: Request<()>) -> Reply<()> {
+        self.0.cancelled().cancel();
+        if self.0.running.is_empty() {
+            self.0.close().await;
+        }
+        Ok(Response::new(()))
+    }
+
+    async fn invoke(&self, request: Request<InvokeRequest>) -> Reply<InvokeResponse> {
+        self.detached(|server| async move { server.invoke(request.into_inner()).await }).await
+    }
+
+    async fn check(&self, request: Request<CheckRequest>) -> Reply<CheckResponse> {
+        self.detached(|server| async move { server.check(request.into_inner()).await }).await
+    }
+
+    async fn diff(&self, request: Request<DiffRequest>) -> Reply<DiffResponse> {
+        self.detached(|server| async move { server.diff(request.into_inner()).await }).await
+    }
+
+    async fn create(&self, request: Request<CreateRequest>) -> Reply<CreateResponse> {
+        self.detached(|server| async move { server.create(request.into_inner()).await }).await
+    }
+
+    async fn read(&self, request: Request<ReadRequest>) -> Reply<ReadResponse> {
+        self.detached(|server| async move { server.read(request.into_inner()).await }).await
+    }
+
+    async fn update(&self, request: Request<UpdateRequest>) -> Reply<UpdateResponse> {
+        self.detached(|server| async move { server.update(request.into_inner()).await }).await
+    }
+
+    async fn delete(&self, request: Request<DeleteRequest>) -> Reply<()> {
+        self.detached(|server| async move { server.delete(request.into_inner()).await }).await
+    }
+}

@@ -1,0 +1,140 @@
+//! What a resource is given to review a change and to carry it out.
+
+use std::ops::Deref;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::context::Context;
+use crate::diff::change::Change;
+use crate::diff::merge::{Baseline, merge};
+use crate::diff::unknowns::Unknowns;
+use crate::erased::{typed, untyped};
+use crate::resource::{Properties, Query, Resource, Wanted};
+use crate::schema::shape::Shape;
+use crate::state::Program;
+use crate::state::inputs::{Side, for_resource, tidy};
+use crate::state::outputs::{Source, complete};
+use crate::value::{field, members, put};
+
+/// An object beside what it should become.
+pub struct Comparison<R> {
+    /// As it is. Write-only values are the last ones applied.
+    pub live: R,
+    /// `live` with the program applied: what the program never mentioned, foreign entries included, is as
+    /// in `live`, and so is a value that is only spelt differently. New list entries come last.
+    pub target: R,
+    /// Only what the program says.
+    pub declared: R,
+    /// Where `target` differs from `live`.
+    pub changes: Vec<Change>,
+}
+
+impl<R> Comparison<R> {
+    /// The target value of a property, if it differs from the live one.
+    pub fn changed<T: PartialEq + ?Sized>(&self, property: impl Fn(&R) -> &T) -> Option<&T> {
+        Some(property(&self.target)).filter(|target| *target != property(&self.live))
+    }
+
+    /// The target value of an optional property, if it has one and that differs from the live one.
+    pub fn set<T: PartialEq + Clone>(&self, property: impl Fn(&R) -> &Option<T>) -> Option<T> {
+        self.changed(property)?.clone()
+    }
+}
+
+impl Comparison<Value> {
+    pub(crate) fn typed<R: Properties>(&self) -> Result<Comparison<R>> {
+        let (live, target, declared) = (typed(&self.live)?, typed(&self.target)?, typed(&self.declared)?);
+        Ok(Comparison { live, target, declared, changes: self.changes.clone() })
+    }
+
+    /// The comparison in a form that a resource's struct can hold, and where its unknowns were.
+    pub(crate) fn without_unknowns(self, shape: &Shape) -> (Self, Unknowns) {
+        let (target, _) = Unknowns::extract(shape, &self.target);
+        let (declared, unknowns) = Unknowns::extract(shape, &self.declared);
+        (Comparison { target, declared, ..self }, unknowns)
+    }
+}
+
+impl<R: Properties> Comparison<R> {
+    /// Compares `program` with an object that `last_program` made, as an update's preview would. A resource
+    /// uses it to look ahead at the first update of an object that does not exist yet, and so do tests.
+    pub fn of(shape: &Shape, program: &Value, last_program: &Value, object: &R) -> Result<(Self, Unknowns)> {
+        let [program, last] = [program, last_program]
+            .map(|inputs| Program::owning_all(shape, tidy(shape, inputs.clone(), Side::Inputs)));
+        let object = tidy(shape, untyped(object)?, Side::Outputs);
+        let live = complete(shape, object.clone(), &last.declared, &object, Source::Server);
+        let merged = merge(shape, &program.declared, Baseline::of(&last), &live, &[]);
+        let declared = for_resource(shape, &program.inputs);
+        let comparison = Comparison { live, target: merged.target, declared, changes: merged.changes };
+        let (comparison, unknowns) = comparison.without_unknowns(shape);
+        Ok((comparison.typed()?, unknowns))
+    }
+}
+
+/// An update to carry out. It dereferences to its [`Comparison`], which cannot be changed.
+pub struct Update<R> {
+    /// The resource's id.
+    pub id: String,
+    /// Exactly what `read` returned, with the fields that serde skips.
+    pub as_read: R,
+    /// The goal.
+    pub comparison: ReadOnly<Comparison<R>>,
+    /// What is known to be done. It starts as `live`, and reaches the next `read` as `known` however the update
+    /// ends. After a success, the properties that it has left alone are taken from `target`.
+    pub progress: R,
+    pub(crate) wanted: Wanted,
+    pub(crate) read_back: Option<Value>,
+}
+
+/// A field that can be borrowed beside mutable ones, and never changed.
+pub struct ReadOnly<T>(pub(crate) T);
+
+impl<T> Deref for ReadOnly<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<R> Deref for Update<R> {
+    type Target = Comparison<R>;
+
+    fn deref(&self) -> &Comparison<R> {
+        &self.comparison
+    }
+}
+
+impl<R: Resource> Update<R> {
+    /// Reads the object as soon as the writes are done, for an update that goes on to start something which may
+    /// change the object or fail. Only what differs from the program here counts as not having taken effect.
+    /// `anticipate` fills in what the rest of the update is about to do.
+    pub async fn read_back(
+        &mut self,
+        cx: &Context<R::Provider>,
+        anticipate: impl FnOnce(&mut R),
+    ) -> Result<()> {
+        let known: R = typed(&self.after_success()?)?;
+        let (id, declared, wanted) = (&self.id, Some(&self.declared), &self.wanted);
+        let query = Query { id, known: Some(&known), declared, given: None, wanted };
+        if let Some(mut object) = cx.until_interrupted(R::read(cx, query)).await? {
+            anticipate(&mut object);
+            self.read_back = Some(untyped(&object)?);
+        }
+        Ok(())
+    }
+
+    /// The target, with what the resource has noted in `progress`.
+    pub(crate) fn after_success(&self) -> Result<Value> {
+        let (live, progress) = (untyped(&self.live)?, untyped(&self.progress)?);
+        let mut known = untyped(&self.target)?;
+        for (name, _) in members(Some(&live)).chain(members(Some(&progress))) {
+            let noted = field(Some(&progress), name);
+            if noted != field(Some(&live), name) {
+                put(&mut known, name, noted.cloned());
+            }
+        }
+        Ok(known)
+    }
+}

@@ -1,0 +1,9 @@
+//! What several subjects need. It imports no subject.
+
+pub mod customization;
+pub mod datastore_file;
+pub mod hardware;
+pub mod ids;
+pub mod inventory;
+pub mod labels;
+pub mod vmdk;

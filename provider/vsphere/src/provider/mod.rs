@@ -1,0 +1,12 @@
+//! The configured provider, and what every operation needs of it. It imports no subject and nothing common.
+
+mod config;
+mod context;
+pub mod identity;
+pub mod polling;
+mod resend;
+mod tasks;
+
+pub use self::context::{Cx, Vsphere, is_fault};
+pub use self::resend::{confirm_if_reply_lost, is_outcome_unknown, send_confirmed};
+pub use self::tasks::{Connected, Deadline};

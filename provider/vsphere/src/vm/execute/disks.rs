@@ -1,0 +1,130 @@
+//! The requests for disks.
+
+use super::edits::{Edits, change};
+use super::settings::shares;
+use crate::common::hardware::Hardware;
+use crate::common::vmdk::split_as_written;
+use crate::prelude::*;
+use crate::vm::observe::disks::{Backing, flat};
+use crate::vm::plan::{DiskChange, changed_policy};
+use crate::vm::schema::disks::KIB_PER_GIB;
+use crate::vm::schema::*;
+use crate::vm::{policies, site};
+
+pub async fn add_change(
+    cx: &Cx,
+    edits: &mut Edits,
+    hardware: Hardware<'_>,
+    planned: &DiskChange,
+) -> Result<()> {
+    match planned {
+        DiskChange::Detach(disk) => remove(edits, hardware, disk, None),
+        DiskChange::Delete(disk) => remove(edits, hardware, disk, Some("destroy")),
+        DiskChange::Edit { from, to } => {
+            let device: &api::VirtualDisk = hardware.expect(from.key, &format!("the disk {}", from.label))?;
+            let policy = changed_policy(&to.storage_policy_id, from.storage_policy_id.as_deref());
+            let edited = edit(device.clone(), hardware, from, to)?;
+            edits.push(change("edit", edited).with_profile(policy.map(policies::spec)));
+        }
+        DiskChange::Add(disk) => {
+            let backing = new_backing(cx, hardware, disk).await?;
+            let blank = api::VirtualDisk::new()
+                .with_key(edits.new_key())
+                .with_capacity_in_kb(0)
+                .with_backing(backing);
+            let device = edit(blank, hardware, &Disk::default(), disk)?;
+            let creation = (!disk.is_attached()).then_some("create");
+            let policy = given(&disk.storage_policy_id).map(policies::spec);
+            edits.push(change("add", device).with_file_operation(creation).with_profile(policy));
+        }
+    }
+    Ok(())
+}
+
+fn remove(edits: &mut Edits, hardware: Hardware, disk: &Disk, file_operation: Option<&str>) {
+    // The key of a disk that has vanished since the plan was made may have gone to someone else's.
+    let device = hardware.by_key::<api::VirtualDisk>(disk.key);
+    if let Some(device) = device.filter(|device| Backing::of(device).uuid == disk.uuid.as_deref()) {
+        edits.push(change("remove", device.clone()).with_file_operation(file_operation));
+    }
+}
+
+async fn new_backing(
+    cx: &Cx,
+    hardware: Hardware<'_>,
+    disk: &Disk,
+) -> Result<api::VirtualDiskFlatVer2BackingInfo> {
+    let datastore = given(&disk.datastore_id).map(MoRef::of::<api::Datastore>);
+    let name = match &datastore {
+        Some(datastore) => site::datastore_name(cx, &disk.input_path("datastoreId"), &datastore.id).await?,
+        None => {
+            split_as_written(hardware.0.files().and_then(|files| files.vm_path_name()).unwrap_or_default())
+                .0
+                .to_owned()
+        }
+    };
+    // Given a datastore alone, vSphere names the file and puts it in the VM's directory there.
+    let file = format!("[{name}] {}", disk.file().unwrap_or_default());
+    let backing =
+        api::VirtualDiskFlatVer2BackingInfo::new().with_file_name(file.trim_end()).with_datastore(datastore);
+    Ok(if disk.is_attached() {
+        backing
+    } else {
+        backing.with_thin_provisioned(disk.thin_provisioned).with_eagerly_scrub(disk.eagerly_scrub)
+    })
+}
+
+/// Writes into `device` the properties in which `to` differs from `from`.
+fn edit(
+    mut device: api::VirtualDisk,
+    hardware: Hardware,
+    from: &Disk,
+    to: &Disk,
+) -> Result<api::VirtualDisk> {
+    let address = to.address();
+    if from.key.is_none() || from.address() != address {
+        let missing = || {
+            format!(
+                "{}: the VM has no controller for {address}; raise {}ControllerCount",
+                to.input_path("unitNumber"),
+                address.bus.name()
+            )
+        };
+        device = device
+            .with_controller_key(address.controller_key(hardware).with_context(missing)?)
+            .with_unit_number(address.unit);
+    }
+    if let Some(size) = to.size
+        && to.size > from.size
+        && !to.is_attached()
+    {
+        let kib = i64::from(size) * KIB_PER_GIB;
+        if device.capacity_in_kb() < Some(kib) {
+            device = device.with_capacity_in_kb(kib).with_capacity_in_bytes(kib * 1024);
+        }
+    }
+    let modes = |disk: &Disk| (disk.disk_mode.clone(), disk.disk_sharing.clone(), disk.write_through);
+    if modes(from) != modes(to) {
+        let backing = flat(&device).with_context(|| {
+            format!("{}: only an ordinary disk's modes can be changed", to.input_path("diskMode"))
+        })?;
+        let backing = backing
+            .clone()
+            .with_disk_mode(&to.disk_mode)
+            .with_sharing(&to.disk_sharing)
+            .with_write_through(to.write_through);
+        device = device.with_backing(backing);
+    }
+    let io =
+        |disk: &Disk| (disk.io_limit, disk.io_reservation, shares(&disk.io_share_level, disk.io_share_count));
+    if io(from) != io(to) {
+        let (limit, reservation, shares) = io(to);
+        device.set_storage_io_allocation(
+            api::StorageIOAllocationInfo::new()
+                .with_limit(limit)
+                .with_reservation(reservation)
+                .with_shares(shares),
+        );
+    }
+    Ok(device)
+}

@@ -1,0 +1,185 @@
+//! The executor: a loop that carries out a plan's steps in order, and decides nothing.
+
+mod cdroms;
+mod controllers;
+pub mod destroy;
+mod disks;
+pub mod edits;
+pub mod guest_data;
+mod nics;
+mod peripherals;
+mod power;
+mod reconfigure;
+mod relocate;
+mod settings;
+
+use self::reconfigure::{Config, Reconfigurer};
+use super::observe::devices::Context;
+use super::plan::{Action, Reconfiguration, Recovery, Step};
+use super::{evc, ovf_properties, readiness};
+use crate::common::hardware::Hardware;
+use crate::prelude::*;
+use crate::vm::schema::*;
+
+/// Carries out `steps`, which lead to `goal`, and notes in the update's progress what is done.
+pub async fn execute(
+    cx: &Cx,
+    steps: Vec<Step>,
+    goal: &VirtualMachine,
+    update: &mut Update<VirtualMachine>,
+) -> Result<()> {
+    let vm = update.live.moref();
+    let reconfigurer = Reconfigurer::new(cx, vm.clone(), update.as_read.config.take());
+    let mut executor =
+        Executor { cx, vm, goal, update, reconfigurer, guest: None, recovery: Recovery::default() };
+    for step in steps {
+        if let Err(error) = executor.take(step).await {
+            return Err(executor.recover(error).await);
+        }
+    }
+    executor.update.progress.facts.enter(None);
+    Ok(())
+}
+
+struct Executor<'a> {
+    cx: &'a Cx,
+    vm: MoRef,
+    goal: &'a VirtualMachine,
+    update: &'a mut Update<VirtualMachine>,
+    reconfigurer: Reconfigurer<'a>,
+    /// The watch that one wait hands on to the next.
+    guest: Option<readiness::Guest>,
+    /// That of the last step to begin.
+    recovery: Recovery,
+}
+
+impl Executor<'_> {
+    async fn take(&mut self, step: Step) -> Result<()> {
+        if !step.action.is_wait() {
+            self.cx.check_cancelled()?;
+        }
+        self.recovery = step.recovery;
+        self.update.progress.facts.enter(step.stage);
+        self.perform(&step.action).await?;
+        if step.action.changes_version() {
+            self.reconfigurer.forget();
+        }
+        Ok(())
+    }
+
+    async fn perform(&mut self, action: &Action) -> Result<()> {
+        let (cx, vm, goal) = (self.cx, &self.vm, self.goal);
+        let progress = &mut self.update.progress;
+        match action {
+            Action::ConvertToVm => power::set_template(cx, goal, false).await,
+            Action::ConvertToTemplate => power::set_template(cx, goal, true).await,
+            Action::SetLabels { from } => goal.labels.apply(cx, vm, from).await,
+            Action::Rename(name) => cx.rename(vm, name).await,
+            Action::CheckEvcMode(mode) => evc::request(cx, vm, mode.as_deref()).await.map(drop),
+            Action::SetEvcMode(mode) => {
+                cx.run("applying the EVC mode", evc::request(cx, vm, mode.as_deref()).await?).await
+            }
+            Action::Resume | Action::PowerOn => power::start(cx, goal).await,
+            Action::ShutDown { asks_guest, skips_address_wait } => {
+                progress.facts.skips_address_wait = *skips_address_wait;
+                power::stop(cx, vm, *asks_guest, &goal.timing).await
+            }
+            Action::Suspend => power::suspend(cx, vm).await,
+            Action::Move(relocation) => {
+                let home = relocate::relocate(cx, goal, relocation).await?;
+                progress.placement.datastore_id = home.or(progress.placement.datastore_id.take());
+                Ok(())
+            }
+            Action::UpgradeHardware(version) => {
+                let upgrade = api::UpgradeVmTask::new(vm).with_version(format!("vmx-{version:02}"));
+                cx.run("upgrading the hardware", upgrade).await
+            }
+            Action::SetControllers { from } => {
+                let build = |config: Config| async move {
+                    let edits = goal.devices.controllers.additions(from, Hardware(&config));
+                    Ok(edits.into_spec(api::VirtualMachineConfigSpec::new()))
+                };
+                self.reconfigurer.send("changing the controllers", build).await
+            }
+            Action::RemoveControllers(unwanted) => {
+                let build = |config: Config| async move {
+                    let edits = controllers::removals(unwanted, Hardware(&config))?;
+                    Ok(edits.into_spec(api::VirtualMachineConfigSpec::new()))
+                };
+                self.reconfigurer.send("removing controllers", build).await
+            }
+            Action::CheckReconfiguration(planned) => {
+                let home = given(&progress.placement.datastore_id).unwrap_or_default();
+                reconfigure::spec(cx, vm, &*self.reconfigurer.config().await?, planned, home).await.map(drop)
+            }
+            Action::Reconfigure(planned) => self.reconfigure(planned).await,
+            Action::SetBootOrder(order) => self.set_boot_order(order).await,
+            Action::ReadBack { power } => self.update.read_back(cx, |vm| vm.power_state = Some(*power)).await,
+            Action::Customize => readiness::customize(cx, goal, &mut progress.facts).await,
+            Action::DeliverOvfProperties => ovf_properties::deliver(cx, progress).await,
+            Action::AwaitCustomization => {
+                self.guest = readiness::customized::wait(cx, goal, &mut progress.facts).await?;
+                Ok(())
+            }
+            Action::AwaitAddress => {
+                let guest = self.guest.take().unwrap_or_else(|| readiness::watch_guest(cx, vm));
+                readiness::addresses::wait(cx, goal, &mut progress.facts, guest).await
+            }
+        }
+    }
+
+    async fn reconfigure(&mut self, planned: &Reconfiguration) -> Result<()> {
+        let (cx, vm, progress) = (self.cx, &self.vm, &mut self.update.progress);
+        let home = given(&progress.placement.datastore_id).unwrap_or_default();
+        let build = |config: Config| async move { reconfigure::spec(cx, vm, &config, planned, home).await };
+        self.reconfigurer.send("reconfiguring", build).await?;
+        // Until a disk is known to have been added, one that is found at its address is not ours.
+        progress.devices = self.goal.devices.clone();
+        if let Some(vapp) = &planned.remembered_vapp {
+            progress.guest_data.vapp = Some(vapp.clone());
+        }
+        Ok(())
+    }
+
+    /// The order names devices by keys, which new ones have only now.
+    async fn set_boot_order(&mut self, order: &[String]) -> Result<()> {
+        let (cx, known, declared) = (self.cx, Some(&self.goal.devices), Some(&self.update.declared.devices));
+        let build = |config: Config| async move {
+            let hardware = Hardware(&config);
+            let context = Context { hardware, known, declared, is_running: false, wants_video_card: false };
+            let now = Devices::read(cx, &context, &[]).await?;
+            if listed(&now.boot_order) == order {
+                return Ok(api::VirtualMachineConfigSpec::new());
+            }
+            Ok(reconfigure::boot_order_spec(order, &now))
+        };
+        self.reconfigurer.send("setting the boot order", build).await
+    }
+
+    /// Puts back what the steps so far have disturbed, and adds to `error` how that went.
+    async fn recover(self, error: anyhow::Error) -> anyhow::Error {
+        let (cx, progress) = (self.cx, &mut self.update.progress);
+        if self.recovery.converts_to_template
+            && let Err(second) = power::set_template(cx, self.goal, true).await
+        {
+            return anyhow!("{error:#}; it is no longer a template, because: {second:#}");
+        }
+        if !self.recovery.powers_on {
+            return error;
+        }
+        if let Err(failure) = ovf_properties::deliver(cx, progress).await {
+            cx.warn(format!("{failure:#}")).await;
+        }
+        match power::restore(cx, &self.vm).await {
+            Ok(true) => {
+                progress.facts.enter(self.update.comparison.live.facts.stage);
+                anyhow!("{error:#}; the VM was powered on again")
+            }
+            // It may yet go down, so the next run still owes it a start.
+            Ok(false) => anyhow!("{error:#}"),
+            Err(second) => {
+                anyhow!("{error:#}; the VM is off, and the next `pulumi up` starts it, because: {second:#}")
+            }
+        }
+    }
+}

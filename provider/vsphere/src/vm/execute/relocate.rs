@@ -1,0 +1,104 @@
+//! Moving a VM and its disks.
+
+use crate::common::hardware::Hardware;
+use crate::common::inventory::pool_ref;
+use crate::common::vmdk::split_as_written;
+use crate::prelude::*;
+use crate::vm::observe::disks::Backing;
+use crate::vm::plan::{Relocation, Storage};
+use crate::vm::schema::*;
+use crate::vm::{host_choice, observe, site};
+
+/// Returns the id of the VM's new datastore, if its own files moved.
+pub async fn relocate(cx: &Cx, goal: &VirtualMachine, planned: &Relocation) -> Result<Option<String>> {
+    let (vm, to) = (goal.moref(), &goal.placement);
+    let mut spec = change_pool_and_folder(cx, &vm, to, planned).await?;
+    if planned.changes_host || spec.pool().is_some() {
+        spec.set_host(planned.host.as_deref().map(MoRef::of::<api::HostSystem>));
+        spec.set_pool((!planned.is_template).then(|| pool_ref(&to.resource_pool_id)));
+    }
+    let home = match &planned.storage {
+        Some(Storage::Cluster(cluster)) => {
+            let question = api::StoragePlacementSpec::new()
+                .with_type("relocate")
+                .with_vm(&vm)
+                .with_relocate_spec(spec.clone());
+            Some(site::recommended_datastore(cx, cluster, question).await?.id)
+        }
+        Some(Storage::Datastore(id)) => Some(id.clone()),
+        None => None,
+    };
+    spec.set_datastore(home.as_deref().map(MoRef::of::<api::Datastore>));
+    // A disk without a locator would go wherever the VM's files go.
+    spec.set_disk(planned.disks.iter().filter_map(|disk| {
+        let datastore = MoRef::of::<api::Datastore>(disk.datastore.as_deref().or(home.as_deref())?);
+        Some(
+            api::VirtualMachineRelocateSpecDiskLocator::new()
+                .with_disk_id(disk.key)
+                .with_datastore(datastore),
+        )
+    }));
+    if spec.is_empty() {
+        return Ok(None);
+    }
+    cx.require_vcenter("moving a VM to another host or datastore").await?;
+    if spec.pool().is_none() && planned.is_running {
+        // The API reference demands a host even where only a running VM's storage moves.
+        spec.set_host(given(&to.host_system_id).map(MoRef::of::<api::HostSystem>));
+    }
+    let deadline = timing::minutes(goal.timing.migrate_wait_timeout, "migrateWaitTimeout");
+    let move_to = |spec| cx.run_within("moving", api::RelocateVmTask::new(&vm).with_spec(spec), deadline);
+    host_choice::send_to(cx, spec, &goal.name, move_to).await?;
+    if let Some(home) = &home {
+        require_disks_followed(cx, &vm, planned, home).await?;
+    }
+    Ok(home)
+}
+
+/// Makes the moves that have calls of their own, and returns what is left for a relocation.
+async fn change_pool_and_folder(
+    cx: &Cx,
+    vm: &MoRef,
+    to: &Placement,
+    planned: &Relocation,
+) -> Result<api::VirtualMachineRelocateSpec> {
+    let spec = api::VirtualMachineRelocateSpec::new();
+    if !(planned.changes_pool || planned.changes_folder || planned.checks_datacenter) {
+        return Ok(spec);
+    }
+    let site = to.site(cx).await?;
+    if planned.changes_pool {
+        if !site.is_in_vapp() && cx.vim().is_vcenter().await? {
+            // The folder goes along, since the pool may be in another datacenter.
+            return Ok(spec.with_pool(&site.pool).with_folder(&site.folder));
+        }
+        let request = api::MoveIntoResourcePool::new(&site.pool).with_list([vm]);
+        cx.vim().call(request).await.context("moving to the pool failed")?;
+    }
+    if planned.changes_folder {
+        ensure!(
+            !site.is_in_vapp(),
+            "folder: a VM in a vApp is in no folder; remove it, or change resourcePoolId"
+        );
+        cx.run("moving to the folder", api::MoveIntoFolderTask::new(&site.folder).with_list([vm])).await?;
+    }
+    Ok(spec)
+}
+
+/// The read-back checks every datastore that the program names. This checks the disks that name none.
+async fn require_disks_followed(cx: &Cx, vm: &MoRef, planned: &Relocation, home: &str) -> Result<()> {
+    let config = observe::config(cx, vm).await?;
+    for disk in planned.disks.iter().filter(|disk| disk.datastore.is_none()) {
+        let device = Hardware(&config).by_key(disk.key);
+        let actual = device.and_then(|device| Backing::of(device).files.first()?.datastore());
+        let Some(actual) = actual.filter(|actual| actual.id != home) else { continue };
+        let vmx = config.files().and_then(|files| files.vm_path_name()).unwrap_or_default();
+        ensure!(
+            split_as_written(vmx).0 != site::datastore_name(cx, "datastoreId", home).await?,
+            "the move ended with the disk {} on {} and not on {home}; move it in vSphere, or give it that datastoreId",
+            disk.label,
+            actual.id
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! What the planner is asked to reach.
+
+use framework::{Change, Unknowns};
+
+use super::disks::is_another_file;
+use crate::prelude::*;
+use crate::vm::schema::*;
+
+pub struct Desired<'a> {
+    /// The VM with the program applied, and with all that this implies. A device that is new has no key.
+    pub goal: VirtualMachine,
+    /// Only what the program says.
+    pub declared: &'a VirtualMachine,
+    pub changes: &'a [Change],
+    /// An unknown value is missing from `goal` and `declared`, or is a placeholder there.
+    pub unknowns: Unknowns,
+    pub allows_restart: bool,
+}
+
+/// What can be changed on a template without turning it back into a VM.
+const TEMPLATE_PROPERTIES: [&str; 8] =
+    ["name", "folder", "annotation", "tags", "customAttributes", "template", "powerState", "resourcePoolId"];
+
+impl<'a> Desired<'a> {
+    pub fn new(
+        comparison: &'a Comparison<VirtualMachine>,
+        unknowns: Unknowns,
+        provider_allows_restart: bool,
+    ) -> Self {
+        let Comparison { live, target, declared, changes } = comparison;
+        let mut goal = target.clone();
+        if live.is_unconfigured() {
+            apply_creation_rules(&mut goal, declared, live);
+        }
+        mark_new_devices(&mut goal.devices, &live.devices);
+        let allows_restart =
+            unknowns.include("allowRestart") || goal.timing.allow_restart.unwrap_or(provider_allows_restart);
+        Desired { goal, declared, changes, unknowns, allows_restart }
+    }
+
+    /// The changes that are sent to vSphere.
+    pub fn writes(&self) -> impl Iterator<Item = &'a Change> {
+        self.changes.iter().filter(|change| !matches!(change.impact, Impact::Local | Impact::Replace))
+    }
+
+    /// Whether any of these top-level properties is sent to vSphere.
+    pub fn writes_any(&self, properties: &[&str]) -> bool {
+        self.writes().any(|change| properties.contains(&change.path.root()))
+    }
+
+    /// The first change that a template cannot take.
+    pub fn change_that_needs_a_vm(&self) -> Option<&'a Change> {
+        self.writes().find(|change| !TEMPLATE_PROPERTIES.contains(&change.path.root()))
+    }
+}
+
+/// Where a new VM does not simply keep what its source has.
+fn apply_creation_rules(goal: &mut VirtualMachine, declared: &VirtualMachine, live: &VirtualMachine) {
+    let (settings, said, canonical) = (&mut goal.settings, &declared.settings, Settings::canonical());
+    settings.resolve_conflicts(said);
+    settings.sync_time_with_host = said.sync_time_with_host.or(canonical.sync_time_with_host);
+    // Someone may have started it, and these two are not worth a restart.
+    if live.power_state == Some(Power::Off) {
+        settings.hv_mode = said.hv_mode.clone().or(canonical.hv_mode);
+        settings.ept_rvi_mode = said.ept_rvi_mode.clone().or(canonical.ept_rvi_mode);
+    }
+    // It gets exactly the declared NICs, connected unless the program says otherwise.
+    if let (Some(nics), Some(declared)) =
+        (&mut goal.devices.network_interfaces, &declared.devices.network_interfaces)
+    {
+        nics.retain(|nic| nic.position.is_some_and(|position| position != FOREIGN));
+        for nic in nics {
+            nic.connected = nic.position.and_then(|at| declared.get(at as usize)?.connected).or(Some(true));
+        }
+    }
+}
+
+/// Takes the key from each device that cannot be edited into what is wanted, and so is added anew.
+fn mark_new_devices(goal: &mut Devices, live: &Devices) {
+    for disk in goal.disks.iter_mut().flatten() {
+        if listed(&live.disks).iter().any(|old| old.key == disk.key && is_another_file(old, disk)) {
+            (disk.key, disk.uuid) = (None, None);
+        }
+        if disk.key.is_none() && disk.eagerly_scrub == Some(true) {
+            disk.thin_provisioned = Some(false);
+        }
+    }
+    for nic in goal.network_interfaces.iter_mut().flatten() {
+        let is_rebuilt = |old: &Nic| {
+            old.adapter_type != nic.adapter_type
+                || given(&old.physical_function) != given(&nic.physical_function)
+        };
+        if listed(&live.network_interfaces).iter().any(|old| old.key == nic.key && is_rebuilt(old)) {
+            nic.key = None;
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Planning advanced settings, cloud-init data and vApp properties.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use framework::Path;
+
+use super::{Desired, Observed, Reconfiguration};
+use crate::images::import_spec::OvfSource;
+use crate::prelude::*;
+use crate::vm::schema::*;
+
+pub fn add_changes(desired: &Desired, observed: &Observed, planned: &mut Reconfiguration) {
+    let goal = &desired.goal.guest_data;
+    planned.extra_config = extra_config(goal, observed);
+    planned.sets_hidden_properties = allows_hidden(desired);
+    if observed.facts.ovf_properties.is_none() {
+        let changed = goal.vapp_properties().into_iter().flatten();
+        let changed = changed.filter(|(id, value)| observed.vapp_properties.get(*id) != Some(value));
+        planned.vapp_properties = changed.map(|(id, value)| (id.clone(), value.clone())).collect();
+    } else {
+        let declared = desired.declared.guest_data.vapp_properties().cloned().unwrap_or_default();
+        planned.remembered_vapp =
+            (declared != *observed.vapp_properties).then_some(Vapp { properties: Some(declared) });
+    }
+}
+
+fn extra_config(goal: &GuestData, observed: &Observed) -> Strings {
+    let (wanted, present) =
+        (goal.extra_config.as_ref().unwrap_or(observed.extra_config), observed.extra_config);
+    let removed = present.keys().filter(|key| !wanted.contains_key(*key));
+    let mut options: Strings = removed.map(|key| (key.clone(), String::new())).collect();
+    let none = CloudInit::default();
+    let [parts, sent] =
+        [goal.cloud_init.as_ref(), observed.cloud_init].map(|side| side.unwrap_or(&none).parts());
+    for ((key, _, data), _) in parts.into_iter().zip(sent).filter(|(new, old)| new != old) {
+        options.insert(key.to_owned(), BASE64_STANDARD.encode(data));
+        options.insert(format!("{key}.encoding"), if data.is_empty() { "" } else { "base64" }.to_owned());
+    }
+    let changed = wanted.iter().filter(|(key, value)| present.get(*key) != Some(value));
+    options.extend(changed.map(|(key, value)| (key.clone(), value.clone())));
+    options
+}
+
+fn allows_hidden(desired: &Desired) -> bool {
+    desired.goal.origin.ovf_deploy.as_ref().is_some_and(OvfSource::allows_hidden)
+}
+
+/// Refuses what the image of a VM on a standalone host would not accept.
+pub fn review(desired: &Desired, observed: &Observed, report: &mut Report) {
+    let Some(properties) = observed.facts.image_properties() else { return };
+    for (name, value) in desired.goal.guest_data.vapp_properties().into_iter().flatten() {
+        if let Err(error) = properties.check(name, value, allows_hidden(desired)) {
+            let path = Path::default().key("vapp").key("properties").key(name);
+            report.refuse(path.to_string(), format_args!("is refused: {error}"));
+        }
+    }
+}

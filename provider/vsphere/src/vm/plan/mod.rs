@@ -1,0 +1,137 @@
+//! The planner: every decision about a change to a VM. It has no connection, and judges state in a preview, the
+//! live VM in an update and the source of a new VM in the same way.
+
+mod desired;
+mod devices;
+mod disks;
+mod guest_data;
+mod observed;
+mod outputs;
+mod placement;
+mod power;
+mod restarts;
+mod sequence;
+mod settings;
+mod step;
+#[cfg(test)]
+mod tests;
+
+pub use self::desired::Desired;
+use self::disks::DiskPlan;
+pub use self::observed::Observed;
+use self::power::PowerPlan;
+use self::sequence::Sequence;
+pub use self::step::*;
+use crate::prelude::*;
+use crate::vm::schema::*;
+
+pub struct Plan {
+    /// In order, with at most one power cycle.
+    pub steps: Vec<Step>,
+    /// The warnings and refusals. The steps must not be taken if there is a refusal.
+    pub report: Report,
+}
+
+pub fn plan(desired: &Desired, observed: &Observed) -> Plan {
+    let (power, disks) = (PowerPlan::of(desired, observed), DiskPlan::of(desired, observed));
+    let reconfiguration = reconfiguration(desired, observed, &power, &disks);
+
+    let mut report = Report::with_unknowns(desired.unknowns.clone());
+    power.review(desired, observed, &mut report);
+    desired.goal.settings.refuse_impossible(observed.settings, observed.is_unconfigured(), &mut report);
+    disks.review(&reconfiguration.disks, &mut report);
+    devices::review(desired, observed, &mut report);
+    guest_data::review(desired, observed, &mut report);
+    review_limits(desired, observed, &mut report);
+    outputs::review(desired, observed, &power, &mut report);
+
+    let mut sequence = Sequence::new(desired, observed, &power);
+    sequence.add_changes(placement::relocation(desired, observed, &disks), reconfiguration);
+    sequence.add_readiness(&mut report);
+    sequence.explain(&mut report);
+    Plan { steps: sequence.steps, report }
+}
+
+/// Refuses what the first update of a new VM would be refused for. `made` is the VM as its source will make it.
+pub fn review_first_update(
+    program: &VirtualMachine,
+    mut made: VirtualMachine,
+    report: &mut Report,
+) -> Result<()> {
+    (made.power_state, made.template, made.facts.stage) =
+        (Some(Power::Off), Some(false), Some(Stage::Configure));
+    let program = serde_json::to_value(program)?;
+    let (comparison, unknowns) = Comparison::of(VirtualMachine::shape(), &program, &program, &made)?;
+    report.extend_refusals(
+        plan(&Desired::new(&comparison, unknowns, true), &Observed::of(&comparison.live)).report,
+    );
+    Ok(())
+}
+
+/// The policy to send, if any. An empty id takes the policy away, and one that was not read counts as none.
+pub fn changed_policy<'a>(wanted: &'a Option<String>, present: Option<&str>) -> Option<&'a str> {
+    wanted.as_deref().filter(|wanted| *wanted != present.unwrap_or_default())
+}
+
+fn reconfiguration(
+    desired: &Desired,
+    observed: &Observed,
+    power: &PowerPlan,
+    disks: &DiskPlan,
+) -> Reconfiguration {
+    let goal = &desired.goal;
+    let mut settings = goal.settings.changed_from(observed.settings);
+    if !observed.facts.reports_virtualization_modes && power.before != Power::Off && !power.stops() {
+        // Such a server has no use for them, and may refuse them while the VM runs.
+        (settings.hv_mode, settings.ept_rvi_mode) = (None, None);
+    }
+    let mut planned = Reconfiguration {
+        settings,
+        storage_policy: owned(changed_policy(&goal.storage_policy_id, observed.storage_policy.ok())),
+        disks: disks.changes(),
+        disk_addresses: listed(&goal.devices.disks).iter().map(Disk::address).collect(),
+        nics: devices::nic_changes(desired, observed),
+        cdroms: devices::cdrom_changes(desired, observed),
+        serial_ports: devices::serial_port_changes(desired, observed),
+        peripherals: devices::peripheral_changes(&goal.devices.peripherals, observed.peripherals),
+        ..Reconfiguration::default()
+    };
+    guest_data::add_changes(desired, observed, &mut planned);
+    planned
+}
+
+/// Changes that a template cannot take, and changes that do less than a reader of the program might think.
+fn review_limits(desired: &Desired, observed: &Observed, report: &mut Report) {
+    let (name, stage) = (observed.name, observed.facts.stage);
+    let was_made_a_template =
+        observed.is_template && desired.declared.template.is_none() && !desired.unknowns.include("template");
+    if let (true, Some(change)) = (was_made_a_template, desired.change_that_needs_a_vm()) {
+        let remedy = "set template to false to make it a VM again, or to true to keep it a template";
+        report.refuse(
+            change.path.to_string(),
+            format_args!("cannot change, because {name} has been made a template; {remedy}"),
+        );
+    }
+    let changes =
+        |prefix: &str| desired.changes.iter().any(|change| change.path.to_string().starts_with(prefix));
+    if changes("clone.customize.networkInterfaces") && stage.is_none_or(|stage| stage > Stage::Customize) {
+        report.warn(
+            "clone.customize.networkInterfaces changed, but the guest is not customized again and keeps its addresses",
+        );
+    }
+    if changes("cloudInit") && !observed.is_unconfigured() {
+        report.warn(
+            "cloudInit changed; the guest reads it only when it boots, and acts on most of it only for a new instance-id",
+        );
+    }
+    for setting in ["hvMode", "eptRviMode"] {
+        if changes(setting) && !observed.facts.reports_virtualization_modes {
+            report.warn(format!(
+                "this server does not report {setting}, so the change is recorded and restarts nothing"
+            ));
+        }
+    }
+    if let Some(stage) = stage {
+        report.warn(format!("{name} is not ready; this update resumes with {}", stage.describe()));
+    }
+}

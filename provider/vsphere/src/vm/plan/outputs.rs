@@ -1,0 +1,43 @@
+//! The outputs that an update changes indirectly, and that its preview therefore cannot know.
+
+use framework::Change;
+
+use super::power::PowerPlan;
+use super::{Desired, Observed};
+use crate::prelude::*;
+
+pub fn review(desired: &Desired, observed: &Observed, power: &PowerPlan, report: &mut Report) {
+    let (declared, facts) = (desired.declared, observed.facts);
+    let writes = |properties: &[&str]| desired.writes_any(properties);
+    let cycles = power.may_cycle() || facts.stage.is_some();
+    let moves_files = writes(&["datastoreId", "datastoreClusterId"]);
+    let edits_nic = |change: &Change| change.path.root() == "networkInterfaces" && change.from.is_some();
+    let keeps_static_address = facts.stage.is_none()
+        && !desired.changes.iter().any(edits_nic)
+        && observed.address.is_some_and(|address| facts.static_addresses.iter().any(|it| it == address));
+    let effects = [
+        ("defaultIpAddress", (cycles || writes(&["networkInterfaces"])) && !keeps_static_address),
+        ("guestIpAddresses", cycles || writes(&["networkInterfaces"])),
+        ("vmwareToolsStatus", cycles),
+        ("powerState", power.may_change() && declared.power_state.is_none()),
+        (
+            "hostSystemId",
+            (cycles || writes(&["resourcePoolId"])) && declared.placement.host_system_id.is_none(),
+        ),
+        ("datastoreId", writes(&["datastoreClusterId"])),
+        ("vmxPath", moves_files),
+        ("disks", moves_files || writes(&["disks", "scsiType"])),
+        ("networkInterfaces", writes(&["networkInterfaces"])),
+        ("cdroms", writes(&["cdroms"])),
+        ("cpuShareCount", writes(&["numCpus", "cpuShareLevel"])),
+        ("memoryShareCount", writes(&["memory", "memoryShareLevel"])),
+        (
+            "memoryReservation",
+            writes(&["memory", "memoryReservationLockedToMax"])
+                && declared.settings.memory_reservation.is_none(),
+        ),
+    ];
+    for (output, _) in effects.into_iter().filter(|(_, is_affected)| *is_affected) {
+        report.unknown_output(output);
+    }
+}

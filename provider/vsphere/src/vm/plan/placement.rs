@@ -1,0 +1,61 @@
+//! Planning moves between pools, hosts, folders and datastores.
+
+use super::disks::{DiskPlan, is_another_file};
+use super::{Desired, DiskLocation, Observed, Relocation, Storage};
+use crate::prelude::*;
+use crate::vm::schema::disk_matcher::{DiskPair, Ownership};
+use crate::vm::schema::*;
+
+pub fn relocation(desired: &Desired, observed: &Observed, disks: &DiskPlan) -> Option<Relocation> {
+    let (from, to) = (observed.placement, &desired.goal.placement);
+    let changed = |wanted: &Option<String>, present: &Option<String>| {
+        if wanted == present { None } else { owned(given(wanted)) }
+    };
+    let storage = (changed(&to.datastore_cluster_id, &from.datastore_cluster_id).map(Storage::Cluster))
+        .or(changed(&to.datastore_id, &from.datastore_id).map(Storage::Datastore));
+    let locate = |pair| locate(pair, storage.is_some(), desired, observed);
+    let locations: Vec<_> = disks.pairs.iter().filter_map(locate).collect();
+    let moves_files = storage.is_some() || locations.iter().any(|(_, moves)| *moves);
+    let relocation = Relocation {
+        changes_pool: to.resource_pool_id != from.resource_pool_id,
+        changes_folder: to.folder != from.folder,
+        checks_datacenter: to.datacenter_id != from.datacenter_id,
+        changes_host: to.host_system_id != from.host_system_id,
+        host: owned(given(&desired.declared.placement.host_system_id)),
+        storage,
+        disks: if moves_files {
+            locations.into_iter().map(|(location, _)| location).collect()
+        } else {
+            Vec::new()
+        },
+        is_template: observed.is_template,
+        is_running: observed.power == Power::On,
+    };
+    let Relocation { changes_pool, changes_folder, checks_datacenter, changes_host, .. } = relocation;
+    (changes_pool || changes_folder || checks_datacenter || changes_host || moves_files).then_some(relocation)
+}
+
+/// Where a disk that the VM has is to be, and whether the program moves it there. The VM's own disks follow its
+/// files unless they name a datastore or lie apart already. Others' disks stay where they are.
+fn locate(
+    pair: &DiskPair,
+    moves_home: bool,
+    desired: &Desired,
+    observed: &Observed,
+) -> Option<(DiskLocation, bool)> {
+    let present = pair.present?;
+    let staying = pair.wanted.filter(|wanted| !is_another_file(present, wanted));
+    let follows = staying.is_some_and(|disk| {
+        let entry = disk.index().and_then(|index| listed(&desired.declared.devices.disks).get(index));
+        let is_ours = !disk.is_attached() && (entry.is_some() || pair.ownership == Ownership::Owned);
+        let names_datastore = entry.is_some_and(|entry| entry.datastore_id.is_some());
+        moves_home && is_ours && !names_datastore && disk.datastore_id == observed.placement.datastore_id
+    });
+    let datastore = given(&staying.unwrap_or(present).datastore_id)?;
+    let location = DiskLocation {
+        key: present.key,
+        label: present.label.clone(),
+        datastore: (!follows).then(|| datastore.to_owned()),
+    };
+    Some((location, Some(datastore) != given(&present.datastore_id)))
+}

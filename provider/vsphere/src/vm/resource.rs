@@ -1,0 +1,128 @@
+//! The `VirtualMachine` resource: where each step of its life is found.
+
+use framework::{StoredState, Unfinished, Unknowns};
+use serde_json::Value;
+
+use super::execute::{destroy, execute};
+use super::plan::{Desired, Observed, Plan, plan};
+use super::{bridged, observe, ovf_properties, source};
+use crate::prelude::*;
+use crate::vm::schema::*;
+
+impl Resource for VirtualMachine {
+    type Provider = Vsphere;
+    const TOKEN: &str = "vsphere:index/virtualMachine:VirtualMachine";
+    const BRIDGED_SCHEMA_VERSION: Option<u32> = Some(3);
+    const REPLACEMENT_WARNING: Option<&str> =
+        Some("its disks are deleted with it; to keep this VM, add that property to ignoreChanges");
+
+    fn normalize_inputs(inputs: &mut Value) {
+        bridged::normalize_inputs(inputs);
+        // A resource from `get`, and the old side of a new one, have no inputs and must get none.
+        if inputs.as_object().is_some_and(|fields| !fields.is_empty()) {
+            for (name, value) in missing_canonical(inputs) {
+                framework::fill_in(inputs, &name, value);
+            }
+        }
+    }
+
+    fn repair_state(state: &mut StoredState) {
+        state.imported = state.outputs["imported"] == true;
+        bridged::convert_outputs(&mut state.outputs, state.inputs);
+        for (name, canonical) in missing_canonical(&state.outputs) {
+            state.outputs[&name] = state.inputs.get(&name).cloned().unwrap_or(canonical);
+        }
+        Unnamed::restore(&mut state.outputs);
+    }
+
+    fn validate(&self, report: &mut Report) {
+        if self.is_template() && self.power_state.is_some_and(|power| power != Power::Off) {
+            report.refuse("powerState", "must be \"off\" or omitted, because template is true");
+        }
+        self.devices.validate(report);
+        self.guest_data.validate(report);
+        self.labels.validate(report);
+    }
+
+    async fn find_secrets(cx: &Cx, inputs: &Value, old_inputs: &Value) {
+        ovf_properties::find_secrets(cx, inputs, old_inputs).await;
+    }
+
+    /// A stored specification's addresses are not in the program.
+    fn deletes_first(new: Option<&Self>, old: Option<&Self>) -> bool {
+        let [new_id, old_id] =
+            [new, old].map(|vm| Some(vm?.origin.clone.as_ref()?.customization_spec.as_ref()?.id.as_str()));
+        let may_be_same = new_id.is_some_and(|id| Some(id) == old_id || framework::is_placeholder(id));
+        may_be_same && old.is_some_and(|old| !old.facts.static_addresses.is_empty())
+    }
+
+    fn has_source(&self) -> bool {
+        self.origin.has_source()
+    }
+
+    fn review_create(&self, report: &mut Report) {
+        source::review(self, report);
+    }
+
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        source::preview(cx, self).await
+    }
+
+    async fn create(&mut self, cx: &Cx) -> Result<String> {
+        source::create(cx, self).await
+    }
+
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+        observe::import_id(cx, given).await
+    }
+
+    async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
+        observe::read(cx, query).await
+    }
+
+    fn unfinished(&self) -> Option<Unfinished> {
+        let stage = self.facts.stage?.describe();
+        let reason = format!("{} is not ready: the next `pulumi up` resumes with {stage}", self.name);
+        Some(Unfinished { reason, is_unconfigured: self.is_unconfigured() })
+    }
+
+    fn trim_import(&mut self) {
+        // Naming the host would undo every move that DRS makes.
+        self.placement.host_system_id = None;
+        self.placement.datastore_cluster_id = None;
+        self.placement.datacenter_id = None;
+        self.guest_data = GuestData::default();
+        self.devices.trim_import(&self.name, self.vmx_path.as_deref().unwrap_or_default());
+    }
+
+    fn review(provider: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
+        let desired = Desired::new(comparison, report.unknowns().clone(), provider.allow_restart);
+        report.extend(plan(&desired, &Observed::of(&comparison.live)).report);
+    }
+
+    /// The planner is pure, so this is the plan that `review` has just passed.
+    async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        let desired = Desired::new(update, Unknowns::default(), cx.provider().allow_restart);
+        let Plan { steps, .. } = plan(&desired, &Observed::of(&update.live));
+        let goal = desired.goal;
+        execute(cx, steps, &goal, update).await
+    }
+
+    async fn refresh_for_delete(&mut self, cx: &Cx) -> Result<bool> {
+        destroy::refresh_for_delete(cx, self).await
+    }
+
+    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
+        destroy::destroy(cx, self).await
+    }
+}
+
+/// The canonical settings for which an object of properties has no value, or an empty one.
+fn missing_canonical(properties: &Value) -> Vec<(String, Value)> {
+    let (Value::Object(canonical), true) = (serde_json::json!(Settings::canonical()), properties.is_object())
+    else {
+        return Vec::new();
+    };
+    let is_missing = |name: &str| properties[name].is_null() || properties[name] == "";
+    canonical.into_iter().filter(|(name, value)| !value.is_null() && is_missing(name)).collect()
+}

@@ -1,0 +1,86 @@
+//! What state must know of a VM beyond its public properties.
+
+use crate::prelude::*;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Facts {
+    /// False in state from the bridged provider, which recorded no limits or snapshots.
+    pub complete: bool,
+    /// Identifies the VM if its BIOS UUID changes.
+    pub instance_uuid: Option<String>,
+    pub hot_plug_memory_limit: Option<i64>,
+    pub hot_plug_memory_increment: Option<i64>,
+    pub reports_virtualization_modes: bool,
+    pub snapshots: Vec<String>,
+    /// The UUIDs of disks that write to a delta: of a snapshot, or of a linked clone.
+    pub delta_disks: Vec<String>,
+    /// The UUIDs of the only disks whose files may be deleted.
+    pub owned_disks: Vec<String>,
+    /// The stage that the VM has yet to get through.
+    pub stage: Option<Stage>,
+    /// Set for a restart of a guest that had no address before it.
+    pub skips_address_wait: bool,
+    /// The customization that has been sent and has not been seen to succeed.
+    pub customization: Option<PendingCustomization>,
+    /// The static addresses that customization gave the guest.
+    pub static_addresses: Vec<String>,
+    /// Whether they are waited for, as at the first boot. Later the guest's owner may have changed them.
+    pub awaits_static_addresses: bool,
+    /// The source's addresses, which a clone shows until its own guest reports.
+    pub stale_addresses: Vec<String>,
+    /// On a standalone host, the properties of the image that the VM came from, as JSON.
+    pub ovf_properties: Option<String>,
+}
+
+impl Facts {
+    /// Notes the stage that the next run resumes with if this one ends here. `None` says that the VM is ready.
+    pub fn enter(&mut self, stage: Option<Stage>) {
+        self.stage = stage;
+        if stage.is_none() {
+            self.awaits_static_addresses &= self.customization.is_some();
+            self.skips_address_wait = false;
+        }
+    }
+
+    /// State keeps them because a standalone host does not, and the image may be gone.
+    pub fn image_properties(&self) -> Option<ovf::Properties> {
+        serde_json::from_str(self.ovf_properties.as_deref()?).ok()
+    }
+
+    /// Whether its customization has failed, and its owner has not yet said what to do.
+    pub fn has_failed(&self) -> bool {
+        self.customization.as_ref().is_some_and(|pending| pending.failure.is_some())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Stage {
+    Configure,
+    Customize,
+    PowerOn,
+    AwaitCustomization,
+    AwaitAddress,
+}
+
+impl Stage {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Stage::Configure => "its first configuration",
+            Stage::Customize => "sending its guest customization",
+            Stage::PowerOn => "powering on",
+            Stage::AwaitCustomization => "waiting for guest customization",
+            Stage::AwaitAddress => "waiting for an address",
+        }
+    }
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PendingCustomization {
+    /// When it was sent, by the server's clock, in RFC 3339. Anything earlier is the source's.
+    pub since: String,
+    /// Why it failed. Kept here because events expire.
+    pub failure: Option<String>,
+}

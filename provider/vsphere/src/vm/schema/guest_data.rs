@@ -1,0 +1,101 @@
+//! Data for the guest: advanced settings, cloud-init and vApp properties.
+
+use serde_json::{Value, json};
+
+use super::{Restart, restart, restart_if};
+use crate::prelude::*;
+
+pub type Strings = BTreeMap<String, String>;
+
+pub const USER_DATA: &str = "guestinfo.userdata";
+pub const META_DATA: &str = "guestinfo.metadata";
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GuestData {
+    /// Advanced settings of the `.vmx` file, `guestinfo` keys among them. Other keys are left alone.
+    #[schemars(transform = restart_if(&Restart::ExtraConfig).declared_only())]
+    pub extra_config: Option<Strings>,
+    /// Whether setting a key of `extraConfig` restarts the VM, as most keys need to take effect.
+    #[schemars(transform = local().default(true))]
+    pub extra_config_reboot_required: Option<bool>,
+    /// Configuration for cloud-init, delivered through guestinfo. The guest reads it when it boots.
+    #[schemars(transform = live().write_only())]
+    pub cloud_init: Option<CloudInit>,
+    /// The vApp options that came with the VM's source.
+    #[schemars(transform = restart())]
+    pub vapp: Option<Vapp>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CloudInit {
+    /// The user data as plain text, such as a `#cloud-config` document.
+    #[schemars(transform = default(""))]
+    pub user_data: Option<Secret>,
+    /// The instance's metadata as plain YAML or JSON.
+    #[schemars(transform = default(""))]
+    pub meta_data: Option<Secret>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Vapp {
+    /// Values by property id, or by `class.id.instance`. Each property must exist in the source and be user-configurable.
+    #[schemars(transform = declared_only())]
+    pub properties: Option<Strings>,
+}
+
+/// An imported VM's keys that no program has named yet. They are kept apart, and secret, because the
+/// bridged provider would delete them if it found them among the outputs.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Unnamed {
+    pub extra_config: Strings,
+    pub vapp: Strings,
+}
+
+/// A guest may blank these once it has read them.
+pub fn may_be_redacted(key: &str) -> bool {
+    [USER_DATA, META_DATA, "guestinfo.vendordata"]
+        .iter()
+        .any(|data| matches!(key.strip_prefix(data), Some("" | ".encoding")))
+}
+
+impl Unnamed {
+    /// Puts the keys back among stored outputs, so that a program which names one shows no change.
+    pub fn restore(outputs: &mut Value) {
+        let Ok(unnamed) = Unnamed::deserialize(&outputs["unnamed"]) else { return };
+        let completed = |mut strings: Strings, named: &Value| {
+            strings.extend(Strings::deserialize(named).unwrap_or_default());
+            json!(strings)
+        };
+        outputs["extraConfig"] = completed(unnamed.extra_config, &outputs["extraConfig"]);
+        outputs["vapp"] = json!({"properties": completed(unnamed.vapp, &outputs["vapp"]["properties"])});
+    }
+}
+
+impl GuestData {
+    pub fn vapp_properties(&self) -> Option<&Strings> {
+        self.vapp.as_ref()?.properties.as_ref()
+    }
+
+    pub fn validate(&self, report: &mut Report) {
+        let Some(cloud_init) = &self.cloud_init else { return };
+        for (key, name, data) in cloud_init.parts() {
+            if !data.is_empty() && self.extra_config.as_ref().is_some_and(|extra| extra.contains_key(key)) {
+                report.refuse(
+                    format!("cloudInit.{name}"),
+                    format_args!("and extraConfig both set {key}; remove one of them"),
+                );
+            }
+        }
+    }
+}
+
+impl CloudInit {
+    /// Each part's guestinfo key, property name and content.
+    pub fn parts(&self) -> [(&'static str, &'static str, &str); 2] {
+        [(USER_DATA, "userData", &self.user_data), (META_DATA, "metaData", &self.meta_data)]
+            .map(|(key, name, data)| (key, name, data.as_ref().map_or("", Secret::expose)))
+    }
+}

@@ -1,0 +1,79 @@
+//! Finding the objects that a placement names.
+
+use crate::common::inventory::paths::{self, FolderKind};
+use crate::common::inventory::pool_ref;
+use crate::prelude::*;
+use crate::vm::schema::*;
+
+/// A placement with its ids checked and its folder found.
+pub struct Site {
+    pub pool: MoRef,
+    pub host: Option<MoRef>,
+    pub folder: MoRef,
+}
+
+impl Site {
+    pub fn is_in_vapp(&self) -> bool {
+        self.pool.is::<api::VirtualApp>()
+    }
+}
+
+pub async fn datastore_name(cx: &Cx, property: &str, id: &str) -> Result<String> {
+    let datastore = cx.vim().try_read::<api::Datastore>(&MoRef::of::<api::Datastore>(id), &["name"]).await?;
+    let name = datastore.as_ref().and_then(|datastore| datastore.name()).map(vim::unescape_name);
+    name.with_context(|| format!("{property}: there is no datastore {id}; use the id from getDatastore"))
+}
+
+impl Placement {
+    pub async fn site(&self, cx: &Cx) -> Result<Site> {
+        let (id, pool) = (&self.resource_pool_id, pool_ref(&self.resource_pool_id));
+        let located = cx.vim().try_read_located::<api::ResourcePool>(&pool, &[]).await?;
+        let missing =
+            || format!("resourcePoolId: there is no resource pool {id}; use the id from getResourcePool");
+        let located = located.with_context(missing)?;
+        let vim::InventoryObject { moref: datacenter, vm_folder, .. } =
+            located.datacenter().with_context(missing)?;
+        if given(&self.datacenter_id).is_some_and(|declared| declared != datacenter.id) {
+            bail!("datacenterId: the pool {id} is in {}; set it to that, or remove it", datacenter.id);
+        }
+        let folder = match paths::normalize(given(&self.folder).unwrap_or_default()).as_str() {
+            "" => vm_folder
+                .clone()
+                .context("the datacenter shows no VM folder; check that the user may see it")?,
+            path => {
+                cx.require_vcenter("folder").await?;
+                let root = located.datacenter_path().unwrap_or_default();
+                paths::find_folder(cx, "folder", &root, FolderKind::Vm, path).await?
+            }
+        };
+        Ok(Site { pool, host: given(&self.host_system_id).map(MoRef::of::<api::HostSystem>), folder })
+    }
+}
+
+/// Asks Storage DRS where in a datastore cluster something should go.
+pub async fn recommended_datastore(
+    cx: &Cx,
+    cluster_id: &str,
+    question: api::StoragePlacementSpec,
+) -> Result<MoRef> {
+    cx.require_vcenter("datastoreClusterId").await?;
+    let selection =
+        question.pod_selection_spec().cloned().unwrap_or_else(api::StorageDrsPodSelectionSpec::new);
+    let question =
+        question.with_pod_selection_spec(selection.with_storage_pod(MoRef::new("StoragePod", cluster_id)));
+    let manager = cx.vim().manager(api::ServiceContent::storage_resource_manager).await?;
+    let failed = || {
+        format!(
+            "datastoreClusterId: Storage DRS found no place in {cluster_id}; check that it is enabled and has space"
+        )
+    };
+    let answer = cx
+        .vim()
+        .call(api::RecommendDatastores::new(manager).with_storage_spec(question))
+        .await
+        .with_context(failed)?;
+    let mut actions = answer.recommendations().flat_map(|recommendation| recommendation.action());
+    actions
+        .find_map(|action| action.downcast::<api::StoragePlacementAction>()?.destination().cloned())
+        .with_context(failed)
+}
