@@ -180,7 +180,7 @@ test: check-schema tools sdk ## Run all tests (PYTEST_FLAGS=... narrows the end-
 
 .PHONY: test-faults
 test-faults: build $(LAB) $(PYTHON_TOOLS) ## Inject every fault at every request: see docs/testing.md
-	$(VENV)/pytest --numprocesses $(WORKERS) -m all_faults tests/faults $(PYTEST_FLAGS)
+	$(VENV)/pytest --numprocesses $(WORKERS) -m all_faults tests/faults tests/never_twice $(PYTEST_FLAGS)
 
 test-vcenter: build $(PYTHON_TOOLS) ## Run the lifecycle tests on a real server: see docs/testing.md
 	$(VENV)/pytest --vcenter $(PYTEST_FLAGS)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import Failed, Secret, plain
+from harness import Failed, Secret, plain, plain
 
 ALICE = {"name": "alice", "password": "First-pa55<&>"}
 CAROL = {"name": "carol", "domain": "example.test"}
@@ -145,7 +145,7 @@ def test_a_password_is_set_though_its_reply_is_lost(lab, engine, fault):
     user.up(SECOND)
     live = accounts(lab)[user.id]
     assert (live["Passwords"][-1], live["FailedLogins"]) == (SECOND["password"], 0)
-    assert "__sentPassword" not in user.outputs
+    assert "sentPassword" not in plain(user.outputs["__private"]).get("resource", {})
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_a_password_that_a_failed_update_set_is_recognized(lab, engine, rule):
     with pytest.raises(Failed):
         user.up(SECOND)
     user.refresh()
-    assert isinstance(user.outputs["__sentPassword"], Secret)
+    assert isinstance(user.outputs["__private"], Secret)
     user.up(SECOND)
     assert user.preview().op == "same"
     assert accounts(lab)[user.id]["FailedLogins"] == 0

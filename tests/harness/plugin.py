@@ -23,6 +23,8 @@ _CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.max_receive_message_length", 400 << 20),
+    # A failure carries the resource's state in a header, and the engine's gRPC takes this much.
+    ("grpc.max_metadata_size", 16 << 20),
 ]
 
 

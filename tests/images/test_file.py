@@ -193,7 +193,7 @@ def test_a_file_goes_with_its_datastore(engine, export, save, knows_id):
     place = {"datacenter": "DC0", "datastore": "isos", "destinationFile": "a.iso"}
     file = engine.create("File", place | {"sourceFile": save("a", b"a")})
     if not knows_id:
-        del file.state.outputs["__datastoreId"]
+        del file.state.outputs["__private"]
     export.destroy()
     assert file.refresh().op == "delete"
 

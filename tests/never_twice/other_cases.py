@@ -23,7 +23,8 @@ def members(path, values, reported_at, kind, ids):
     lists = [[values[0]], [values[0], values[1]], [values[0], values[2]]]
     third = [reference(kind)(ids[0]), reference(kind)(ids[2])]
     at = f"configurationEx.group[name=$name].{reported_at}"
-    return Case(path, tuple(lists), at, lambda _: third, source=CLUSTER)
+    # A rewritten member looks like someone else's, which no later edit of the program would remove.
+    return Case(path, tuple(lists), at, lambda _: third, source=CLUSTER, kinds=("ignore", "blank"))
 
 
 def rule_in_cluster(**inputs):
@@ -348,6 +349,7 @@ UPDATES = {
             ("persistent", "independent_persistent", "independent_nonpersistent"),
             f"{DEVICE}[capacityInKB=3145728].backing.diskMode",
             source={"object": "in-pod-1"},
+            kinds=NO_BLANK,  # the API requires a backing to have a mode
         ),
     ),
     "VirtualMachineClass": (

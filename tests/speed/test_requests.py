@@ -26,7 +26,8 @@ def test_one_customized_clone(lab, engine):
         assert vm.outputs["defaultIpAddress"] == f"10.30.1.{number + 1}"
         tasks = ["CloneVM_Task", "ReconfigVM_Task", "CustomizeVM_Task", "PowerOnVM_Task"]
         assert calls.mutations == tasks
-        if len(calls) <= 25:
+        # One of them reads the VM back before it is powered on.
+        if len(calls) <= 26:
             return
     pytest.fail(f"{len(calls)} requests: {calls.names}")
 

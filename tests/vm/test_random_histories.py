@@ -59,6 +59,7 @@ class History:
         self.foreign, self.labels, self.log = set(), 0, []
         self.ignored = []
         self.imported_files = {}
+        self.imported_nics = 0
 
     def label(self):
         self.labels += 1
@@ -147,6 +148,7 @@ class History:
             self.vm = self.vm.engine.import_("VirtualMachine", self.vm.id, "web")
             assert self.vm.preview().op == "same"
         assert calls.mutations == []
+        self.imported_nics = len(plain(self.vm.outputs["networkInterfaces"])) - 1
         self.imported_files = {
             disk.unitNumber: disk.backing.fileName
             for disk in outside.devices(self.lab, self.vm, outside.Device.VirtualDisk)
@@ -279,7 +281,8 @@ class History:
             unit = disk.get("unitNumber", 0)
             assert sizes[unit + (unit >= 7)] == disk["size"]
         adapters = [d for d in devices if isinstance(d, outside.Device.VirtualEthernetCard)]
-        assert len(adapters) == len(self.program["networkInterfaces"])
+        # An import cannot tell who added a NIC, so those that the program does not name stay.
+        assert 0 <= len(adapters) - len(self.program["networkInterfaces"]) <= self.imported_nics
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -35,7 +35,7 @@ impl Checker<'_> {
             return Some(given.clone());
         }
         let Some(value) = convert(shape, given).map(Cow::into_owned) else {
-            self.report.refuse_at(path, format_args!("must be {}", type_in_words(shape)));
+            self.report.refuse_at(path, format_args!("must be {}", describe_type(shape)));
             return Some(given.clone());
         };
         match broken_constraint(shape, &value) {
@@ -156,7 +156,7 @@ pub(crate) fn convert<'a>(shape: &Shape, value: &'a Value) -> Option<Cow<'a, Val
 pub(crate) fn broken_constraint(shape: &Shape, value: &Value) -> Option<String> {
     let rules = &shape.rules;
     if !rules.choices.is_empty() && !rules.choices.contains(value) {
-        return Some(format!("must be one of {}", choices_in_words(&rules.choices)));
+        return Some(format!("must be one of {}", list_choices(&rules.choices)));
     }
     let (size, unit) = match value {
         Value::Number(number) => {
@@ -180,11 +180,11 @@ pub(crate) fn broken_constraint(shape: &Shape, value: &Value) -> Option<String> 
     }
 }
 
-pub(crate) fn choices_in_words(choices: &[Value]) -> String {
+pub(crate) fn list_choices(choices: &[Value]) -> String {
     choices.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")
 }
 
-fn type_in_words(shape: &Shape) -> &'static str {
+fn describe_type(shape: &Shape) -> &'static str {
     match shape.kind {
         Kind::Bool => "true or false",
         Kind::Integer => "a whole number",

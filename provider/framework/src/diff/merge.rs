@@ -133,7 +133,9 @@ impl<'a> Merger<'a> {
     /// A scalar, or a list that is compared as one value.
     fn whole_value(&mut self, shape: &Shape, path: &Path, declared: &Value, sides: Sides) -> Option<Value> {
         if shape.is_met(declared, sides.observed) {
-            return sides.observed.cloned();
+            // A declared `false` is met by nothing at all, and yet the provider must see it.
+            let is_local = matches!(shape.impact(), Impact::Local);
+            return if is_local { Some(declared.clone()) } else { sides.observed.cloned() };
         }
         if shape.rules.advisory && !sides.is_edited(shape) {
             self.merged.overridden.push(path.clone());
@@ -154,7 +156,10 @@ impl<'a> Merger<'a> {
             return is_missing && (imported || replaces);
         }
         let is_unset = is_missing || sides.observed == shape.default();
-        imported && shape.is_creation_only() && is_unset && !sides.was_owned()
+        // Import has to write something for a required input.
+        let is_unsaid =
+            sides.last.is_none_or(|last| (shape.required && last == "") || Some(last) == sides.declared);
+        imported && shape.is_creation_only() && is_unset && is_unsaid
     }
 
     fn undeclared(&mut self, shape: &Shape, path: &Path, sides: Sides<'a>) -> Option<Value> {

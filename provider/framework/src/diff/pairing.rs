@@ -72,14 +72,14 @@ pub(crate) fn set_position(item: &Shape, entry: &mut Value, index: usize) {
     }
 }
 
-/// The observed value for a path whose list indexes are the program's. The outer `None` means that the
-/// program has no such entry, so that the path leads nowhere.
+/// The shape and the observed value at a path whose list indexes are the program's. `None` if the program has
+/// no such entry.
 pub(crate) fn observed_at<'a>(
-    mut shape: &Shape,
+    mut shape: &'a Shape,
     declared: &Value,
     observed: &'a Value,
     path: &Path,
-) -> Option<Option<&'a Value>> {
+) -> Option<(&'a Shape, Option<&'a Value>)> {
     let (mut declared, mut observed) = (Some(declared), Some(observed));
     for step in path.steps() {
         match step {
@@ -95,5 +95,5 @@ pub(crate) fn observed_at<'a>(
             Step::Any => return None,
         }
     }
-    Some(observed)
+    Some((shape, observed))
 }

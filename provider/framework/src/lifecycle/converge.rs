@@ -121,7 +121,7 @@ impl<P: Provider> Lifecycle<'_, P> {
             .context("it no longer exists; run `pulumi refresh`, and then `pulumi up` creates it again")?;
         run.seen =
             if run.progress.is_some() { forget_unapplied(self.shape, value, &run.seen) } else { value };
-        run.notes.mismatches.retain(|it| it.is_still_reported(self.shape, &run.program.declared, &run.seen));
+        run.notes.mismatches.retain(|it| it.survives(self.shape, &run.program.declared, &run.seen));
 
         let is_unconfigured = unfinished.as_ref().is_some_and(|unfinished| unfinished.is_unconfigured);
         let needs_defaults = is_unconfigured || (unfinished.is_none() && run.stored.is_none());

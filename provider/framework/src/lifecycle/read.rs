@@ -49,7 +49,7 @@ impl<P: Provider> Lifecycle<'_, P> {
         for path in notes.applied.take().into_iter().flat_map(|applied| applied.secrets) {
             cx.conceal(path, "");
         }
-        notes.mismatches.retain(|mismatch| mismatch.is_still_reported(self.shape, &program.declared, &live));
+        notes.mismatches.retain(|mismatch| mismatch.survives(self.shape, &program.declared, &live));
         let kept: Vec<&Path> = notes.mismatches.iter().map(|mismatch| &mismatch.path).collect();
         let inputs = refresh_inputs(self.shape, &program.inputs, &live, &kept);
         let error = unfinished.map(|unfinished| anyhow!(unfinished.reason));

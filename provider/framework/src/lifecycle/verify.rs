@@ -23,7 +23,8 @@ struct Differences {
 impl<P> Lifecycle<'_, P> {
     /// Checks the object at the end of a run that did all its work.
     pub(super) async fn verify(&self, operation: &Operation, run: &mut Run<'_>) -> Result<()> {
-        run.notes.mismatches.retain(|it| it.is_still_reported(self.shape, &run.program.declared, &run.seen));
+        let declared = &run.program.declared;
+        run.notes.mismatches.retain(|it| it.is_reported(self.shape, declared, &run.seen) != Some(false));
         let Differences { new, known, overridden } = self.differences(run, &run.seen);
         for path in overridden {
             operation
@@ -41,6 +42,7 @@ impl<P> Lifecycle<'_, P> {
         }
         let failures = describe(operation, failed);
         run.notes.mismatches = [known, new].concat();
+        run.notes.mismatches.iter_mut().for_each(|it| it.note_set(self.shape, declared, &run.seen));
         if !failures.is_empty() {
             bail!(failures);
         }
@@ -67,39 +69,37 @@ impl<P> Lifecycle<'_, P> {
     fn differences(&self, run: &Run, object: &Value) -> Differences {
         let declared = &run.program.declared;
         let baseline = Baseline::of(run.program).with(&run.notes);
-        let Merged { mut changes, tolerated: mut known, overridden, .. } =
+        let Merged { changes, tolerated: mut known, overridden, .. } =
             merge(self.shape, declared, baseline, object, run.ignored);
-        if let Some(stored) = run.stored {
-            // A removed value is no longer managed, so it fails only if the server left it exactly as it was.
-            let is_ignored_removal = |change: &Change| {
-                let is_repeated = |sent: &Change| sent.path == change.path && sent.from == change.from;
-                change.kind == ChangeKind::Remove && run.sent.iter().any(is_repeated)
-            };
-            let since_last = stored.merge(self.shape, declared, &run.notes, object, run.ignored);
-            let removals = since_last.changes.into_iter().filter(is_ignored_removal);
-            let removals: Vec<_> =
-                removals.filter(|it| changes.iter().all(|other| other.path != it.path)).collect();
-            changes.extend(removals);
-        }
-        // Once its program has been stored, a removal is no change any more, and yet is still to be warned of.
-        let removals =
-            run.notes.mismatches.iter().filter(|it| it.applied.is_none() && it.applies_to(declared));
-        let removals: Vec<_> =
-            removals.filter(|it| known.iter().all(|other| other.path != it.path)).collect();
-        known.extend(removals.into_iter().cloned());
         let mismatch = |change: &Change| match change.kind {
             ChangeKind::Remove => Mismatch::of(change, None),
             _ => Mismatch::of(change, at(declared, &change.path)),
         };
-        Differences {
-            new: changes.iter().filter(|it| it.is_verifiable).map(mismatch).collect(),
-            known,
-            overridden,
-        }
+        let mut new: Vec<_> = changes.iter().filter(|change| change.is_verifiable).map(mismatch).collect();
+
+        // A removed value is no longer managed, so the merge passes over it. It fails only if the server has left
+        // it exactly as it was.
+        let removals =
+            run.sent.iter().filter(|change| change.kind == ChangeKind::Remove && change.is_verifiable);
+        let ignored =
+            removals.map(mismatch).filter(|it| it.is_reported(self.shape, declared, object) == Some(true));
+        add_missing(&mut new, ignored);
+        let earlier =
+            run.notes.mismatches.iter().filter(|it| it.applied.is_none() && it.applies_to(declared));
+        add_missing(&mut known, earlier.cloned());
+        Differences { new, known, overridden }
     }
 }
 
 fn describe<'a>(operation: &Operation, mismatches: impl IntoIterator<Item = &'a Mismatch>) -> String {
     let secrets = operation.secrets();
     mismatches.into_iter().map(|mismatch| mismatch.describe(&secrets)).collect::<Vec<_>>().join("\n")
+}
+
+fn add_missing(list: &mut Vec<Mismatch>, more: impl Iterator<Item = Mismatch>) {
+    for mismatch in more {
+        if !list.iter().any(|other| other.is_for(&mismatch.path, None)) {
+            list.push(mismatch);
+        }
+    }
 }

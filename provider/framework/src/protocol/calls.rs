@@ -121,7 +121,7 @@ impl<P: Provider> Server<P> {
 
     pub(super) async fn read(&self, request: ReadRequest) -> Result<ReadResponse, Status> {
         let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
-        let (outputs, _) = take(&cx, life.shape, request.properties);
+        let (outputs, output_secrets) = take(&cx, life.shape, request.properties);
         let (given_inputs, mut secrets) = take(&cx, life.shape, request.inputs);
         let inputs = given_inputs.clone();
         // No flag tells a refresh from an import or a `get`, but only stored outputs hold the id.
@@ -136,7 +136,9 @@ impl<P: Provider> Server<P> {
             return Ok(ReadResponse::default());
         };
         secrets.extend(&cx.concealed());
-        let secrets = secrets.widened_where_shortened(&given_inputs, &new_inputs);
+        let secrets = secrets
+            .with_changed(&output_secrets, &inputs, &new_inputs)
+            .widened_where_shortened(&given_inputs, &new_inputs);
         let inputs = encode(&new_inputs, life.shape, &secrets.widened_where_shortened(&inputs, &new_inputs));
         let properties = outputs_or_partial_failure(&cx, life.shape, &outcome, inputs.clone())?;
         Ok(ReadResponse { id: outcome.id, properties, inputs })

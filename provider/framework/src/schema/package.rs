@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use crate::diff::check::choices_in_words;
+use crate::diff::check::list_choices;
 use crate::package::Package;
 use crate::resource::Provider;
 use crate::schema::rules::Impact;
@@ -223,7 +223,7 @@ fn description(shape: &Shape, can_change: bool) -> String {
     };
     let sentences = [
         Some(shape.description.replace('\n', " ")),
-        (!choices.is_empty()).then(|| format!("One of {}.", choices_in_words(choices))),
+        (!choices.is_empty()).then(|| format!("One of {}.", list_choices(choices))),
         shape
             .default()
             .filter(|value| !is_zero(value) && !rules.output)

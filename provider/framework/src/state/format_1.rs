@@ -8,7 +8,7 @@ use crate::value::{empty, put};
 
 /// The hidden keys of resources. Each became the private field of the same name. Format 1 also stored three
 /// values that are now worked out when they are needed: `__foreignClusters`, `__ownHosts` and `__unconfirmed`.
-const RESOURCE_KEYS: [&str; 14] = [
+const RESOURCE_KEYS: [&str; 15] = [
     "datastoreId",
     "drained",
     "facts",
@@ -23,6 +23,7 @@ const RESOURCE_KEYS: [&str; 14] = [
     "starting",
     "unconfirmed",
     "unnamed",
+    "vmIsOff",
 ];
 
 fn take(object: &mut Value, name: &str) -> Option<Value> {

@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::secrets::Secrets;
 use crate::diff::change::Change;
-use crate::diff::pairing::observed_at;
-use crate::path::Path;
+use crate::diff::pairing::{observed_at, pair};
+use crate::path::{Path, Step};
 use crate::schema::shape::Shape;
-use crate::value::{at, is_same, is_zero};
+use crate::value::{at, entries, field, is_same, is_zero};
 
 /// The longest value that a message quotes.
 const LONGEST_QUOTED: usize = 80;
@@ -25,6 +25,8 @@ pub(crate) struct Mismatch {
     /// What the program said; `None` if it had removed the value.
     pub applied: Option<Value>,
     pub reported: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reported_set: Option<Value>,
     #[serde(default)]
     secret: bool,
 }
@@ -33,7 +35,7 @@ impl Mismatch {
     /// `change` is what is left to do after `declared` has been applied.
     pub fn of(change: &Change, declared: Option<&Value>) -> Mismatch {
         let (path, applied) = (change.path.clone(), declared.cloned());
-        Mismatch { path, applied, reported: change.from.clone(), secret: change.secret }
+        Mismatch { path, applied, reported: change.from.clone(), reported_set: None, secret: change.secret }
     }
 
     pub fn is_for(&self, path: &Path, declared: Option<&Value>) -> bool {
@@ -49,13 +51,45 @@ impl Mismatch {
         self.is_for(&self.path, at(program, &self.path))
     }
 
-    /// Whether the server still reports the same value. If the path leads nowhere, nothing says otherwise.
-    pub fn is_still_reported(&self, shape: &Shape, program: &Value, observed: &Value) -> bool {
-        match (observed_at(shape, program, observed, &self.path), &self.reported) {
-            (None, _) => true,
-            (Some(Some(now)), Some(before)) => is_same(now, before),
-            (Some(now), before) => now.or(before.as_ref()).is_none_or(is_zero),
+    /// Whether `object` has the reported value. `None` if the program lacks the entry that the path lies in.
+    pub fn is_reported(&self, shape: &Shape, program: &Value, object: &Value) -> Option<bool> {
+        if let (None, Some(removed), Some(Step::Index(_))) =
+            (&self.applied, &self.reported, self.path.steps().last())
+        {
+            let (list, observed) = observed_at(shape, program, object, &self.path.parent())?;
+            let (item, observed) = (list.item()?, entries(observed));
+            let declared = pair(list, entries(at(program, &self.path.parent())), observed);
+            let mut others = observed.iter().enumerate().filter(|(at, _)| !declared.contains(&Some(*at)));
+            return Some(others.any(|(_, entry)| is_same_entry(item, removed, entry)));
         }
+        Some(match (observed_at(shape, program, object, &self.path)?.1, &self.reported) {
+            (Some(now), Some(before)) => is_same(now, before),
+            (now, before) => now.or(before.as_ref()).is_none_or(is_zero),
+        })
+    }
+
+    /// Whether a later reading leaves the mismatch standing, as it does unless it shows a third value.
+    pub fn survives(&self, shape: &Shape, program: &Value, object: &Value) -> bool {
+        let is_same_set = match (&self.reported_set, self.enclosing_set(shape, program, object)) {
+            (Some(before), Some((set, now))) => set.is_met(before, Some(&now)),
+            _ => true,
+        };
+        is_same_set && self.is_reported(shape, program, object) != Some(false)
+    }
+
+    /// A member that is missing from a set has no value of its own, so what the server reports is the set.
+    pub fn note_set(&mut self, shape: &Shape, program: &Value, object: &Value) {
+        self.reported_set = self.enclosing_set(shape, program, object).map(|(_, members)| members);
+    }
+
+    fn enclosing_set<'a>(
+        &self,
+        shape: &'a Shape,
+        program: &Value,
+        object: &'a Value,
+    ) -> Option<(&'a Shape, Value)> {
+        let (set, members) = observed_at(shape, program, object, &self.path.parent())?;
+        (self.applied.is_some() && !set.item()?.is_block()).then(|| (set, entries(members).into()))
     }
 
     /// Names the property and both values.
@@ -87,4 +121,14 @@ impl Mismatch {
             quote(applied).as_deref().unwrap_or("otherwise"),
         )
     }
+}
+
+/// What the server gives an entry, such as a device's key, identifies it better than what can be declared.
+fn is_same_entry(item: &Shape, a: &Value, b: &Value) -> bool {
+    let mut outputs =
+        item.fields().filter(|(_, member)| member.rules.output && !member.rules.private).peekable();
+    if outputs.peek().is_none() {
+        return is_same(a, b);
+    }
+    outputs.all(|(name, _)| field(Some(a), name) == field(Some(b), name))
 }

@@ -103,6 +103,13 @@ impl Secrets {
         self
     }
 
+    /// Adds the secret outputs whose inputs a refresh has changed, since it has copied the output there.
+    pub fn with_changed(mut self, outputs: &Secrets, before: &Value, after: &Value) -> Secrets {
+        self.paths
+            .extend(outputs.public_paths().into_iter().filter(|path| at(before, path) != at(after, path)));
+        self
+    }
+
     /// Where a list has lost entries, indexes no longer hold, so a secret inside it makes the list secret.
     pub fn widened_where_shortened(mut self, before: &Value, after: &Value) -> Secrets {
         let length = |value: &Value, list: &Path| entries(at(value, list)).len();

@@ -41,9 +41,9 @@ struct Grant {
 
 /// vCenter reports `user@domain` as `DOMAIN\user`.
 fn principal_spelling(name: &str) -> String {
-    match name.rsplit_once('@').filter(|_| !name.contains('\\')) {
-        Some((user, domain)) => format!("{domain}\\{user}").to_lowercase(),
-        None => name.to_lowercase(),
+    match name.rsplit_once('@') {
+        Some((user, domain)) if !name.contains('\\') => format!("{domain}\\{user}").to_lowercase(),
+        _ => name.to_lowercase(),
     }
 }
 

@@ -49,7 +49,7 @@ pub fn refs_of<'a, T: vim::Managed>(ids: impl IntoIterator<Item = &'a String>) -
 }
 
 /// A text that the server reported. An empty one says nothing.
-pub fn text(reported: Option<&str>) -> Option<String> {
+pub fn non_empty(reported: Option<&str>) -> Option<String> {
     reported.filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
@@ -64,7 +64,7 @@ pub type Options = Option<BTreeMap<String, String>>;
 pub fn read_options<'a>(options: impl Iterator<Item = &'a api::OptionValue>) -> BTreeMap<String, String> {
     let spell = |value: &vim::Value| {
         let number = || value.get::<i64>().map(|number| number.to_string());
-        text(value.as_str()).or_else(number).or_else(|| value.get::<bool>().map(|flag| flag.to_string()))
+        non_empty(value.as_str()).or_else(number).or_else(|| value.get::<bool>().map(|flag| flag.to_string()))
     };
     options.filter_map(|option| Some((option.key()?.to_owned(), spell(option.value()?)?))).collect()
 }

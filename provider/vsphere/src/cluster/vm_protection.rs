@@ -1,6 +1,6 @@
 //! How HA protects virtual machines: a cluster's defaults, and one machine's override of them.
 
-use super::configuration::text;
+use super::configuration::non_empty;
 use crate::prelude::*;
 
 const PRIORITIES: &[&str] = &["lowest", "low", "medium", "high", "highest"];
@@ -73,14 +73,14 @@ impl<const IS_OVERRIDE: bool> VmProtection<IS_OVERRIDE> {
         let storage = settings.and_then(|settings| settings.vm_component_protection_settings());
         let tools = settings.and_then(|settings| settings.vm_tools_monitoring_settings());
         VmProtection {
-            ha_vm_restart_priority: text(settings.and_then(|s| s.restart_priority())),
+            ha_vm_restart_priority: non_empty(settings.and_then(|s| s.restart_priority())),
             ha_vm_restart_timeout: settings.and_then(|s| s.restart_priority_timeout()),
-            ha_host_isolation_response: text(settings.and_then(|s| s.isolation_response())),
-            ha_datastore_pdl_response: text(storage.and_then(|s| s.vm_storage_protection_for_pdl())),
-            ha_datastore_apd_response: text(storage.and_then(|s| s.vm_storage_protection_for_apd())),
+            ha_host_isolation_response: non_empty(settings.and_then(|s| s.isolation_response())),
+            ha_datastore_pdl_response: non_empty(storage.and_then(|s| s.vm_storage_protection_for_pdl())),
+            ha_datastore_apd_response: non_empty(storage.and_then(|s| s.vm_storage_protection_for_apd())),
             ha_datastore_apd_response_delay: storage.and_then(|s| s.vm_terminate_delay_for_apd_sec()),
-            ha_datastore_apd_recovery_action: text(storage.and_then(|s| s.vm_reaction_on_apd_cleared())),
-            ha_vm_monitoring: text(tools.and_then(|t| t.vm_monitoring())),
+            ha_datastore_apd_recovery_action: non_empty(storage.and_then(|s| s.vm_reaction_on_apd_cleared())),
+            ha_vm_monitoring: non_empty(tools.and_then(|t| t.vm_monitoring())),
             ha_vm_failure_interval: tools.and_then(|t| t.failure_interval()),
             ha_vm_minimum_uptime: tools.and_then(|t| t.min_up_time()),
             ha_vm_maximum_resets: tools.and_then(|t| t.max_failures()),

@@ -142,11 +142,13 @@ impl Resource for VirtualDiskAttachment {
     }
 
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
-        for change in comparison.changes.iter().filter(|_| comparison.live.vm_is_off == Some(false)) {
-            report.refuse(
-                change.path.to_string(),
-                "changes only while the VM is off; stop it, then run `pulumi refresh`",
-            );
+        if comparison.live.vm_is_off == Some(false) {
+            for change in &comparison.changes {
+                report.refuse(
+                    change.path.to_string(),
+                    "changes only while the VM is off; stop it, then run `pulumi refresh`",
+                );
+            }
         }
         if comparison.changed(|a| &a.controller_type).is_some() {
             report.unknown_output("unitNumber");

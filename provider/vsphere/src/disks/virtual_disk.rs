@@ -264,7 +264,7 @@ impl Resource for VirtualDisk {
         };
         // The program's names stay as they were, so that it goes on working after a rename.
         let is_named = query.declared.is_some_and(|declared| given(&declared.datacenter).is_some());
-        let datacenter = known.and_then(|known| given(&known.datacenter)).filter(|_| is_named);
+        let datacenter = if is_named { known.and_then(|known| given(&known.datacenter)) } else { None };
         Ok(Some(VirtualDisk {
             vmdk_path: known.map_or(file.path, |known| known.vmdk_path.clone()),
             datastore: known.map_or(file.datastore_name, |known| known.datastore.clone()),

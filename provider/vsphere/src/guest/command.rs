@@ -105,9 +105,10 @@ impl Command {
     fn due(&self, live: &Command) -> Option<guest::Command> {
         let ran =
             live.pending_reboot.as_ref().map_or_else(|| live.fingerprint(), |pending| pending.ran.clone());
-        self.runnable(&self.update)
-            .or_else(|| self.runnable(&self.create))
-            .filter(|_| ran != self.fingerprint())
+        if ran == self.fingerprint() {
+            return None;
+        }
+        self.runnable(&self.update).or_else(|| self.runnable(&self.create))
     }
 
     /// Finishes a pending restart, runs the script, and restarts if that is due, recording each step.
@@ -205,7 +206,7 @@ impl Resource for Command {
     }
 
     async fn read(_: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
-        super::recorded(query)
+        super::stored(query)
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {

@@ -117,7 +117,7 @@ impl Route {
     }
 }
 
-fn text(secret: &Option<Secret>) -> Option<String> {
+fn exposed(secret: &Option<Secret>) -> Option<String> {
     secret.as_ref().map(|secret| secret.expose().to_owned()).filter(|text| !text.is_empty())
 }
 
@@ -127,9 +127,9 @@ impl Login {
             host: self.host.clone().unwrap_or_default(),
             port: self.port.unwrap_or(22),
             user: self.user.clone().unwrap_or_else(|| "root".to_owned()),
-            password: text(&self.password),
-            private_key: text(&self.private_key),
-            private_key_password: text(&self.private_key_password),
+            password: exposed(&self.password),
+            private_key: exposed(&self.private_key),
+            private_key_password: exposed(&self.private_key_password),
             agent_socket_path: self.agent_socket_path.clone(),
             host_key: self.host_key.clone(),
             pinned_host_key: pinned_host_key.cloned(),
@@ -151,9 +151,9 @@ impl Connection {
             ("host", login.host.is_some(), &[Ssh, Winrm], &[Ssh, Winrm]),
             ("port", login.port.is_some(), &[Ssh, Winrm], &[]),
             ("user", login.user.is_some(), &[Ssh, Winrm, Tools], &[Tools]),
-            ("password", text(&login.password).is_some(), &[Ssh, Winrm, Tools], &[Winrm, Tools]),
+            ("password", exposed(&login.password).is_some(), &[Ssh, Winrm, Tools], &[Winrm, Tools]),
             ("virtualMachineId", self.virtual_machine_id.is_some(), &[Ssh, Winrm, Tools], &[Tools]),
-            ("privateKey", text(&login.private_key).is_some(), &[Ssh], &[]),
+            ("privateKey", exposed(&login.private_key).is_some(), &[Ssh], &[]),
             ("agentSocketPath", login.agent_socket_path.is_some(), &[Ssh], &[]),
             ("hostKey", login.host_key.is_some(), &[Ssh], &[]),
             ("proxy", self.proxy.is_some(), &[Ssh], &[]),
@@ -173,7 +173,9 @@ impl Connection {
         if self.proxy.as_ref().is_some_and(|proxy| proxy.host.is_none()) {
             report.refuse("connection.proxy.host", "is required; give it a value");
         }
-        if let Some(Err(reason)) = self.virtual_machine_id.as_deref().filter(|_| kind == Tools).map(ids::vm) {
+        if kind == Tools
+            && let Some(Err(reason)) = self.virtual_machine_id.as_deref().map(ids::vm)
+        {
             report.refuse("connection.virtualMachineId", reason);
         }
     }
@@ -200,7 +202,7 @@ impl Connection {
 
     pub fn route(&self, cx: &Cx, pins: &Pins) -> Result<Route> {
         let login = &self.login;
-        let password = text(&login.password).unwrap_or_default();
+        let password = exposed(&login.password).unwrap_or_default();
         let transport: Arc<dyn guest::Transport> = match self.kind() {
             Kind::Ssh => return self.ssh_route(pins),
             Kind::Winrm => Arc::new(WinRm::new(winrm::Server {
@@ -237,7 +239,8 @@ impl Connection {
     /// Whether vSphere says that the guest's VM no longer exists. Where it cannot say, the guest is asked.
     pub async fn is_gone(&self, cx: &Cx) -> Result<bool> {
         let uuid = self.virtual_machine_id.as_deref().filter(|id| ids::is_uuid(id));
-        let Some(uuid) = uuid.filter(|_| !cx.vim().settings().server.is_empty()) else { return Ok(false) };
+        let has_server = !cx.vim().settings().server.is_empty();
+        let (Some(uuid), true) = (uuid, has_server) else { return Ok(false) };
         match cx.until_interrupted(async { Ok(cx.vim().find_by_uuid(uuid).await) }).await? {
             Ok(vm) => Ok(vm.is_none()),
             Err(error) => {

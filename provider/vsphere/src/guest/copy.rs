@@ -137,7 +137,7 @@ impl Resource for Copy {
     }
 
     async fn read(_: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
-        super::recorded(query)
+        super::stored(query)
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {

@@ -21,7 +21,7 @@ fn new_id() -> String {
 }
 
 /// Stands in for reading.
-fn recorded<R: Clone>(query: Query<'_, R>) -> Result<Option<R>> {
+fn stored<R: Clone>(query: Query<'_, R>) -> Result<Option<R>> {
     let advice = "it only records what was done in a guest, so declare it and let it run";
     Ok(Some(query.known.with_context(|| format!("this resource cannot be imported: {advice}"))?.clone()))
 }

@@ -72,7 +72,7 @@ impl Resource for Ready {
     }
 
     async fn read(_: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
-        super::recorded(query)
+        super::stored(query)
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {

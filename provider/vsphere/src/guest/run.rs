@@ -99,14 +99,16 @@ pub async fn in_guest<T>(
         never = relay_interruption => never,
     };
     queue.push(None);
-    let patience = if cancel.is_cancelled() { FLUSH_TIMEOUT_WHEN_CANCELLED } else { FLUSH_TIMEOUT };
+    let limit = if cancel.is_cancelled() { FLUSH_TIMEOUT_WHEN_CANCELLED } else { FLUSH_TIMEOUT };
     // A slow log must not hold up the result.
-    let _ = tokio::time::timeout(patience, log).await;
+    let _ = tokio::time::timeout(limit, log).await;
 
     route.pin(pins);
-    outcome.map_err(|error| match interruption.filter(|_| error.kind == ErrorKind::Cancelled) {
+    outcome.map_err(|error| match interruption {
         // The guest crate knows only that it was told to stop; the reason may be `customTimeouts`.
-        Some(reason) if reason.to_string() != "cancelled" => anyhow::Error::new(error).context(reason),
+        Some(reason) if error.kind == ErrorKind::Cancelled && reason.to_string() != "cancelled" => {
+            anyhow::Error::new(error).context(reason)
+        }
         _ => error.into(),
     })
 }

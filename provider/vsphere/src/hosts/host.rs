@@ -271,7 +271,8 @@ impl Resource for Host {
         let (spec, key) = (self.connect_spec()?, given(&self.license));
         // Looking first is what makes a host found after a lost reply ours.
         let is_new = cx.vim().find_child(&parent, &self.hostname).await?.is_none();
-        let confirm = async { Ok(cx.vim().find_child(&parent, &self.hostname).await?.filter(|_| is_new)) };
+        let confirm =
+            async { Ok(if is_new { cx.vim().find_child(&parent, &self.hostname).await? } else { None }) };
         let _deferral = cx.defer_cancellation();
         let added = if parent.is::<api::Folder>() {
             let add = api::AddStandaloneHostTask::new(&parent).with_spec(spec).with_add_connected(true);
@@ -331,7 +332,7 @@ impl Resource for Host {
             thumbprint: None,
             force: None,
             datacenter: at.datacenter().map(|datacenter| datacenter.moref.id.clone()),
-            cluster: Some(cluster_of(&at).filter(|_| has_own_cluster).unwrap_or_default().to_owned()),
+            cluster: Some(if has_own_cluster { cluster_of(&at).unwrap_or_default() } else { "" }.to_owned()),
             cluster_managed: None,
             connected: connection_state(system).map(|state| state != "disconnected"),
             maintenance,
@@ -340,7 +341,11 @@ impl Resource for Host {
             services,
             labels: Labels::read(cx, &host, system, query.wants("tags")).await?,
             host_id: Some(host.id).filter(|id| id != query.id),
-            drained: query.known.and_then(|known| known.drained).filter(|_| maintenance == Some(true)),
+            drained: if maintenance == Some(true) {
+                query.known.and_then(|known| known.drained)
+            } else {
+                None
+            },
             system: Some(system.clone()),
         }))
     }
@@ -351,7 +356,9 @@ impl Resource for Host {
     }
 
     fn trim_import(&mut self) {
-        self.datacenter = self.datacenter.take().filter(|_| given(&self.cluster).is_none());
+        if given(&self.cluster).is_some() {
+            self.datacenter = None;
+        }
     }
 
     /// The bridged provider's import leaves these required properties null.

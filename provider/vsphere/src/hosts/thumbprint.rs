@@ -33,9 +33,9 @@ impl GetHostThumbprint {
         let port = port.context("port must be a number from 1 to 65535")?;
         let is_bare_ipv6 = self.address.parse::<std::net::Ipv6Addr>().is_ok();
         let host = if is_bare_ipv6 { format!("[{}]", self.address) } else { self.address.clone() };
-        let url = Url::parse(&format!("https://{host}:{port}/")).ok();
-        url.filter(|_| !host.contains(['/', '\\', '@', '?', '#']))
-            .context("address must be only a host's name or IP address; give any port in port")
+        let is_plain = !host.contains(['/', '\\', '@', '?', '#']);
+        let url = if is_plain { Url::parse(&format!("https://{host}:{port}/")).ok() } else { None };
+        url.context("address must be only a host's name or IP address; give any port in port")
     }
 }
 

@@ -50,7 +50,8 @@ async fn ready(cx: &Cx, lease: &MoRef) -> Result<api::HttpNfcLeaseInfo> {
         let lease = read(cx, lease).await?;
         match lease.error() {
             Some(fault) => Err(vim::Error::from(fault)).context("the import failed"),
-            None => Ok(lease.info().filter(|_| lease.state() == Some("ready")).cloned()),
+            None if lease.state() == Some("ready") => Ok(lease.info().cloned()),
+            None => Ok(None),
         }
     })
     .await

@@ -73,7 +73,7 @@ struct Login {
     password: Option<Secret>,
 }
 
-fn text(value: &Value) -> Option<String> {
+fn string_of(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned)
 }
 
@@ -93,8 +93,8 @@ impl Login {
 
     fn read(info: &Value) -> Self {
         Login {
-            authentication_method: text(&info["authentication_method"]),
-            username: text(&info["user_name"]),
+            authentication_method: string_of(&info["authentication_method"]),
+            username: string_of(&info["user_name"]),
             password: None,
         }
     }
@@ -174,16 +174,16 @@ impl Resource for ContentLibrary {
         let backings = library["storage_backings"].as_array().into_iter().flatten();
         let (published, subscribed) = (&library["publish_info"], &library["subscription_info"]);
         Ok(Some(ContentLibrary {
-            name: text(&library["name"]).context("vCenter gave the library no name")?,
-            description: text(&library["description"]),
-            storage_backings: backings.filter_map(|backing| text(&backing["datastore_id"])).collect(),
+            name: string_of(&library["name"]).context("vCenter gave the library no name")?,
+            description: string_of(&library["description"]),
+            storage_backings: backings.filter_map(|backing| string_of(&backing["datastore_id"])).collect(),
             publication: Some(Publication {
                 published: Some(published["published"] == true),
-                publish_url: text(&published["publish_url"]),
+                publish_url: string_of(&published["publish_url"]),
                 login: Login::read(published),
             }),
             subscription: Some(subscribed).filter(|info| info.is_object()).map(|info| Subscription {
-                subscription_url: text(&info["subscription_url"]),
+                subscription_url: string_of(&info["subscription_url"]),
                 automatic_sync: info["automatic_sync_enabled"].as_bool(),
                 on_demand: info["on_demand"].as_bool(),
                 login: Login::read(info),

@@ -87,7 +87,7 @@ impl ContentLibraryItem {
                     return Err(error);
                 }
             };
-            let id = result["ovf_library_item_id"].as_str().filter(|_| result["succeeded"] == true);
+            let id = if result["succeeded"] == true { result["ovf_library_item_id"].as_str() } else { None };
             let failed =
                 || format!("capturing the virtual machine failed: {}", super::messages(&result["error"]));
             id.map(str::to_owned).with_context(failed)

@@ -38,7 +38,7 @@ fn without_inherited<T: Serialize + DeserializeOwned>(live: &T, own: &T, declare
 }
 
 /// A free text that vSphere leaves out when it is empty.
-fn text(reported: Option<&str>) -> Option<String> {
+fn or_empty(reported: Option<&str>) -> Option<String> {
     Some(reported.unwrap_or_default().to_owned())
 }
 

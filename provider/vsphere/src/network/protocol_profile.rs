@@ -1,6 +1,6 @@
 use std::net::IpAddr;
 
-use super::{addresses, beyond, owned, text};
+use super::{addresses, beyond, or_empty, owned};
 use crate::prelude::*;
 use crate::provider::send_confirmed;
 
@@ -84,9 +84,9 @@ impl Subnet {
         let config = config?;
         Some(Subnet {
             subnet: config.subnet_address().filter(|subnet| !subnet.is_empty())?.to_owned(),
-            netmask: text(config.netmask())?,
-            range: text(config.range())?,
-            gateway: text(config.gateway()),
+            netmask: or_empty(config.netmask())?,
+            range: or_empty(config.range())?,
+            gateway: or_empty(config.gateway()),
             dns_servers: Some(owned(config.dns().filter(|server| !server.is_empty()))),
             dhcp_available: config.dhcp_server_available(),
             enabled: config.ip_pool_enabled(),
@@ -104,7 +104,7 @@ impl Subnet {
             .with_subnet_address(&subnet.subnet)
             .with_netmask(&subnet.netmask)
             .with_range(&subnet.range)
-            .with_gateway(text(subnet.gateway.as_deref()))
+            .with_gateway(or_empty(subnet.gateway.as_deref()))
             .with_dns(servers.unwrap_or_else(|| vec![String::new()]))
             .with_dhcp_server_available(subnet.dhcp_available == Some(true))
             .with_ip_pool_enabled(subnet.enabled == Some(true))
@@ -250,10 +250,10 @@ impl Resource for NetworkProtocolProfile {
             name: name_of(pool),
             datacenter_id: datacenter_id.to_owned(),
             network_ids: Some(networks(pool)),
-            dns_domain: text(pool.dns_domain()),
-            dns_search_path: text(pool.dns_search_path()),
-            host_prefix: text(pool.host_prefix()),
-            http_proxy: text(pool.http_proxy()),
+            dns_domain: or_empty(pool.dns_domain()),
+            dns_search_path: or_empty(pool.dns_search_path()),
+            host_prefix: or_empty(pool.host_prefix()),
+            http_proxy: or_empty(pool.http_proxy()),
             ipv4: Subnet::of(
                 pool.ipv4_config(),
                 pool.allocated_ipv4_addresses(),

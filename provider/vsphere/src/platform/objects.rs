@@ -170,7 +170,7 @@ impl Status {
 
     /// Whether an object that `was_starting` still is. One that has run is finished, whatever befalls it.
     pub fn still_starting(&self, was_starting: Option<bool>) -> Option<bool> {
-        was_starting.filter(|_| !self.is("RUNNING"))
+        if self.is("RUNNING") { None } else { was_starting }
     }
 }
 

@@ -77,9 +77,13 @@ impl<'a> Allocation<'a> {
     fn since(&self, old: &Self) -> api::ResourceAllocationInfo {
         let shares = api::SharesInfo::new().with_level(self.level).with_shares(self.shares.unwrap_or(0));
         api::ResourceAllocationInfo::new()
-            .with_reservation(self.reservation.filter(|_| self.reservation != old.reservation))
-            .with_expandable_reservation(self.expandable.filter(|_| self.expandable != old.expandable))
-            .with_limit(self.limit.filter(|_| self.limit != old.limit))
+            .with_reservation(if self.reservation != old.reservation { self.reservation } else { None })
+            .with_expandable_reservation(if self.expandable != old.expandable {
+                self.expandable
+            } else {
+                None
+            })
+            .with_limit(if self.limit != old.limit { self.limit } else { None })
             .with_shares(((self.level, self.shares) != (old.level, old.shares)).then_some(shares))
     }
 }

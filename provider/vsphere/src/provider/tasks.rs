@@ -78,7 +78,9 @@ impl Connected for Cx {
         match self.showing(doing, self.vim().run_until(method, stop, |_| ())).await {
             Err(error) if error.is_fault::<api::RequestCanceled>() => {
                 self.check_cancelled().with_context(|| format!("stopped {doing}"))?;
-                if let Some(Deadline { setting, .. }) = deadline.filter(|_| start.elapsed() >= limit) {
+                if let Some(Deadline { setting, .. }) = deadline
+                    && start.elapsed() >= limit
+                {
                     bail!("{doing} took longer than {setting} allows and was cancelled; raise it");
                 }
                 Err(error).with_context(|| format!("{doing} was cancelled in vSphere"))

@@ -4,7 +4,7 @@ use vim::Located;
 
 use super::host::HostStorage;
 use super::pod::pod_ref;
-use crate::cluster::configuration::text;
+use crate::cluster::configuration::non_empty;
 use crate::cluster::entries::lists::Owner;
 use crate::common::inventory::paths::{self, FolderKind};
 use crate::common::labels::Labels;
@@ -92,9 +92,9 @@ impl Datastore {
             capacity: megabytes(summary.capacity()),
             free_space: megabytes(summary.free_space()),
             uncommitted_space: megabytes(summary.uncommitted()),
-            maintenance_mode: text(summary.maintenance_mode()),
+            maintenance_mode: non_empty(summary.maintenance_mode()),
             multiple_host_access: summary.multiple_host_access(),
-            url: text(summary.url()),
+            url: non_empty(summary.url()),
         })
     }
 
@@ -114,7 +114,11 @@ impl Datastore {
     }
 
     fn joins_cluster(&self, live: &Datastore) -> Option<&str> {
-        given(&self.datastore_cluster_id).filter(|_| self.datastore_cluster_id != live.datastore_cluster_id)
+        if self.datastore_cluster_id != live.datastore_cluster_id {
+            given(&self.datastore_cluster_id)
+        } else {
+            None
+        }
     }
 
     async fn destination(&self, cx: &Cx, cluster_id: Option<&str>, datacenter_path: &str) -> Result<MoRef> {

@@ -1,6 +1,6 @@
 //! A datastore cluster's Storage DRS settings, in the sections that vSphere takes them in.
 
-use crate::cluster::configuration::{Options, read_options, text};
+use crate::cluster::configuration::{Options, non_empty, read_options};
 use crate::prelude::*;
 
 pub const LEVELS: &[&str] = &["manual", "automated"];
@@ -93,16 +93,16 @@ impl StorageDrs {
     pub fn read(info: &api::StorageDrsPodConfigInfo) -> StorageDrs {
         let (space, load) = (info.space_load_balance_config(), info.io_load_balance_config());
         type Modes = api::StorageDrsAutomationConfig;
-        let level = |mode: fn(&Modes) -> Option<&str>| text(info.automation_overrides().and_then(mode));
+        let level = |mode: fn(&Modes) -> Option<&str>| non_empty(info.automation_overrides().and_then(mode));
         StorageDrs {
             sdrs_enabled: info.enabled(),
-            sdrs_automation_level: text(info.default_vm_behavior()),
+            sdrs_automation_level: non_empty(info.default_vm_behavior()),
             sdrs_default_intra_vm_affinity: info.default_intra_vm_affinity(),
             sdrs_io_load_balance_enabled: info.io_load_balance_enabled(),
             sdrs_load_balance_interval: info.load_balance_interval(),
             sdrs_advanced_options: Some(read_options(info.option())),
             space: Space {
-                sdrs_free_space_threshold_mode: text(space.and_then(|it| it.space_threshold_mode())),
+                sdrs_free_space_threshold_mode: non_empty(space.and_then(|it| it.space_threshold_mode())),
                 sdrs_space_utilization_threshold: space.and_then(|it| it.space_utilization_threshold()),
                 sdrs_free_space_threshold: space.and_then(|it| it.free_space_threshold_gb()),
                 sdrs_free_space_utilization_difference: space
@@ -111,7 +111,9 @@ impl StorageDrs {
             load: Load {
                 sdrs_io_latency_threshold: load.and_then(|it| it.io_latency_threshold()),
                 sdrs_io_load_imbalance_threshold: load.and_then(|it| it.io_load_imbalance_threshold()),
-                sdrs_io_reservable_threshold_mode: text(load.and_then(|it| it.reservable_threshold_mode())),
+                sdrs_io_reservable_threshold_mode: non_empty(
+                    load.and_then(|it| it.reservable_threshold_mode()),
+                ),
                 sdrs_io_reservable_percent_threshold: load.and_then(|it| it.reservable_percent_threshold()),
                 sdrs_io_reservable_iops_threshold: load.and_then(|it| it.reservable_iops_threshold()),
             },
@@ -128,7 +130,7 @@ impl StorageDrs {
     /// What differs from `live`. A section is sent whole, which is right whether the server merges or replaces it.
     pub fn spec(&self, live: &StorageDrs) -> api::StorageDrsPodConfigSpec {
         fn changed<T: PartialEq + Clone>(target: &Option<T>, live: &Option<T>) -> Option<T> {
-            target.clone().filter(|_| target != live)
+            if target != live { target.clone() } else { None }
         }
         api::StorageDrsPodConfigSpec::new()
             .with_enabled(changed(&self.sdrs_enabled, &live.sdrs_enabled))

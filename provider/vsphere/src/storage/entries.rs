@@ -3,10 +3,10 @@
 use vim::Value;
 
 use super::drs::LEVELS;
-use crate::cluster::configuration::text;
+use crate::cluster::configuration::non_empty;
 use crate::cluster::entries::lists::{Key, Listed};
 use crate::cluster::entries::rules::Terms;
-use crate::cluster::entries::{Entry, machines};
+use crate::cluster::entries::{ClusterItem, machines};
 use crate::prelude::*;
 
 /// A rule that keeps virtual machines apart, each on a datastore of its own within a datastore cluster.
@@ -63,7 +63,7 @@ impl PodRule {
     }
 }
 
-impl Entry for AntiAffinityRule {
+impl ClusterItem for AntiAffinityRule {
     const TOKEN: &str = "vsphere:index/datastoreClusterVmAntiAffinityRule:DatastoreClusterVmAntiAffinityRule";
     type Info = PodRule;
 
@@ -173,7 +173,9 @@ impl Listed for VmSettings {
 
     /// vCenter may list a machine of the cluster that has no settings of its own.
     fn is_vacant(&self) -> bool {
-        self.enabled() != Some(false) && text(self.behavior()).is_none() && self.intra_vm_affinity().is_none()
+        self.enabled() != Some(false)
+            && non_empty(self.behavior()).is_none()
+            && self.intra_vm_affinity().is_none()
     }
 
     fn remnant(&self) -> Option<Self> {
@@ -186,7 +188,7 @@ impl Listed for VmSettings {
     }
 }
 
-impl Entry for VmOverride {
+impl ClusterItem for VmOverride {
     const TOKEN: &str = "vsphere:index/storageDrsVmOverride:StorageDrsVmOverride";
     type Info = VmSettings;
 
@@ -204,7 +206,7 @@ impl Entry for VmOverride {
             datastore_cluster_id: cluster_id.to_owned(),
             virtual_machine_id: machines::uuid(cx, machine).await?,
             sdrs_enabled: info.enabled().map(|flag| flag.to_string()),
-            sdrs_automation_level: text(info.behavior()),
+            sdrs_automation_level: non_empty(info.behavior()),
             sdrs_intra_vm_affinity: info.intra_vm_affinity().map(|flag| flag.to_string()),
         }))
     }

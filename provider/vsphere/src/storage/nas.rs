@@ -1,6 +1,6 @@
 use super::datastore::{self, Datastore, datastore_ref};
 use super::host::{HostStorage, hosts_of};
-use crate::cluster::configuration::text;
+use crate::cluster::configuration::non_empty;
 use crate::prelude::*;
 
 /// An NFS export, mounted on hosts as a datastore. Deleting it unmounts it from the program's hosts and
@@ -50,7 +50,7 @@ fn volume(info: &api::DatastoreInfo) -> Option<&api::HostNasVolume> {
 
 fn servers(volume: &api::HostNasVolume) -> Vec<String> {
     let all: Vec<String> = volume.remote_host_names().map(str::to_owned).collect();
-    if all.is_empty() { text(volume.remote_host()).into_iter().collect() } else { all }
+    if all.is_empty() { non_empty(volume.remote_host()).into_iter().collect() } else { all }
 }
 
 impl NasDatastore {
@@ -170,8 +170,8 @@ impl Resource for NasDatastore {
         // Others may have mounted it in another mode.
         let is_own = |host: &MoRef| own_hosts.iter().flatten().any(|own| *own == host.id);
         let mount = at.object.host().find(|mount| mount.key().is_some_and(is_own));
-        let access_mode = mount.and_then(|mount| text(mount.mount_info()?.access_mode()));
-        let any_mode = || text(at.object.host().next()?.mount_info()?.access_mode());
+        let access_mode = mount.and_then(|mount| non_empty(mount.mount_info()?.access_mode()));
+        let any_mode = || non_empty(at.object.host().next()?.mount_info()?.access_mode());
         // It is all that NFS 3 has, so hosts need not report it.
         let implied_security =
             query.known.and_then(|known| known.security_type.clone()).filter(|it| it == AUTH_SYS);
@@ -179,9 +179,9 @@ impl Resource for NasDatastore {
             host_system_ids: hosts_of(&at.object),
             remote_hosts: servers(volume),
             remote_path: volume.remote_path().context("the server does not report the export")?.to_owned(),
-            r#type: text(at.object.summary().and_then(|summary| summary.r#type())),
+            r#type: non_empty(at.object.summary().and_then(|summary| summary.r#type())),
             access_mode: access_mode.or_else(|| query.known?.access_mode.clone()).or_else(any_mode),
-            security_type: text(volume.security_type()).or(implied_security),
+            security_type: non_empty(volume.security_type()).or(implied_security),
             protocol_endpoint: volume.protocol_endpoint(),
             datastore: Datastore::read(cx, query.id, &at, query.wants("tags")).await?,
         }))

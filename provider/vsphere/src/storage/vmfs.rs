@@ -246,8 +246,11 @@ impl Resource for VmfsDatastore {
         }
         // The host that made it may have been retired since.
         let hosts = hosts_of(&cx.vim().read(&datastore, &["host"]).await?);
-        let host =
-            hosts.first().filter(|_| !hosts.contains(&self.host_system_id)).unwrap_or(&self.host_system_id);
+        let host = if hosts.contains(&self.host_system_id) {
+            &self.host_system_id
+        } else {
+            hosts.first().unwrap_or(&self.host_system_id)
+        };
         HostStorage::of(cx, "hostSystemId", host).await?.remove(cx, &datastore).await
     }
 }

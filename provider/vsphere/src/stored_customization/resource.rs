@@ -1,7 +1,7 @@
 use crate::common::customization::checks::{self, Problem};
 use crate::common::customization::{
     Adapter, Linux, Windows, gateway_adapter, gateways_of, given, ipv4, ipv6, listed, manager, owned,
-    revealed, stored, texts,
+    revealed, stored, strings,
 };
 use crate::prelude::*;
 use crate::provider::send_confirmed;
@@ -74,8 +74,8 @@ impl Spec {
             network_interfaces: Some(adapters().map(Adapter::of).collect()),
             ipv4_gateway: owned(adapters().find_map(|adapter| adapter.gateway().next())),
             ipv6_gateway: owned(adapters().find_map(|adapter| adapter.ip_v6_spec()?.gateway().next())),
-            dns_server_lists: texts(global.into_iter().flat_map(|global| global.dns_server_list())),
-            dns_suffix_lists: texts(global.into_iter().flat_map(|global| global.dns_suffix_list())),
+            dns_server_lists: strings(global.into_iter().flat_map(|global| global.dns_server_list())),
+            dns_suffix_lists: strings(global.into_iter().flat_map(|global| global.dns_suffix_list())),
         }
     }
 

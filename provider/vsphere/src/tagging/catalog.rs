@@ -12,7 +12,7 @@ const READS_AT_ONCE: usize = 8;
 
 /// A tag or a category, as the service describes it.
 #[derive(Deserialize)]
-pub struct Entry {
+pub struct Listing {
     pub id: String,
     pub name: String,
     pub description: Option<String>,
@@ -39,7 +39,7 @@ impl Catalog {
         self.path().segment(format!("id:{id}"))
     }
 
-    pub async fn get(self, cx: &Cx, id: &str) -> Result<Option<Entry>> {
+    pub async fn get(self, cx: &Cx, id: &str) -> Result<Option<Listing>> {
         Ok(cx.vim().rest().try_get(self.member(id)).await?)
     }
 
@@ -53,11 +53,11 @@ impl Catalog {
         }
     }
 
-    pub async fn named(self, cx: &Cx, category: Option<&str>, name: &str) -> Result<Option<Entry>> {
+    pub async fn named(self, cx: &Cx, category: Option<&str>, name: &str) -> Result<Option<Listing>> {
         self.named_among(cx, self.list(cx, category).await?, name).await
     }
 
-    async fn named_among(self, cx: &Cx, ids: Vec<String>, name: &str) -> Result<Option<Entry>> {
+    async fn named_among(self, cx: &Cx, ids: Vec<String>, name: &str) -> Result<Option<Listing>> {
         let reads = stream::iter(ids).map(|id| async move { self.get(cx, &id).await });
         let mut entries = reads.buffer_unordered(READS_AT_ONCE);
         while let Some(entry) = entries.next().await {

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::catalog::{Catalog, Entry, Key, id_or_name};
+use super::catalog::{Catalog, Key, Listing, id_or_name};
 use crate::prelude::*;
 
 const TYPES: [&str; 17] = [
@@ -63,7 +63,7 @@ pub struct TagCategory {
 }
 
 impl TagCategory {
-    fn of(entry: Entry) -> Result<Self> {
+    fn of(entry: Listing) -> Result<Self> {
         let mut types: Vec<String> = entry.associable_types.iter().flatten().map(|t| unprefixed(t)).collect();
         types.sort();
         Ok(TagCategory {
@@ -75,7 +75,7 @@ impl TagCategory {
     }
 }
 
-pub async fn named(cx: &Cx, name: &str) -> Result<Entry> {
+pub async fn named(cx: &Cx, name: &str) -> Result<Listing> {
     let found = Catalog::Categories.named(cx, None, name).await?;
     found.with_context(|| format!("there is no tag category named {name:?}; check its spelling"))
 }

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::catalog::{Catalog, Entry, Key, id_or_name};
+use super::catalog::{Catalog, Key, Listing, id_or_name};
 use super::category;
 use crate::prelude::*;
 
@@ -29,7 +29,7 @@ struct ImportForm {
     tag_name: String,
 }
 
-async fn named(cx: &Cx, category: &str, name: &str) -> Result<Entry> {
+async fn named(cx: &Cx, category: &str, name: &str) -> Result<Listing> {
     let found = Catalog::Tags.named(cx, Some(category), name).await?;
     found.with_context(|| {
         format!("there is no tag named {name:?} in that category; check its spelling and category")
@@ -102,7 +102,7 @@ impl Function for GetTag {
     const TOKEN: &str = "vsphere:index/getTag:getTag";
 
     async fn invoke(self, cx: &Cx) -> Result<Self> {
-        let Entry { id, name, category_id, description, .. } = match id_or_name(&self.id, &self.name)? {
+        let Listing { id, name, category_id, description, .. } = match id_or_name(&self.id, &self.name)? {
             Key::Name(name) => {
                 named(cx, self.category_id.as_deref().context("categoryId is required with name")?, name)
                     .await?

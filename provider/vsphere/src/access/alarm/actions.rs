@@ -2,7 +2,7 @@
 
 use vim::Value;
 
-use super::parts::{Part, parse_all, replace_all, text};
+use super::parts::{Part, or_empty, parse_all, replace_all};
 use super::triggers::STATUSES;
 use crate::prelude::*;
 
@@ -130,7 +130,8 @@ impl Part for EmailAction {
 
     fn parse(raw: &Self::Raw) -> Option<Self> {
         let (when, mail) = Transition::of::<api::SendEmailAction>(raw)?;
-        let [to, cc, subject, body] = [mail.to_list(), mail.cc_list(), mail.subject(), mail.body()].map(text);
+        let [to, cc, subject, body] =
+            [mail.to_list(), mail.cc_list(), mail.subject(), mail.body()].map(or_empty);
         Some(EmailAction { to, cc, subject, body, when })
     }
 

@@ -24,6 +24,6 @@ pub fn replace_all<P: Part>(all: &mut Vec<P::Raw>, wanted: &Option<Vec<P>>) {
 }
 
 /// A text that vSphere leaves out when it is empty.
-pub fn text(reported: Option<&str>) -> Option<String> {
+pub fn or_empty(reported: Option<&str>) -> Option<String> {
     Some(reported.unwrap_or("").to_owned())
 }

@@ -1,6 +1,6 @@
 //! When an alarm changes its status.
 
-use super::parts::{Part, parse_all, replace_all, text};
+use super::parts::{Part, or_empty, parse_all, replace_all};
 use crate::access::entity::type_spelling;
 use crate::prelude::*;
 
@@ -135,10 +135,10 @@ impl Part for EventTrigger {
             })
         });
         Some(EventTrigger {
-            event_type_id: text(event.event_type_id())?,
-            event_type: text(event.event_type()),
-            object_type: text(event.object_type())?,
-            status: text(event.status())?,
+            event_type_id: or_empty(event.event_type_id())?,
+            event_type: or_empty(event.event_type()),
+            object_type: or_empty(event.object_type())?,
+            status: or_empty(event.status())?,
             comparisons: Some(tests.collect::<Option<_>>()?),
         })
     }
@@ -198,7 +198,7 @@ impl Part for MetricTrigger {
         let metric = raw.downcast::<api::MetricAlarmExpression>()?;
         Some(MetricTrigger {
             metric_counter_id: metric.metric()?.counter_id()?,
-            metric_instance: text(metric.metric()?.instance()),
+            metric_instance: or_empty(metric.metric()?.instance()),
             object_type: metric.r#type()?.to_owned(),
             operator: metric.operator()?.to_owned(),
             red: metric.red().or(Some(0)),
@@ -250,8 +250,8 @@ impl Part for StateTrigger {
             object_type: state.r#type()?.to_owned(),
             state_path: state.state_path()?.to_owned(),
             operator: state.operator()?.to_owned(),
-            red: text(state.red()),
-            yellow: text(state.yellow()),
+            red: or_empty(state.red()),
+            yellow: or_empty(state.yellow()),
         })
     }
 

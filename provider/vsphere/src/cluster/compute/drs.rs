@@ -1,6 +1,8 @@
 //! Load balancing (DRS) and power management (DPM).
 
-use crate::cluster::configuration::{DPM_LEVELS, DRS_LEVELS, Options, options_to_send, read_options, text};
+use crate::cluster::configuration::{
+    DPM_LEVELS, DRS_LEVELS, Options, non_empty, options_to_send, read_options,
+};
 use crate::prelude::*;
 
 #[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,10 +32,10 @@ impl Drs {
     pub fn read(info: Option<&api::ClusterDrsConfigInfo>) -> Drs {
         Drs {
             drs_enabled: info.and_then(|drs| drs.enabled()),
-            drs_automation_level: text(info.and_then(|drs| drs.default_vm_behavior())),
+            drs_automation_level: non_empty(info.and_then(|drs| drs.default_vm_behavior())),
             drs_migration_threshold: info.and_then(|drs| drs.vmotion_rate()),
             drs_enable_vm_overrides: info.and_then(|drs| drs.enable_vm_behavior_overrides()),
-            drs_scale_descendants_shares: text(info.and_then(|drs| drs.scale_descendants_shares())),
+            drs_scale_descendants_shares: non_empty(info.and_then(|drs| drs.scale_descendants_shares())),
             drs_advanced_options: info.map(|drs| read_options(drs.option())),
         }
     }
@@ -84,7 +86,7 @@ impl Dpm {
     pub fn read(info: Option<&api::ClusterDpmConfigInfo>) -> Dpm {
         Dpm {
             dpm_enabled: info.and_then(|dpm| dpm.enabled()),
-            dpm_automation_level: text(info.and_then(|dpm| dpm.default_dpm_behavior())),
+            dpm_automation_level: non_empty(info.and_then(|dpm| dpm.default_dpm_behavior())),
             dpm_threshold: info.and_then(|dpm| dpm.host_power_action_rate()),
         }
     }

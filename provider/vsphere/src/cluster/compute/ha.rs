@@ -1,11 +1,11 @@
 //! High availability (HA): restarting machines after a failure, and moving them before one.
 
 use super::admission::Admission;
-use crate::cluster::configuration::{Options, ids_of, options_to_send, read_options, refs_of, text};
+use crate::cluster::configuration::{Options, ids_of, non_empty, options_to_send, read_options, refs_of};
 use crate::cluster::vm_protection::VmProtection;
 use crate::prelude::*;
 
-const SWITCH: &[&str] = &["enabled", "disabled"];
+const ENABLED_OR_NOT: &[&str] = &["enabled", "disabled"];
 const HEARTBEAT_POLICIES: &[&str] = &["allFeasibleDsWithUserPreference", "allFeasibleDs", "userSelectedDs"];
 const READY_CONDITIONS: &[&str] = &["none", "poweredOn", "guestHbStatusGreen", "appHbStatusGreen"];
 const QUARANTINE: &str = "QuarantineMode";
@@ -18,10 +18,10 @@ pub struct Ha {
     #[schemars(transform = default(false))]
     pub ha_enabled: Option<bool>,
     /// Whether HA watches the hosts.
-    #[schemars(transform = default("enabled").one_of(SWITCH))]
+    #[schemars(transform = default("enabled").one_of(ENABLED_OR_NOT))]
     ha_host_monitoring: Option<String>,
     /// Whether HA responds when a machine loses its datastore.
-    #[schemars(transform = default("enabled").one_of(SWITCH))]
+    #[schemars(transform = default("enabled").one_of(ENABLED_OR_NOT))]
     ha_vm_component_protection: Option<String>,
     /// How datastores are chosen for hosts to send heartbeats through.
     #[schemars(transform = default(HEARTBEAT_POLICIES[0]).one_of(HEARTBEAT_POLICIES))]
@@ -40,13 +40,13 @@ pub struct Ha {
 impl Ha {
     pub fn read(info: Option<&api::ClusterDasConfigInfo>) -> Ha {
         let mut protection = VmProtection::read(info.and_then(|ha| ha.default_vm_settings()));
-        // The machines' default counts for nothing unless the cluster's own switch agrees.
-        protection.ha_vm_monitoring = text(info.and_then(|ha| ha.vm_monitoring()));
+        // The machines' default counts for nothing unless the cluster's own setting agrees.
+        protection.ha_vm_monitoring = non_empty(info.and_then(|ha| ha.vm_monitoring()));
         Ha {
             ha_enabled: info.and_then(|ha| ha.enabled()),
-            ha_host_monitoring: text(info.and_then(|ha| ha.host_monitoring())),
-            ha_vm_component_protection: text(info.and_then(|ha| ha.vm_component_protecting())),
-            ha_heartbeat_datastore_policy: text(info.and_then(|ha| ha.h_b_datastore_candidate_policy())),
+            ha_host_monitoring: non_empty(info.and_then(|ha| ha.host_monitoring())),
+            ha_vm_component_protection: non_empty(info.and_then(|ha| ha.vm_component_protecting())),
+            ha_heartbeat_datastore_policy: non_empty(info.and_then(|ha| ha.h_b_datastore_candidate_policy())),
             ha_heartbeat_datastore_ids: info.map(|ha| ids_of(ha.heartbeat_datastore())),
             ha_advanced_options: info.map(|ha| read_options(ha.option())),
             protection,
@@ -97,7 +97,9 @@ impl Restarts {
     pub fn read(info: Option<&api::ClusterOrchestrationInfo>) -> Restarts {
         let readiness = info.and_then(|orchestration| orchestration.default_vm_readiness());
         Restarts {
-            ha_vm_dependency_restart_condition: text(readiness.and_then(|ready| ready.ready_condition())),
+            ha_vm_dependency_restart_condition: non_empty(
+                readiness.and_then(|ready| ready.ready_condition()),
+            ),
             ha_vm_restart_additional_delay: readiness.map(|ready| ready.post_ready_delay().unwrap_or(0)),
         }
     }
@@ -134,11 +136,11 @@ impl ProactiveHa {
     pub fn read(info: Option<&api::ClusterInfraUpdateHaConfigInfo>) -> ProactiveHa {
         ProactiveHa {
             proactive_ha_enabled: info.and_then(|ha| ha.enabled()),
-            proactive_ha_automation_level: text(info.and_then(|ha| ha.behavior())),
-            proactive_ha_moderate_remediation: text(info.and_then(|ha| ha.moderate_remediation())),
-            proactive_ha_severe_remediation: text(info.and_then(|ha| ha.severe_remediation())),
+            proactive_ha_automation_level: non_empty(info.and_then(|ha| ha.behavior())),
+            proactive_ha_moderate_remediation: non_empty(info.and_then(|ha| ha.moderate_remediation())),
+            proactive_ha_severe_remediation: non_empty(info.and_then(|ha| ha.severe_remediation())),
             proactive_ha_provider_ids: info
-                .map(|ha| ha.providers().filter_map(|id| text(Some(id))).collect()),
+                .map(|ha| ha.providers().filter_map(|id| non_empty(Some(id))).collect()),
         }
     }
 

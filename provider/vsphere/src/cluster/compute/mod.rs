@@ -8,7 +8,7 @@ mod hosts;
 use self::drs::{Dpm, Drs};
 use self::ha::{Ha, ProactiveHa, Restarts};
 use self::hosts::Hosts;
-use super::configuration::{self, cluster_ref, configuration_of, ids_of, text};
+use super::configuration::{self, cluster_ref, configuration_of, ids_of, non_empty};
 use super::lifecycle::image::HostImage;
 use super::vsan::Vsan;
 use crate::common::inventory::paths::{self, FolderKind};
@@ -170,7 +170,7 @@ impl Resource for ComputeCluster {
             datacenter_id: at.datacenter().context("the cluster lies in no datacenter")?.moref.id.clone(),
             folder: Some(paths::normalize(&at.folder_path())),
             // The summary names a mode only while EVC is on.
-            evc_mode: summary.map(|summary| text(summary.current_evc_mode_key()).unwrap_or_default()),
+            evc_mode: summary.map(|summary| non_empty(summary.current_evc_mode_key()).unwrap_or_default()),
             host_image,
             resource_pool_id: at.object.resource_pool().map(|pool| pool.id.clone()),
             hosts: Hosts::of(ids_of(at.object.host())),

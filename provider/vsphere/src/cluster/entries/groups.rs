@@ -1,5 +1,5 @@
-use super::{Entry, machines};
-use crate::cluster::configuration::{self, ids_of, refs_of, text};
+use super::{ClusterItem, machines};
+use crate::cluster::configuration::{self, ids_of, non_empty, refs_of};
 use crate::prelude::*;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -15,7 +15,7 @@ struct Group {
 
 impl Group {
     fn of(cluster_id: &str, info: &api::ClusterGroupInfo) -> Result<Group> {
-        let name = text(info.name()).context("the server reports a group without a name")?;
+        let name = non_empty(info.name()).context("the server reports a group without a name")?;
         Ok(Group { compute_cluster_id: cluster_id.to_owned(), name })
     }
 
@@ -45,7 +45,7 @@ pub struct HostGroup {
     host_system_ids: Option<Vec<String>>,
 }
 
-impl Entry for HostGroup {
+impl ClusterItem for HostGroup {
     const TOKEN: &str = "vsphere:index/computeClusterHostGroup:ComputeClusterHostGroup";
     type Info = api::ClusterGroupInfo;
 
@@ -86,7 +86,7 @@ pub struct VmGroup {
     virtual_machine_ids: Option<Vec<String>>,
 }
 
-impl Entry for VmGroup {
+impl ClusterItem for VmGroup {
     const TOKEN: &str = "vsphere:index/computeClusterVmGroup:ComputeClusterVmGroup";
     type Info = api::ClusterGroupInfo;
 

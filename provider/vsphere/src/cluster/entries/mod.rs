@@ -14,10 +14,10 @@ use crate::prelude::*;
 use crate::provider::confirm_if_reply_lost;
 use crate::provider::identity::{identify, warn_of_stand_in};
 
-type Cluster<E> = <<E as Entry>::Info as Listed>::Owner;
+type Cluster<E> = <<E as ClusterItem>::Info as Listed>::Owner;
 
 /// What tells one kind of entry from the others.
-pub trait Entry: framework::Properties {
+pub trait ClusterItem: framework::Properties {
     const TOKEN: &'static str;
 
     type Info: Listed;
@@ -76,14 +76,14 @@ fn key_named<L: Listed>(configuration: &ConfigurationOf<L>, name: &str) -> Optio
     handle.get::<i32>().map(|number| number.to_string()).or_else(|| handle.as_str().map(str::to_owned))
 }
 
-async fn numbered_id<E: Entry>(cx: &Cx, cluster_id: &str, name: &str) -> Result<String> {
+async fn numbered_id<E: ClusterItem>(cx: &Cx, cluster_id: &str, name: &str) -> Result<String> {
     let configuration = Cluster::<E>::read(cx, Cluster::<E>::PROPERTY, cluster_id).await?;
     let key = key_named::<E::Info>(&configuration, name)
         .with_context(|| format!("vCenter accepted the {} {name}, but does not list it", E::Info::NOUN))?;
     Ok(format!("{cluster_id}:{key}"))
 }
 
-impl<E: Entry> Resource for InCluster<E> {
+impl<E: ClusterItem> Resource for InCluster<E> {
     type Provider = Vsphere;
     const TOKEN: &'static str = E::TOKEN;
 

@@ -1,5 +1,5 @@
-use super::{Entry, machines};
-use crate::cluster::configuration::{DPM_LEVELS, DRS_LEVELS, text};
+use super::{ClusterItem, machines};
+use crate::cluster::configuration::{DPM_LEVELS, DRS_LEVELS, non_empty};
 use crate::cluster::vm_protection::VmProtection;
 use crate::prelude::*;
 
@@ -47,7 +47,7 @@ pub struct DrsVmOverride {
     drs_automation_level: Option<String>,
 }
 
-impl Entry for DrsVmOverride {
+impl ClusterItem for DrsVmOverride {
     const TOKEN: &str = "vsphere:index/drsVmOverride:DrsVmOverride";
     type Info = api::ClusterDrsVmConfigInfo;
 
@@ -63,7 +63,7 @@ impl Entry for DrsVmOverride {
         Ok(Some(DrsVmOverride {
             subject: Subject::of(cx, cluster_id, info.key()).await?,
             drs_enabled: info.enabled(),
-            drs_automation_level: text(info.behavior()),
+            drs_automation_level: non_empty(info.behavior()),
         }))
     }
 
@@ -91,7 +91,7 @@ pub struct HaVmOverride {
     ha_vm_monitoring_use_cluster_defaults: Option<bool>,
 }
 
-impl Entry for HaVmOverride {
+impl ClusterItem for HaVmOverride {
     const TOKEN: &str = "vsphere:index/haVmOverride:HaVmOverride";
     type Info = api::ClusterDasVmConfigInfo;
 
@@ -143,7 +143,7 @@ pub struct DpmHostOverride {
     dpm_automation_level: Option<String>,
 }
 
-impl Entry for DpmHostOverride {
+impl ClusterItem for DpmHostOverride {
     const TOKEN: &str = "vsphere:index/dpmHostOverride:DpmHostOverride";
     type Info = api::ClusterDpmHostConfigInfo;
 
@@ -160,7 +160,7 @@ impl Entry for DpmHostOverride {
             compute_cluster_id: cluster_id.to_owned(),
             host_system_id: info.key().context("the server reports an override without a host")?.id.clone(),
             dpm_enabled: info.enabled(),
-            dpm_automation_level: text(info.behavior()),
+            dpm_automation_level: non_empty(info.behavior()),
         }))
     }
 

@@ -1,5 +1,5 @@
-use super::{Entry, machines};
-use crate::cluster::configuration::text;
+use super::{ClusterItem, machines};
+use crate::cluster::configuration::non_empty;
 use crate::prelude::*;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -36,7 +36,7 @@ pub struct Terms {
 impl Terms {
     pub fn of(info: &api::ClusterRuleInfo) -> Result<Terms> {
         Ok(Terms {
-            name: text(info.name()).context("the server reports a rule without a name")?,
+            name: non_empty(info.name()).context("the server reports a rule without a name")?,
             // The API reference says that both are false when they are unset.
             enabled: Some(info.enabled() == Some(true)),
             mandatory: Some(info.mandatory() == Some(true)),
@@ -73,7 +73,7 @@ macro_rules! machine_rule {
             virtual_machine_ids: Vec<String>,
         }
 
-        impl Entry for $name {
+        impl ClusterItem for $name {
             const TOKEN: &str = $token;
             type Info = api::ClusterRuleInfo;
 
@@ -137,7 +137,7 @@ pub struct DependencyRule {
     dependency_vm_group_name: String,
 }
 
-impl Entry for DependencyRule {
+impl ClusterItem for DependencyRule {
     const TOKEN: &str = "vsphere:index/computeClusterVmDependencyRule:ComputeClusterVmDependencyRule";
     type Info = api::ClusterRuleInfo;
 
@@ -192,7 +192,7 @@ pub struct HostRule {
     anti_affinity_host_group_name: Option<String>,
 }
 
-impl Entry for HostRule {
+impl ClusterItem for HostRule {
     const TOKEN: &str = "vsphere:index/computeClusterVmHostRule:ComputeClusterVmHostRule";
     type Info = api::ClusterRuleInfo;
 
@@ -248,7 +248,7 @@ impl Entry for HostRule {
 impl HostRule {
     fn host_groups(&self) -> [Option<String>; 2] {
         [&self.affinity_host_group_name, &self.anti_affinity_host_group_name]
-            .map(|name| text(name.as_deref()))
+            .map(|name| non_empty(name.as_deref()))
     }
 }
 

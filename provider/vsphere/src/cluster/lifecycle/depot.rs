@@ -51,17 +51,17 @@ async fn id_at(cx: &Cx, location: &str) -> Result<Option<String>> {
 }
 
 fn components(content: &Value) -> Vec<Component> {
-    let text = |value: &Value| value.as_str().map(str::to_owned);
+    let string = |value: &Value| value.as_str().map(str::to_owned);
     let bundles =
         content["metadata_bundles"].as_object().into_iter().flat_map(|by_vendor| by_vendor.values());
     let bundles = bundles.filter_map(Value::as_array).flatten();
     let described = bundles.filter_map(|bundle| bundle["independent_components"].as_object()).flatten();
     let component = |(key, it): (&String, &Value)| Component {
         key: Some(key.clone()),
-        display_name: text(&it["display_name"]),
+        display_name: string(&it["display_name"]),
         versions: it["versions"]
             .as_array()
-            .map(|all| all.iter().filter_map(|it| text(&it["version"])).collect()),
+            .map(|all| all.iter().filter_map(|it| string(&it["version"])).collect()),
     };
     let mut components: Vec<Component> = described.map(component).collect();
     components.sort_by(|a, b| a.key.cmp(&b.key));

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{Pending, accept, as_task, cluster_path, open_draft, run, wait};
-use crate::cluster::configuration::{cluster_ref, no_such_cluster, text};
+use crate::cluster::configuration::{cluster_ref, no_such_cluster, non_empty};
 use crate::common::inventory::paths;
 use crate::prelude::*;
 
@@ -54,7 +54,7 @@ async fn status(cx: &Cx, cluster_id: &str) -> Result<Option<String>> {
         return Ok(None);
     }
     let transition: Value = cx.vim().rest().get(cluster_path(cluster_id, TRANSITION)).await?;
-    text(transition["status"].as_str())
+    non_empty(transition["status"].as_str())
         .context("the server does not say whether the cluster has a profile")
         .map(Some)
 }
@@ -63,7 +63,7 @@ async fn status(cx: &Cx, cluster_id: &str) -> Result<Option<String>> {
 async fn documents(cx: &Cx, cluster_id: &str) -> Result<(Option<String>, Option<String>)> {
     let get = |below| cx.vim().rest().get::<Value>(cluster_path(cluster_id, below));
     let (configuration, schema) = tokio::try_join!(get("configuration"), get("configuration/schema"))?;
-    Ok((text(configuration["config"].as_str()), text(schema["schema"].as_str())))
+    Ok((non_empty(configuration["config"].as_str()), non_empty(schema["schema"].as_str())))
 }
 
 impl ConfigurationProfile {
@@ -114,7 +114,7 @@ impl ConfigurationProfile {
         };
         let (pending, apply) = (Pending::Draft(draft.clone()), rest.post::<Value>(action("apply"), &()));
         let applied = pending.submit(cx, "applying the configuration", prepare, apply).await?;
-        let Some(task) = text(applied["apply_task"].as_str()) else { return Ok(()) };
+        let Some(task) = non_empty(applied["apply_task"].as_str()) else { return Ok(()) };
         let remediated = wait(cx, "remediating the hosts", &task).await;
         remediated.context("the configuration is saved, but not every host has it; remediate them in vCenter")
     }

@@ -124,7 +124,8 @@ impl Node<'_> {
         let result = self.report_on(disk).with_context(|| format!("{} has no disk {disk}", self.name()))?;
         let is_free = result.state() == Some("eligible") || released.iter().any(|other| name(other) == disk);
         let reason = result.error().and_then(|error| error.localized_message()).or(result.state());
-        result.disk().filter(|_| is_free).cloned().with_context(|| {
+        let free = if is_free { result.disk() } else { None };
+        free.cloned().with_context(|| {
             let (host, reason) = (self.name(), reason.unwrap_or("no reason given"));
             format!("{disk} on {host} cannot be claimed ({reason}); choose an empty disk")
         })

@@ -3,7 +3,7 @@
 use api::VimClusterVSANWitnessHostInfo as Witness;
 use serde_json::{Value, json};
 
-use crate::cluster::configuration::{self, refs_of, text};
+use crate::cluster::configuration::{self, non_empty, refs_of};
 use crate::prelude::*;
 
 const PREFERRED: &str = "Preferred";
@@ -118,7 +118,7 @@ impl Topology {
                 vsan_stretched_cluster: None,
             };
         };
-        let preferred = text(witness.preferred_fd_name());
+        let preferred = non_empty(witness.preferred_fd_name());
         let preferred_hosts = preferred.as_ref().and_then(|name| domains.remove(name));
         let (secondary, secondary_hosts) = domains.pop_first().unzip();
         let stretched = Stretched {

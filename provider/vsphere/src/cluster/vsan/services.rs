@@ -1,4 +1,4 @@
-//! The switches of vSAN's own API.
+//! The settings of vSAN's own API.
 
 use crate::cluster::configuration::{ids_of, missing_from, refs_of};
 use crate::prelude::*;
@@ -46,8 +46,8 @@ fn system() -> MoRef {
     MoRef::new("VsanVcClusterConfigSystem", "vsan-cluster-config-system")
 }
 
-fn on(switch: Option<bool>) -> bool {
-    switch == Some(true)
+fn on(setting: Option<bool>) -> bool {
+    setting == Some(true)
 }
 
 async fn reconfigure(cx: &Cx, doing: &str, cluster: &MoRef, spec: api::VimVsanReconfigSpec) -> Result<()> {
@@ -103,7 +103,7 @@ impl Services {
         [self.vsan_performance_enabled, modes[0], modes[1]].map(on)
     }
 
-    /// Refuses a switch that is on while one that it needs is off. One that is not known may be either.
+    /// Refuses a setting that is on while one that it needs is off. One that is not known may be either.
     pub fn validate(&self, report: &mut Report) {
         let performance = ("vsanPerformanceEnabled", self.vsan_performance_enabled);
         let needs = [
@@ -117,8 +117,8 @@ impl Services {
             ("vsanVerboseModeEnabled", self.vsan_verbose_mode_enabled, performance),
             ("vsanNetworkDiagnosticModeEnabled", self.vsan_network_diagnostic_mode_enabled, performance),
         ];
-        for (name, switch, (other, needed)) in needs {
-            if on(switch) && needed == Some(false) {
+        for (name, setting, (other, needed)) in needs {
+            if on(setting) && needed == Some(false) {
                 report.refuse(name, format_args!("needs {other}; set that to true, or this to false"));
             }
         }
@@ -175,9 +175,11 @@ impl Services {
         if encryption(self) != encryption(live) {
             let (enabled, interval) = encryption(self);
             let config = api::VsanDataInTransitEncryptionConfig::new().with_enabled(enabled);
-            spec.set_data_in_transit_encryption_config(
-                config.with_rekey_interval(interval.filter(|_| enabled)),
-            );
+            spec.set_data_in_transit_encryption_config(config.with_rekey_interval(if enabled {
+                interval
+            } else {
+                None
+            }));
         }
         if spec.is_empty() { Ok(()) } else { reconfigure(cx, "configuring vSAN", cluster, spec).await }
     }

@@ -1,6 +1,6 @@
 //! Who the guest becomes.
 
-use super::{given, listed, owned, revealed, texts};
+use super::{given, listed, owned, revealed, strings};
 use crate::prelude::*;
 
 /// The identity of a Linux guest.
@@ -79,7 +79,7 @@ fn fixed_name(name: Option<&api::CustomizationName>) -> String {
 }
 
 fn name_to_send(wanted: &str, stored: Option<&api::CustomizationName>) -> api::CustomizationName {
-    let kept = stored.filter(|_| fixed_name(stored) == wanted).cloned();
+    let kept = if fixed_name(stored) == wanted { stored.cloned() } else { None };
     kept.unwrap_or_else(|| api::CustomizationFixedName::new().with_name(wanted).into())
 }
 
@@ -91,7 +91,8 @@ fn password_to_send(
 ) -> Option<api::CustomizationPassword> {
     match revealed(wanted) {
         Some(password) => Some(api::CustomizationPassword::new().with_value(password).with_plain_text(true)),
-        None => stored.filter(|_| last.and_then(revealed).is_none()).cloned(),
+        None if last.and_then(revealed).is_none() => stored.cloned(),
+        None => None,
     }
 }
 
@@ -128,7 +129,7 @@ impl Windows {
             time_zone: logon.and_then(|logon| logon.time_zone()),
             auto_logon: logon.and_then(|logon| logon.auto_logon()),
             auto_logon_count: logon.and_then(|logon| logon.auto_logon_count()),
-            run_once_command_lists: texts(
+            run_once_command_lists: strings(
                 prep.gui_run_once().into_iter().flat_map(|once| once.command_list()),
             ),
             workgroup: owned(network.and_then(|network| network.join_workgroup())),

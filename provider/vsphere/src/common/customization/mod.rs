@@ -27,7 +27,7 @@ pub fn owned(text: Option<&str>) -> Option<String> {
     text.map(str::to_owned)
 }
 
-pub fn texts<'a>(list: impl Iterator<Item = &'a str>) -> Option<Vec<String>> {
+pub fn strings<'a>(list: impl Iterator<Item = &'a str>) -> Option<Vec<String>> {
     Some(list.map(str::to_owned).collect())
 }
 

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use super::{given, listed, owned, texts};
+use super::{given, listed, owned, strings};
 use crate::prelude::*;
 
 /// An empty text stands for none.
@@ -73,7 +73,7 @@ impl Adapter {
             ipv4_netmask: mask.map(|mask| mask.to_bits().leading_ones()),
             ipv6_address: owned(v6.and_then(|ip| ip.ip_address())),
             ipv6_netmask: v6.and_then(|ip| ip.subnet_mask()),
-            dns_server_lists: texts(settings.dns_server_list()),
+            dns_server_lists: strings(settings.dns_server_list()),
             dns_domain: owned(settings.dns_domain()),
         }
     }

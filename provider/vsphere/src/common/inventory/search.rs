@@ -183,7 +183,7 @@ fn select(all: &[Found], root: &Found, name: &str, fits: fn(&MoRef) -> bool) -> 
         _ if is_path => format!("{}/{}", glob::Pattern::escape(base), paths::escaped(name)),
         _ => escape_name(&literal),
     };
-    let pattern = glob::Pattern::new(&pattern).ok().filter(|_| is_pattern(name));
+    let pattern = if is_pattern(name) { glob::Pattern::new(&pattern).ok() } else { None };
     let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
     let is_like = |found: &Found| {
         let subject = if is_path { found.path.clone() } else { escape_name(&found.name()) };

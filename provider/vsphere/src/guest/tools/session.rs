@@ -123,7 +123,7 @@ impl ToolsSession {
             let poll = async {
                 if exit_code.is_none() {
                     let Some(process) = self.process(pid, &folder).await? else { return Ok(None) };
-                    exit_code = process.exit_code().filter(|_| process.end_time().is_some());
+                    exit_code = if process.end_time().is_some() { process.exit_code() } else { None };
                 }
                 match exit_code {
                     Some(_) => self.fetch_output(&folder, &mut seen, i64::MAX, output).await?,

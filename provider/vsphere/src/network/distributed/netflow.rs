@@ -1,6 +1,6 @@
 //! Where and how a distributed switch reports its flows.
 
-use crate::network::{addresses, text};
+use crate::network::{addresses, or_empty};
 use crate::prelude::*;
 
 #[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,7 +34,7 @@ impl Netflow {
         Netflow {
             netflow_active_flow_timeout: config.and_then(|config| config.active_flow_timeout()),
             netflow_idle_flow_timeout: config.and_then(|config| config.idle_flow_timeout()),
-            netflow_collector_ip_address: config.and_then(|config| text(config.collector_ip_address())),
+            netflow_collector_ip_address: config.and_then(|config| or_empty(config.collector_ip_address())),
             netflow_collector_port: config.map(|config| config.collector_port().unwrap_or(0)),
             netflow_internal_flows_only: config.and_then(|config| config.internal_flows_only()),
             netflow_observation_domain_id: config.map(|config| config.observation_domain_id().unwrap_or(0)),

@@ -1,7 +1,7 @@
 use super::port_policy::{self, Edit, PortPolicy, Scope, setting_of};
 use crate::common::inventory::paths;
 use crate::common::labels::Labels;
-use crate::network::{text, without_inherited};
+use crate::network::{or_empty, without_inherited};
 use crate::prelude::*;
 
 const EPHEMERAL: &str = "ephemeral";
@@ -217,11 +217,11 @@ impl Resource for DistributedPortGroup {
         Ok(Some(DistributedPortGroup {
             name: vim::unescape_name(config.name().context("the server does not report its name")?),
             distributed_virtual_switch_uuid: super::uuid_of(cx, switch).await?,
-            description: text(config.description()),
+            description: or_empty(config.description()),
             r#type: config.r#type().map(str::to_owned),
             number_of_ports,
             auto_expand: config.auto_expand(),
-            port_name_format: text(config.port_name_format()),
+            port_name_format: or_empty(config.port_name_format()),
             network_resource_pool_key: Some(
                 config.vm_vnic_network_resource_pool_key().unwrap_or(NO_POOL).to_owned(),
             ),
@@ -237,7 +237,9 @@ impl Resource for DistributedPortGroup {
     fn trim_import(&mut self) {
         let setting = setting_of(self.config.as_ref().and_then(|config| config.default_port_config()));
         self.ports = PortPolicy::of(&setting, Scope::Own);
-        self.number_of_ports = self.number_of_ports.filter(|_| self.r#type.as_deref() != Some(EPHEMERAL));
+        if self.r#type.as_deref() == Some(EPHEMERAL) {
+            self.number_of_ports = None;
+        }
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
@@ -253,7 +255,7 @@ impl Resource for DistributedPortGroup {
         let ports = Edit { live: &settled, target: &target.ports, declared, usual_uplinks };
         // The ports that were added by themselves count from now on.
         let stops_growing = update.set(|group| &group.auto_expand) == Some(false);
-        let fixed_number = update.declared.number_of_ports.filter(|_| stops_growing);
+        let fixed_number = if stops_growing { update.declared.number_of_ports } else { None };
         let spec = api::DVPortgroupConfigSpec::new()
             .with_name(update.changed(|group| &group.name).map(|name| vim::escape_name(name)))
             .with_description(update.set(|group| &group.description))

@@ -5,7 +5,7 @@ use super::pvlan::Mapping;
 use super::traffic::Traffic;
 use crate::common::inventory::paths::{self, FolderKind};
 use crate::common::labels::Labels;
-use crate::network::{DISCOVERY_OPERATIONS, DISCOVERY_PROTOCOLS, addresses, owned, text};
+use crate::network::{DISCOVERY_OPERATIONS, DISCOVERY_PROTOCOLS, addresses, or_empty, owned};
 use crate::prelude::*;
 use crate::provider::confirm_if_reply_lost;
 use crate::provider::identity::{identify, warn_of_stand_in};
@@ -268,15 +268,15 @@ impl Resource for DistributedVirtualSwitch {
             datacenter_id: at.datacenter().context("it lies in no datacenter")?.moref.id.clone(),
             folder: Some(paths::normalize(&at.folder_path())),
             version: config.product_info().and_then(|product| product.version()).map(str::to_owned),
-            description: text(config.description()),
-            contact_name: text(config.contact().and_then(|contact| contact.name())),
-            contact_detail: text(config.contact().and_then(|contact| contact.contact())),
+            description: or_empty(config.description()),
+            contact_name: or_empty(config.contact().and_then(|contact| contact.name())),
+            contact_detail: or_empty(config.contact().and_then(|contact| contact.contact())),
             uplinks: super::uplinks_of(config),
             hosts: Some(members::of(config)),
             pvlan_mappings: Some(mappings),
             ignore_other_pvlan_mappings: None,
             max_mtu: config.max_mtu(),
-            ipv4_address: text(config.switch_ip_address()),
+            ipv4_address: or_empty(config.switch_ip_address()),
             link_discovery_protocol: discovery.and_then(|discovery| discovery.protocol()).map(str::to_owned),
             link_discovery_operation: discovery
                 .and_then(|discovery| discovery.operation())

@@ -1,6 +1,6 @@
 use super::HostNetwork;
 use super::vnic_addresses::{Ipv4, Ipv6, gateways};
-use crate::network::{addresses, beyond, text};
+use crate::network::{addresses, beyond, or_empty};
 use crate::prelude::*;
 
 const DEFAULT_STACK: &str = "defaultTcpipStack";
@@ -195,7 +195,7 @@ impl Resource for Vnic {
             let mut new = joined
                 .filter_map(|adapter| adapter.device())
                 .filter(|device| network.adapter(device).is_none());
-            new.next().filter(|_| new.next().is_none()).map(str::to_owned)
+            if let (Some(only), None) = (new.next(), new.next()) { Some(only.to_owned()) } else { None }
         };
         let device = network.change(cx, "adding the adapter", add, newcomer).await?;
         Ok(format!("{}_{device}", self.host))
@@ -212,7 +212,7 @@ impl Resource for Vnic {
             carried.map(|(service, _)| service).filter(|service| SERVICES.contains(&service.as_str()));
         let live = Vnic {
             host: host.to_owned(),
-            portgroup: text(adapter.portgroup()),
+            portgroup: or_empty(adapter.portgroup()),
             distributed_switch_port: port.and_then(|port| port.switch_uuid()).map(str::to_owned),
             distributed_port_group: port.and_then(|port| port.portgroup_key()).map(str::to_owned),
             ipv4: Some(Ipv4::of(spec))

@@ -1,6 +1,6 @@
 //! The IP settings of a VMkernel adapter.
 
-use crate::network::{addresses, beyond, text};
+use crate::network::{addresses, beyond, or_empty};
 use crate::prelude::*;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,9 +46,9 @@ impl Ipv4 {
         let fixed = spec.ip().filter(|ip| dhcp != Some(true) && ip.ip_address() != Some("0.0.0.0"));
         Ipv4 {
             dhcp,
-            ip: text(fixed.and_then(|ip| ip.ip_address())),
-            netmask: text(fixed.and_then(|ip| ip.subnet_mask())),
-            gw: text(routes(spec).and_then(|routes| routes.default_gateway())),
+            ip: or_empty(fixed.and_then(|ip| ip.ip_address())),
+            netmask: or_empty(fixed.and_then(|ip| ip.subnet_mask())),
+            gw: or_empty(routes(spec).and_then(|routes| routes.default_gateway())),
         }
     }
 
@@ -83,7 +83,7 @@ impl Ipv6 {
             dhcp: config.and_then(|config| config.dhcp_v6_enabled()),
             autoconfig: config.and_then(|config| config.auto_configuration_enabled()),
             addresses: Some(manual.filter_map(spelled).collect()),
-            gw: text(gateway).map(|gateway| addresses::normalize(&gateway)),
+            gw: or_empty(gateway).map(|gateway| addresses::normalize(&gateway)),
         }
     }
 

@@ -9,7 +9,7 @@ use super::objects::{Object, unfinished};
 use super::supervisor_api::{Cidr, REPLACEMENT_WARNING, SIZES, namespaces_on, require_no_namespaces};
 use crate::network::addresses;
 use crate::prelude::*;
-use namespaces::Entry;
+use namespaces::NamespaceSpec;
 
 /// A Supervisor on one cluster, networked by NSX. `SupervisorV2` has the other networks and zones. It is
 /// created once it runs, and is not deleted while it has a namespace that is in use or not in `namespaces`.
@@ -63,7 +63,7 @@ pub struct Supervisor {
     service_cidr: Cidr,
     /// Namespaces to make on it. Others are left alone, and one that is in use is not deleted.
     #[schemars(transform = keyed_by(&["name"]))]
-    namespaces: Option<Vec<Entry>>,
+    namespaces: Option<Vec<NamespaceSpec>>,
     #[schemars(transform = private())]
     starting: Option<bool>,
     #[serde(skip)]
@@ -130,7 +130,7 @@ impl Resource for Supervisor {
         let object = Object::Cluster(query.id);
         let Some(info) = object.find::<wire::Info>(cx).await? else { return Ok(None) };
         // Deletion wants nothing, and so meets only the namespaces that the program names.
-        let known = query.known.filter(|_| query.wants("namespaces"));
+        let known = if query.wants("namespaces") { query.known } else { None };
         let names = match query.declared {
             Some(declared) => known
                 .into_iter()
@@ -143,7 +143,7 @@ impl Resource for Supervisor {
         let (namespaces, all_run) = namespaces::read(cx, query.id, names).await?;
         let supervisor = info.into_supervisor(query.id, query.known)?;
         let starting =
-            supervisor.starting.or(query.known.and_then(|known| known.starting).filter(|_| !all_run));
+            supervisor.starting.or(if all_run { None } else { query.known.and_then(|known| known.starting) });
         Ok(Some(Self { namespaces: Some(namespaces), starting, ..supervisor }))
     }
 

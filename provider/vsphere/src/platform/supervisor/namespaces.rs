@@ -8,7 +8,7 @@ use crate::platform::objects::{CLUSTER_NAMESPACES, Object};
 use crate::prelude::*;
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Entry {
+pub struct NamespaceSpec {
     /// Its name, in lower-case letters, digits and hyphens.
     #[schemars(transform = valid(checks::dns_label))]
     pub name: String,
@@ -17,23 +17,28 @@ pub struct Entry {
 }
 
 /// Those of `names` that are on the cluster, each once, and whether they all run.
-pub async fn read(cx: &Cx, cluster: &str, names: Vec<String>) -> Result<(Vec<Entry>, bool)> {
-    let (mut entries, mut all_run) = (Vec::<Entry>::new(), true);
+pub async fn read(cx: &Cx, cluster: &str, names: Vec<String>) -> Result<(Vec<NamespaceSpec>, bool)> {
+    let (mut entries, mut all_run) = (Vec::<NamespaceSpec>::new(), true);
     for name in names {
         if entries.iter().all(|entry| entry.name != name)
             && let Some(info) = Object::ClusterNamespace(&name).find::<Info>(cx).await?
             && info.cluster.as_deref() == Some(cluster)
         {
             all_run &= info.status.is("RUNNING");
-            entries.push(Entry { name, service: info.vm_service() });
+            entries.push(NamespaceSpec { name, service: info.vm_service() });
         }
     }
     Ok((entries, all_run))
 }
 
 /// Adds each namespace to `held` as soon as it exists.
-pub async fn apply(cx: &Cx, cluster: &str, held: &mut Vec<Entry>, wanted: Vec<Entry>) -> Result<()> {
-    let is_dropped = |entry: &&Entry| wanted.iter().all(|other| other.name != entry.name);
+pub async fn apply(
+    cx: &Cx,
+    cluster: &str,
+    held: &mut Vec<NamespaceSpec>,
+    wanted: Vec<NamespaceSpec>,
+) -> Result<()> {
+    let is_dropped = |entry: &&NamespaceSpec| wanted.iter().all(|other| other.name != entry.name);
     for entry in held.iter().filter(is_dropped) {
         require_unused(cx, Object::ClusterNamespace(&entry.name)).await?;
         Object::ClusterNamespace(&entry.name).remove(cx).await?;

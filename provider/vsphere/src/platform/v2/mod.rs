@@ -200,7 +200,7 @@ impl Resource for SupervisorV2 {
         let Some(summary) = Object::Supervisor(query.id).find::<Summary>(cx).await? else { return Ok(None) };
         let placements = topology(cx, query.id).await?;
         let mut clusters = placements.iter().flat_map(|placement| &placement.clusters);
-        let only_cluster = clusters.next().filter(|_| clusters.next().is_none());
+        let only_cluster = if let (only, None) = (clusters.next(), clusters.next()) { only } else { None };
         let known = query.known;
         let mut settings = known.map(Self::settings).unwrap_or_default();
         adjustable::observe(&mut settings, &cluster_settings(cx, any_cluster(&placements)).await?);

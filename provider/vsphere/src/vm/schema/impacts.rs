@@ -8,7 +8,7 @@ use crate::prelude::*;
 /// Each input's path and impact. The members of a block follow it only where theirs differs.
 fn inputs(shape: &Shape, prefix: &str, parent: Option<&str>, found: &mut Vec<(String, Option<String>)>) {
     for (name, member) in shape.fields().filter(|(_, member)| !member.rules.output) {
-        let impact = member.rules.impact.map(in_words);
+        let impact = member.rules.impact.map(describe);
         if impact.is_none() || impact.as_deref() != parent {
             found.push((format!("{prefix}{name}"), impact.clone()));
         }
@@ -17,7 +17,7 @@ fn inputs(shape: &Shape, prefix: &str, parent: Option<&str>, found: &mut Vec<(St
     }
 }
 
-fn in_words(impact: Impact) -> String {
+fn describe(impact: Impact) -> String {
     match impact {
         Impact::Replace => "Replaces the VM".to_owned(),
         Impact::Disruptive(_) => match Restart::of(impact).and_then(Restart::condition) {
