@@ -299,6 +299,7 @@ impl<'a> Merger<'a> {
             (_, None) => ChangeKind::Add,
             _ => ChangeKind::Update,
         };
+        let is_cleared = to.is_none() && shape.rules.default.is_some();
         let may_replace = sides.declared.is_some_and(is_unknown) && holds_replacing(shape, sides.observed);
         self.merged.changes.push(Change {
             path: path.clone(),
@@ -308,7 +309,7 @@ impl<'a> Merger<'a> {
             entry: self.entry.cloned(),
             impact: if may_replace { Impact::Replace } else { shape.impact() },
             secret: shape.holds_secret(),
-            is_verifiable: !shape.rules.write_only && !(to.is_none() && shape.rules.default.is_some()),
+            is_verifiable: !shape.rules.write_only && !is_cleared,
             is_edit: sides.last.map_or(sides.observed.is_none(), |last| shape.is_met(last, sides.observed)),
         });
         to

@@ -12,13 +12,14 @@ const POSITION: &str = "position";
 /// For each declared entry (the first list), the index of the same thing among the known ones (the second).
 pub type Matcher = fn(&[Value], &[Value]) -> Vec<Option<usize>>;
 
+/// What makes two entries the same.
 #[derive(Clone, Copy, Default)]
 pub(crate) enum Pairing {
     #[default]
-    ByPosition,
-    ByValue,
-    ByKey(&'static [&'static str]),
-    ByMatcher(Matcher),
+    Position,
+    Value,
+    Key(&'static [&'static str]),
+    Matcher(Matcher),
 }
 
 /// For each entry of `wanted`, the index of its counterpart in `known`. Each test pairs what the tests before
@@ -44,15 +45,13 @@ pub fn pair_in_passes<W, K>(
 pub(crate) fn pair(list: &Shape, declared: &[Value], known: &[Value]) -> Vec<Option<usize>> {
     let Some(item) = list.item() else { return vec![None; declared.len()] };
     match list.rules.pairing {
-        Pairing::ByPosition => (0..declared.len()).map(|at| (at < known.len()).then_some(at)).collect(),
-        Pairing::ByValue => {
-            pair_in_passes(declared, known, &[|a: &Value, b: &Value| item.is_met(a, Some(b))])
-        }
-        Pairing::ByKey(keys) => {
+        Pairing::Position => (0..declared.len()).map(|at| (at < known.len()).then_some(at)).collect(),
+        Pairing::Value => pair_in_passes(declared, known, &[|a: &Value, b: &Value| item.is_met(a, Some(b))]),
+        Pairing::Key(keys) => {
             let same_keys = |a: &Value, b: &Value| keys.iter().all(|key| same_field(item, key, a, b));
             pair_in_passes(declared, known, &[same_keys])
         }
-        Pairing::ByMatcher(matcher) => matcher(declared, known),
+        Pairing::Matcher(matcher) => matcher(declared, known),
     }
 }
 

@@ -31,7 +31,7 @@ pub(crate) fn broken_rules(block: &Shape, at: &Path) -> Vec<String> {
         for sibling in siblings.filter(|sibling| block.member(sibling).is_none()) {
             broken.push(format!("{path} names the sibling {sibling}, which does not exist"));
         }
-        if let (Pairing::ByKey(keys), Some(item)) = (rules.pairing, member.item()) {
+        if let (Pairing::Key(keys), Some(item)) = (rules.pairing, member.item()) {
             for key in keys.iter().filter(|key| item.member(key).is_none()) {
                 broken.push(format!("{path} is keyed by {key}, which its entries do not have"));
             }

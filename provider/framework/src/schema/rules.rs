@@ -220,11 +220,11 @@ rules! {
 
     /// A list without order, whose entries that others added are left alone. A list with none of `set`,
     /// `keyed_by` and `paired_by` has an order and belongs to the program whole.
-    set() |r| r.pairing = Pairing::ByValue;
+    set() |r| r.pairing = Pairing::Value;
     /// A set of blocks that are the same entry when these fields agree.
-    keyed_by(fields: &'static [&'static str]) |r| r.pairing = Pairing::ByKey(fields);
+    keyed_by(fields: &'static [&'static str]) |r| r.pairing = Pairing::Key(fields);
     /// A list of blocks whose entries this function recognizes.
-    paired_by(matcher: Matcher) |r| r.pairing = Pairing::ByMatcher(matcher);
+    paired_by(matcher: Matcher) |r| r.pairing = Pairing::Matcher(matcher);
     /// A set or map that belongs to the program whole: entries that it does not name are removed.
     exclusive() |r| r.exclusive = true;
 

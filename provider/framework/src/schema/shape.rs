@@ -71,7 +71,7 @@ impl Shape {
 
     /// Whether it is a list that is compared entry by entry rather than as one value.
     pub(crate) fn has_entries(&self) -> bool {
-        self.item().is_some_and(|item| item.is_block() || !matches!(self.rules.pairing, Pairing::ByPosition))
+        self.item().is_some_and(|item| item.is_block() || !matches!(self.rules.pairing, Pairing::Position))
     }
 
     /// Whether dropping the property from a program resets it, rather than leaving it as it is.
@@ -85,7 +85,7 @@ impl Shape {
 
     /// Whether entries that the program does not name are removed.
     pub(crate) fn is_exclusive(&self) -> bool {
-        self.rules.exclusive || (self.item().is_some() && matches!(self.rules.pairing, Pairing::ByPosition))
+        self.rules.exclusive || (self.item().is_some() && matches!(self.rules.pairing, Pairing::Position))
     }
 
     /// What changing it costs.
