@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -49,6 +50,10 @@ func init() {
 	})
 	onREST("POST /rest/com/vmware/vcenter/ovf/library-item/{id}", func(l *lab, w http.ResponseWriter, r *http.Request) {
 		envelope, text := l.libraryDescriptor(strings.TrimPrefix(r.PathValue("id"), "id:"))
+		if r.URL.Query().Get("~action") == "deploy" {
+			deployImageItem(l, w, r)
+			return
+		}
 		if r.URL.Query().Get("~action") != "filter" || envelope == nil {
 			l.serveStock(w, r)
 			return
@@ -65,6 +70,42 @@ func init() {
 	})
 }
 
+// deployImageItem applies the request's storage policy, which the simulator ignores.
+func deployImageItem(l *lab, w http.ResponseWriter, r *http.Request) {
+	reply := httptest.NewRecorder()
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	l.serveStock(reply, r)
+	var request vcenter.Deploy
+	var made struct{ Value vcenter.Deployment }
+	if json.Unmarshal(body, &request) == nil && json.Unmarshal(reply.Body.Bytes(), &made) == nil {
+		l.change(func() {
+			if vm := find[*machine](l, ref{Type: "VirtualMachine", Value: valueOf(made.Value.ResourceID).Value}); vm != nil {
+				l.setPolicies(vm, request.StorageProfileID, request.StorageProfileID)
+			}
+		})
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(reply.Code)
+	_, _ = w.Write(reply.Body.Bytes())
+}
+
+// setPolicies leaves alone what is given no policy.
+func (l *lab) setPolicies(vm *machine, home, disks string) {
+	profiles := l.record(vm).profiles
+	profiles[0] = cmp.Or(home, profiles[0])
+	for _, disk := range disksOf(vm.Config) {
+		profiles[disk.Key] = cmp.Or(disks, profiles[disk.Key])
+	}
+}
+
+func specifiedPolicy(storage *vcenter.DiskStorage) string {
+	if policy := valueOf(valueOf(storage).StoragePolicy); policy.Type == "USE_SPECIFIED_POLICY" {
+		return policy.Policy
+	}
+	return ""
+}
+
 // deployTemplateItem gives a virtual machine, where the simulator gives another template.
 func deployTemplateItem(l *lab, w http.ResponseWriter, r *http.Request) {
 	reply := httptest.NewRecorder()
@@ -78,6 +119,7 @@ func deployTemplateItem(l *lab, w http.ResponseWriter, r *http.Request) {
 			if vm := find[*machine](l, ref{Type: "VirtualMachine", Value: made.Value}); vm != nil {
 				pool := ref{Type: "ResourcePool", Value: valueOf(request.Spec.Placement).ResourcePool}
 				_, _ = markAsVirtualMachine(l.internalCall(), vm, &types.MarkAsVirtualMachine{Pool: pool})
+				l.setPolicies(vm, specifiedPolicy(request.Spec.VMHomeStorage), specifiedPolicy(request.Spec.DiskStorage))
 			}
 		})
 	}

@@ -39,6 +39,10 @@ func (l *lab) search(name string, spec types.HostDatastoreBrowserSearchSpec, rec
 		return nil, directory.notFound()
 	}
 	results := []searchResults{{Datastore: &directory.datastore.Self, FolderPath: strings.TrimSpace(directory.String())}}
+	if isVSAN(directory.datastore) {
+		// Nothing shows that a search gives a directory's UUID away, so the lab keeps the request's spelling.
+		results[0].FolderPath = strings.TrimRight(name, " /")
+	}
 	for _, entry := range entries {
 		file := directory.join(entry.Name())
 		named := len(spec.MatchPattern) == 0 || slices.ContainsFunc(spec.MatchPattern, func(pattern string) bool {

@@ -33,7 +33,7 @@ func init() {
 		for _, datastore := range all[*mo.Datastore](l, "Datastore") {
 			_ = fs.WalkDir(os.DirFS(datastore.Summary.Url), ".", func(name string, entry fs.DirEntry, err error) error {
 				if err == nil && !entry.IsDir() {
-					names = append(names, datastoreFile{datastore, name}.String())
+					names = append(names, fmt.Sprintf("[%s] %s", datastore.Name, name))
 				}
 				return nil
 			})
@@ -51,7 +51,8 @@ func (l *lab) file(name string) (datastoreFile, fault) {
 	}
 	for _, datacenter := range l.datacenters(l.content().RootFolder) {
 		if r := l.named(parsed.Datastore, datacenter.Datastore); r != nil {
-			return datastoreFile{find[*mo.Datastore](l, *r), strings.Trim(parsed.Path, "/")}, nil
+			datastore := find[*mo.Datastore](l, *r)
+			return datastoreFile{datastore, storedPath(datastore, strings.Trim(parsed.Path, "/"))}, nil
 		}
 	}
 	return datastoreFile{}, explain(&types.InvalidDatastore{Name: parsed.Datastore}, "Invalid datastore path '%s'.", name)
@@ -76,7 +77,9 @@ func (l *lab) knownFile(name string) datastoreFile {
 	return file
 }
 
-func (f datastoreFile) String() string { return fmt.Sprintf("[%s] %s", f.datastore.Name, f.path) }
+func (f datastoreFile) String() string {
+	return fmt.Sprintf("[%s] %s", f.datastore.Name, f.reportedPath())
+}
 
 func (f datastoreFile) local() string { return filepath.Join(f.datastore.Summary.Url, f.path) }
 

@@ -36,8 +36,8 @@ func init() {
 		return nil, &types.NotFound{}
 	})
 	onMethod("DistributedVirtualSwitchManager", func(c *call, _ mo.Reference, r *types.DVSManagerLookupDvPortGroup) (*ref, fault) {
-		if group := (ref{Type: distributedGroupKind, Value: r.PortgroupKey}); slices.Contains(valueOf(c.switchWithUUID(r.SwitchUuid)).Portgroup, group) {
-			return &group, nil
+		if group := c.groupWithKey(types.DistributedVirtualSwitchPortConnection{SwitchUuid: r.SwitchUuid, PortgroupKey: r.PortgroupKey}); group != nil {
+			return &group.Self, nil
 		}
 		return nil, &types.NotFound{}
 	})

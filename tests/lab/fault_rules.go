@@ -39,6 +39,8 @@ type faultRule struct {
 	Fault     string `json:"fault,omitempty"`
 	Privilege string `json:"privilege,omitempty"`
 	OnCancel  string `json:"onCancel,omitempty"`
+	Queued    bool   `json:"queued,omitempty"`
+	Status    int    `json:"status,omitempty"`
 	Fired     int    `json:"fired"`
 
 	seen   int
@@ -80,6 +82,10 @@ func (r *faultRule) validate() error {
 		return fmt.Errorf("kind must be one of %s", strings.Join(faultKinds, ", "))
 	case (r.Kind == soapFault || r.Kind == taskError) && newFault(r.Fault) == nil:
 		return fmt.Errorf("fault %q is not a vSphere fault type", r.Fault)
+	case r.Status != 0 && (r.Status < 400 || r.Status > 599 || r.Kind != unavailable && r.Kind != lostReply):
+		return errors.New("status must be from 400 to 599, and needs the kind 503 or lost-reply")
+	case r.Queued && r.Kind != hold:
+		return errors.New("queued needs the kind hold")
 	case r.Kind == forbid && r.Object == "":
 		return errors.New("forbid needs an object")
 	case r.Kind == refuse && r.Protocol == "":

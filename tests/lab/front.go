@@ -166,11 +166,15 @@ func (l *lab) serve(routes *http.ServeMux, w http.ResponseWriter, r *http.Reques
 		}
 		reset(conn.Conn)
 	case rule.is(unavailable) || rule.is(refuse) && e.entry.Protocol != "pbm":
-		http.Error(e, "no healthy upstream", http.StatusServiceUnavailable)
+		http.Error(e, "no healthy upstream", cmp.Or(rule.Status, http.StatusServiceUnavailable))
 	case rule.is(lostReply):
 		e.discard = true
 		l.respond(routes, e, r)
-		reset(conn.Conn)
+		if rule.Status == 0 {
+			reset(conn.Conn)
+		} else {
+			http.Error(w, http.StatusText(rule.Status), rule.Status)
+		}
 	case rule != nil && e.call == nil:
 		l.injectHTTP(rule, e, r)
 	default:

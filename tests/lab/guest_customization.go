@@ -18,10 +18,8 @@ func init() {
 		if vm.Config.Template {
 			return nil, &types.NotSupported{}
 		}
-		if c.record(vm).guest.pending != nil && vm.Runtime.PowerState == poweredOff {
-			return nil, explain(&types.CustomizationPending{}, "The virtual machine already has a customization pending.")
-		}
-		return nil, ifNoFault(cmp.Or(requirePower(vm, poweredOff), checkCustomization(vm.Config, &r.Spec)), func() { c.scheduleCustomization(vm, &r.Spec) })
+		f := cmp.Or(requirePower(vm, poweredOff), refuseSecondCustomization(vm.Config), checkCustomization(vm.Config, &r.Spec))
+		return nil, ifNoFault(f, func() { c.scheduleCustomization(vm, &r.Spec) })
 	})
 	onMethod("VirtualMachine", func(_ *call, vm *machine, r *types.CheckCustomizationSpec) (none, fault) {
 		return nil, checkCustomization(vm.Config, &r.Spec)
@@ -32,6 +30,13 @@ var (
 	linuxHostName       = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$`)
 	windowsComputerName = regexp.MustCompile(`^[A-Za-z0-9-]{1,15}$`)
 )
+
+func refuseSecondCustomization(config *vmConfig) fault {
+	if config.Tools.PendingCustomization != "" {
+		return explain(&types.CustomizationPending{}, "The virtual machine already has a customization pending.")
+	}
+	return nil
+}
 
 func checkCustomization(config *vmConfig, spec *types.CustomizationSpec) fault {
 	if f := checkIdentity(config, spec.Identity); f != nil {

@@ -123,6 +123,9 @@ func (a *nicAddresses) customize(settings types.CustomizationIPSettings, lease, 
 func (l *lab) showNetwork(vm *machine, addresses []nicAddresses) {
 	guest := vm.Guest
 	guest.IpAddress, guest.Net = "", nil
+	if l.record(vm).hasBridge {
+		guest.Net = append(guest.Net, containerBridge())
+	}
 	routes := &types.NetIpRouteConfigInfo{}
 	for i, nic := range nicsOf(vm.Config) {
 		info := types.GuestNicInfo{Network: l.networkName(nic), MacAddress: nic.MacAddress, Connected: valueOf(nic.Connectable).Connected, DeviceConfigId: nic.Key}

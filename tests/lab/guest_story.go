@@ -43,6 +43,8 @@ type guestScript struct {
 	GatewayDelay duration `json:"gatewayDelay"`
 	Address      string   `json:"address"`
 	Shutdown     string   `json:"shutdown"`
+	// Guestinfo is what the guest writes as it boots. An empty value removes its key.
+	Guestinfo map[string]string `json:"guestinfo"`
 }
 
 // guestScripts holds scripts by VM name, and the default under "".
@@ -196,12 +198,14 @@ func (l *lab) playStage(vm *machine, stage string, script guestScript) {
 	g := &l.record(vm).guest
 	switch stage {
 	case "tools":
+		l.rewriteGuestinfo(vm, script)
 		startTools(vm)
 		l.showNetwork(vm, nil)
 		if g.inheritedStatus {
 			l.setCustomizationInfo(vm, "IDLE", nil, nil, "")
 		}
 	case "old-address":
+		l.rewriteGuestinfo(vm, script)
 		startTools(vm)
 		l.showNetwork(vm, onFirstNIC(cmp.Or(g.oldAddress, templateAddress)+"/24"))
 	case "started":

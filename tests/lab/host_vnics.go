@@ -93,8 +93,8 @@ func (l *lab) configureVnic(host *mo.HostSystem, nic *types.HostVirtualNic, spec
 	case port != nil && spec.Portgroup != "":
 		return invalidArgument("nic.portgroup")
 	case port != nil:
-		group := find[*mo.DistributedVirtualPortgroup](l, ref{Type: distributedGroupKind, Value: port.PortgroupKey})
-		if group == nil || !slices.Contains(group.Host, host.Self) || l.switchOfGroup(group).Uuid != port.SwitchUuid {
+		group := l.groupWithKey(*port)
+		if group == nil || !slices.Contains(group.Host, host.Self) {
 			return invalidArgument("nic.distributedVirtualPort")
 		}
 		nic.Portgroup, nic.Spec.Portgroup, nic.Spec.DistributedVirtualPort = "", "", port

@@ -79,6 +79,9 @@ func (l *lab) populate() (err error) {
 			return err
 		}
 	}
+	if !l.esxi {
+		s.addTraitSeeds()
+	}
 	return nil
 }
 

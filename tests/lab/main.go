@@ -24,11 +24,32 @@ func main() {
 	flag.IntVar(&o.extraTags, "extra-tags", 0, "number of unrelated tags to add")
 	certFile := flag.String("cert-file", "", "write the server's certificate to this file, as PEM")
 	env := flag.Bool("env", false, "print shell settings instead of JSON")
+	unmodified := flag.Bool("unmodified", false, "serve govmomi's simulator as it is, without the control API")
 	flag.Parse()
 	log.SetPrefix("lab: ")
-	if err := run(o, *certFile, *env); err != nil {
+	if *unmodified {
+		if err := runUnmodified(o); err != nil {
+			log.Fatal(err)
+		}
+	} else if err := run(o, *certFile, *env); err != nil {
 		log.Fatal(err)
 	}
+}
+
+func runUnmodified(o options) error {
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM, os.Interrupt)
+
+	address, remove, err := startUnmodified(o)
+	if err != nil {
+		return err
+	}
+	defer remove()
+	if err := json.NewEncoder(os.Stdout).Encode(map[string]string{"server": address, "user": o.user(), "password": password, "control": ""}); err != nil {
+		return err
+	}
+	<-stop
+	return nil
 }
 
 func run(o options, certFile string, env bool) error {

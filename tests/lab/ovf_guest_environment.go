@@ -20,6 +20,9 @@ type boot struct {
 	Memory      int32             `json:"memory"`
 	DiskBytes   []int64           `json:"diskBytes"`
 	MACs        []string          `json:"macs"`
+	Guestinfo   map[string]string `json:"guestinfo"`
+	// EnvironmentDisc tells whether a drive held the vApp properties.
+	EnvironmentDisc bool `json:"environmentDisc"`
 }
 
 type boots map[ref][]boot
@@ -42,7 +45,10 @@ func init() {
 }
 
 func (l *lab) observeBoot(config *vmConfig) boot {
-	seen := boot{CPUs: config.Hardware.NumCPU, Memory: config.Hardware.MemoryMB, Properties: map[string]string{}}
+	seen := boot{CPUs: config.Hardware.NumCPU, Memory: config.Hardware.MemoryMB, Properties: map[string]string{}, Guestinfo: guestinfoOf(config)}
+	for _, drive := range devicesOf[*types.VirtualCdrom](config) {
+		seen.EnvironmentDisc = seen.EnvironmentDisc || environmentDisc(drive) != nil && drive.Connectable.Connected
+	}
 	for _, disk := range disksOf(config) {
 		seen.DiskBytes = append(seen.DiskBytes, disk.CapacityInBytes)
 	}

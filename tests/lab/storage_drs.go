@@ -11,6 +11,7 @@ import (
 
 // Source for this file: API reference, StorageResourceManager and StoragePlacementSpec. The lab
 // recommends the VM's own datastore if it is in the cluster, and otherwise the one with the fewest VMs.
+// Worse places come first, as the list is in no order. Source: the Terraform provider's change 2550.
 
 type recommendation struct {
 	asked     *call
@@ -70,25 +71,46 @@ func recommendDatastores(c *call, _ mo.Reference, r *types.RecommendDatastores) 
 	chosen := slices.MinFunc(pod.ChildEntity, func(a, b ref) int {
 		return len(find[*mo.Datastore](c.lab, a).Vm) - len(find[*mo.Datastore](c.lab, b).Vm)
 	})
-	if vm := find[*machine](c.lab, valueOf(spec.Vm)); vm != nil && spec.Type != "clone" && slices.Contains(pod.ChildEntity, vm.Datastore[0]) {
+	vm := find[*machine](c.lab, valueOf(spec.Vm))
+	isPlaced := vm != nil && spec.Type != "clone" && slices.Contains(pod.ChildEntity, vm.Datastore[0])
+	if isPlaced {
 		chosen = vm.Datastore[0]
 	}
+	var result types.StoragePlacementResult
+	for _, other := range pod.ChildEntity {
+		if other == chosen || isPlaced {
+			continue
+		}
+		result.Recommendations = append(result.Recommendations, c.recommend(spec, pod, other, 2))
+		if tenants := find[*mo.Datastore](c.lab, other).Vm; len(tenants) > 0 && !isTrue(spec.DisallowPrerequisiteMoves) {
+			offer := c.recommend(spec, pod, other, 5)
+			move := &types.StorageMigrationAction{Vm: tenants[0], Source: other, Destination: chosen, RelocateSpec: types.VirtualMachineRelocateSpec{Datastore: &chosen}}
+			move.Type = "StorageMigrationV1"
+			offer.Action = append([]types.BaseClusterAction{move}, offer.Action...)
+			result.Recommendations = append(result.Recommendations, offer)
+		}
+	}
+	result.Recommendations = append(result.Recommendations, c.recommend(spec, pod, chosen, 4))
+	return &result, nil
+}
+
+func (c *call) recommend(spec *types.StoragePlacementSpec, pod *mo.StoragePod, datastore ref, rating int32) types.ClusterRecommendation {
 	counter := state[recommendationCounter](c.lab)
 	*counter++
 	key := strconv.Itoa(int(*counter))
-	table[recommendations](c.lab)[key] = recommendation{c, spec, find[*mo.Datastore](c.lab, chosen)}
+	table[recommendations](c.lab)[key] = recommendation{c, spec, find[*mo.Datastore](c.lab, datastore)}
 
-	action := &types.StoragePlacementAction{Vm: spec.Vm, Destination: chosen, RelocateSpec: types.VirtualMachineRelocateSpec{Datastore: &chosen}}
+	action := &types.StoragePlacementAction{Vm: spec.Vm, Destination: datastore, RelocateSpec: types.VirtualMachineRelocateSpec{Datastore: &datastore}}
 	action.Type = "StoragePlacementV1"
 	for _, initial := range spec.PodSelectionSpec.InitialVmConfig {
 		for _, disk := range initial.Disk {
-			action.RelocateSpec.Disk = append(action.RelocateSpec.Disk, types.VirtualMachineRelocateSpecDiskLocator{DiskId: disk.DiskId, Datastore: chosen})
+			action.RelocateSpec.Disk = append(action.RelocateSpec.Disk, types.VirtualMachineRelocateSpecDiskLocator{DiskId: disk.DiskId, Datastore: datastore})
 		}
 	}
-	return &types.StoragePlacementResult{Recommendations: []types.ClusterRecommendation{{
-		Key: key, Type: "V1", Time: now(), Rating: 5, Reason: "storagePlacement", ReasonText: "Satisfy storage initial placement requests",
+	return types.ClusterRecommendation{
+		Key: key, Type: "V1", Time: now(), Rating: rating, Reason: "storagePlacement", ReasonText: "Satisfy storage initial placement requests",
 		Target: &pod.Self, Action: []types.BaseClusterAction{action},
-	}}}, nil
+	}
 }
 
 func applyRecommendations(c *call, _ mo.Reference, r *types.ApplyStorageDrsRecommendation_Task) (any, fault) {

@@ -40,7 +40,7 @@ func TestStorageDRSClonesAndPoliciesShow(t *testing.T) {
 		Type: "clone", Vm: ptr(b.vm("linux-template").Reference()), CloneName: "web", Folder: &rootVMs, PodSelectionSpec: types.StorageDrsPodSelectionSpec{StoragePod: &pod},
 		CloneSpec: &types.VirtualMachineCloneSpec{Location: types.VirtualMachineRelocateSpec{Pool: &clusterPool, Profile: profileSpec("gold")}},
 	}))
-	b.equal(outcome(manager.ApplyStorageDrsRecommendation(ctx, []string{result.Recommendations[0].Key})), "")
+	b.equal(outcome(manager.ApplyStorageDrsRecommendation(ctx, []string{result.Recommendations[len(result.Recommendations)-1].Key})), "")
 	b.equal(len(b.disks("[PodDS_0] web/")), 2)
 
 	policies, entity := ok(pbm.NewClient(ctx, b.client)), pbmtypes.PbmServerObjectRef{ObjectType: "virtualMachine", Key: b.vm("web").Reference().Value}

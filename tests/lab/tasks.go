@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"time"
@@ -12,10 +13,15 @@ import (
 // taskTime is how long a task runs before its work is done, so that clients must wait for it.
 const taskTime = 2 * time.Millisecond
 
+// firstProgress is the percentage at which a held clone or move stands. Source: API reference, TaskInfo.progress.
+const firstProgress = 10
+
 type runningTask struct {
 	call *call
 	task *simulator.Task
 	held bool
+	// asked is the question that the task has raised, if any.
+	asked *question
 }
 
 type runningTasks map[ref]*runningTask
@@ -30,6 +36,14 @@ func init() {
 			}
 		}
 		return list, nil
+	})
+	onControl("POST /tasks/progress", func(l *lab, _ *http.Request, body struct{ Percent int32 }) (any, error) {
+		for _, running := range table[runningTasks](l) {
+			if info := &running.task.Info; running.held {
+				info.State, info.StartTime, info.Progress = types.TaskInfoStateRunning, cmp.Or(info.StartTime, ptr(now())), body.Percent
+			}
+		}
+		return nil, nil
 	})
 	onControl("POST /tasks/release", func(l *lab, _ *http.Request, _ struct{}) (any, error) {
 		return map[string]int{"released": l.releaseTasks()}, nil
@@ -67,6 +81,11 @@ func (c *call) startTask() ref {
 		Cancelable:   held && c.injected.OnCancel != "refuse" || hasAnyPrefix(c.method, "Clone", "Relocate", "Copy", "ApplyStorageDrs"),
 		EventChainId: state[eventLog](c.lab).nextKey(),
 	}
+	if held && c.injected.Queued {
+		task.Info.State, task.Info.StartTime = types.TaskInfoStateQueued, nil
+	} else if held && hasAnyPrefix(c.method, "Clone", "Relocate") {
+		task.Info.Progress = firstProgress
+	}
 	c.describeTask(&task.Info)
 	c.objects.Put(task)
 	task.Info.Key, task.Info.Task = task.Self.Value, task.Self
@@ -102,19 +121,20 @@ func (r *runningTask) finish() {
 		r.end(nil, c.injected.soapFault(c))
 	case r.blocker() != nil:
 		r.end(nil, &types.TaskInProgress{Task: r.blocker().task.Self})
+	case r.ask():
 	default:
 		r.end(c.work())
 	}
 }
 
-// blocker returns a held task on the same VM. Any number of clones may read one source.
+// blocker returns a held or asking task on the same VM. Any number of clones may read one source.
 // Source: API reference, TaskInProgress.
 func (r *runningTask) blocker() *runningTask {
 	if r.held || r.call.this.Type != "VirtualMachine" {
 		return nil
 	}
 	for _, other := range table[runningTasks](r.call.lab) {
-		if other.held && other.call.this == r.call.this && other.call.method != "CloneVM_Task" {
+		if other != r && (other.held || other.asked != nil) && other.call.this == r.call.this && other.call.method != "CloneVM_Task" {
 			return other
 		}
 	}
@@ -124,7 +144,7 @@ func (r *runningTask) blocker() *runningTask {
 func (r *runningTask) end(result any, f fault) {
 	delete(table[runningTasks](r.call.lab), r.task.Self)
 	info := &r.task.Info
-	info.CompleteTime, info.Cancelable = ptr(now()), false
+	info.CompleteTime, info.Cancelable, info.Progress = ptr(now()), false, 0
 	if f != nil {
 		info.State, info.Error = types.TaskInfoStateError, localized(f)
 	} else {

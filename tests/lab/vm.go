@@ -30,6 +30,12 @@ type vmRecord struct {
 	// profiles holds storage policies by disk key, and the VM home's under 0.
 	profiles map[int32]string
 	guest    guestRun
+
+	traits
+	refusals        int
+	stoppedAt       time.Time
+	savedGuestinfo  map[string]string
+	environmentFile *datastoreFile
 }
 
 type vmRecords map[ref]*vmRecord
@@ -143,7 +149,9 @@ func (l *lab) list(vm *machine) {
 		case *types.VirtualEthernetCardNetworkBackingInfo:
 			addRef(&vm.Network, *backing.Network)
 		case *types.VirtualEthernetCardDistributedVirtualPortBackingInfo:
-			addRef(&vm.Network, ref{Type: "DistributedVirtualPortgroup", Value: backing.Port.PortgroupKey})
+			if group := l.groupWithKey(backing.Port); group != nil {
+				addRef(&vm.Network, group.Self)
+			}
 		}
 	}
 	vm.EnvironmentBrowser = *l.computeOfHost(*vm.Runtime.Host).EnvironmentBrowser

@@ -30,7 +30,7 @@ func (c *call) clone(source *machine, folderRef ref, name string, spec *types.Vi
 		f = e.apply(spec.Config)
 	}
 	if f == nil && spec.Customization != nil {
-		f = checkCustomization(e.config, spec.Customization)
+		f = cmp.Or(refuseSecondCustomization(e.config), checkCustomization(e.config, spec.Customization))
 	}
 	if f != nil {
 		return nil, f
@@ -45,6 +45,14 @@ func (c *call) clone(source *machine, folderRef ref, name string, spec *types.Vi
 	vm.Runtime.FeatureMask, vm.Runtime.MinRequiredEVCModeKey = source.Runtime.FeatureMask, source.Runtime.MinRequiredEVCModeKey
 	e.register(folder)
 	c.record(vm).guest = guestRun{oldAddress: source.Guest.IpAddress, inheritedStatus: true}
+	c.record(vm).traits = c.record(source).traits
+	if c.record(vm).keepsLease {
+		c.record(vm).guest.fixedLease = templateAddress
+	}
+	// A clone takes over a customization that its source has not run yet. Source: the Terraform provider's issue 976.
+	if vm.Config.Tools.PendingCustomization != "" {
+		c.record(vm).guest.pending = c.record(source).guest.pending
+	}
 	c.postVMEvent(vm, &types.VmClonedEvent{SourceVm: types.VmEventArgument{Vm: source.Self}}, "Clone of "+source.Name+" completed")
 	if spec.Customization != nil {
 		c.scheduleCustomization(vm, spec.Customization)
@@ -80,7 +88,7 @@ func (c *call) planClone(source *machine, folder *mo.Folder, name string, spec *
 	if f != nil {
 		return nil, f
 	}
-	config.Tools.PendingCustomization, config.HotPlugMemoryLimit, config.HotPlugMemoryIncrementSize = "", 0, 0
+	config.HotPlugMemoryLimit, config.HotPlugMemoryIncrementSize = 0, 0
 	e, f := c.newMachine(folder, name, config, datastoreFile{datastore: datastore}, pool, &host)
 	if f != nil {
 		return nil, f
@@ -148,6 +156,11 @@ func (e *edit) cloneDisk(disk *types.VirtualDisk, location *types.VirtualMachine
 		}
 		backing.Parent = deepCopy(backing)
 	case types.VirtualMachineRelocateDiskMoveOptionsMoveChildMostDiskBacking:
+	case types.VirtualMachineRelocateDiskMoveOptionsMoveAllDiskBackingsAndAllowSharing:
+		// Only parents are shared, so a disk without a snapshot is copied whole.
+		if locator.Datastore != *backing.Datastore {
+			backing.Parent = nil
+		}
 	default:
 		backing.Parent = nil
 		convert(backing, locator, location.Transform)

@@ -170,6 +170,9 @@ func (e *edit) connect(d device) fault {
 			return f
 		}
 		backing.Datastore = ptr(file.datastore.Self)
+		if isVSAN(file.datastore) {
+			backing.FileName = file.String()
+		}
 	}
 	return nil
 }

@@ -148,7 +148,7 @@ func (e *edit) editDisk(before, disk *types.VirtualDisk, spec *types.VirtualDevi
 	}
 	// An edit neither moves a disk nor converts it: the provisioning flags are ignored.
 	old := backingOf(before)
-	if backing.FileName != "" && backing.FileName != old.FileName {
+	if named, f := e.file(cmp.Or(backing.FileName, old.FileName)); f != nil || named.String() != old.FileName {
 		return refusedOperation("The disk's file is %s, not %s.", old.FileName, backing.FileName)
 	}
 	backing.VirtualDeviceFileBackingInfo, backing.Parent = old.VirtualDeviceFileBackingInfo, old.Parent

@@ -59,8 +59,7 @@ func (e *edit) connectNIC(nic *types.VirtualEthernetCard) fault {
 		}
 		return invalidDevice("There is no network named '%s'.", backing.DeviceName)
 	case *types.VirtualEthernetCardDistributedVirtualPortBackingInfo:
-		group := find[*mo.DistributedVirtualPortgroup](e.lab, ref{Type: "DistributedVirtualPortgroup", Value: backing.Port.PortgroupKey})
-		if group == nil || find[*mo.DistributedVirtualSwitch](e.lab, *group.Config.DistributedVirtualSwitch).Uuid != backing.Port.SwitchUuid {
+		if e.groupWithKey(backing.Port) == nil {
 			return invalidDevice("The switch '%s' has no port group '%s'.", backing.Port.SwitchUuid, backing.Port.PortgroupKey)
 		}
 	}
@@ -72,7 +71,9 @@ func (l *lab) networkName(nic *types.VirtualEthernetCard) string {
 	case *types.VirtualEthernetCardNetworkBackingInfo:
 		return backing.DeviceName
 	case *types.VirtualEthernetCardDistributedVirtualPortBackingInfo:
-		return unescapeName(l.nameOf(ref{Type: "DistributedVirtualPortgroup", Value: backing.Port.PortgroupKey}))
+		if group := l.groupWithKey(backing.Port); group != nil {
+			return unescapeName(l.nameOf(group.Self))
+		}
 	}
 	return ""
 }

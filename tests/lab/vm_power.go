@@ -90,6 +90,10 @@ func (l *lab) powerOn(vm *machine) fault {
 	if f := l.checkPowerOn(vm); f != nil {
 		return f
 	}
+	if f := l.refusePowerOn(vm); f != nil {
+		return f
+	}
+	l.relieveBusyHost(vm, types.DrsBehaviorPartiallyAutomated, types.DrsBehaviorFullyAutomated)
 	resuming := vm.Runtime.PowerState == suspended
 	vm.Runtime.PowerState, vm.Runtime.BootTime, vm.Runtime.SuspendTime = poweredOn, ptr(now()), nil
 	l.postVMEvent(vm, &types.VmPoweredOnEvent{}, vm.Name+" is powered on")
@@ -99,6 +103,8 @@ func (l *lab) powerOn(vm *machine) fault {
 	}
 	setHotPlugLimits(vm.Config)
 	setConnections(vm.Config, true)
+	l.insertEnvironmentDisc(vm)
+	l.record(vm).savedGuestinfo = guestinfoOf(vm.Config)
 	// Powering on rewrites the .vmx file. Source: general knowledge, unchecked.
 	bumpChangeVersion(vm.Config)
 	l.bootGuest(vm)
@@ -109,8 +115,11 @@ func (l *lab) powerOff(vm *machine) {
 	vm.Runtime.PowerState, vm.Runtime.BootTime, vm.Runtime.SuspendTime = poweredOff, nil, nil
 	vm.Config.HotPlugMemoryLimit, vm.Config.HotPlugMemoryIncrementSize = 0, 0
 	setConnections(vm.Config, false)
+	l.removeEnvironmentDisc(vm)
+	l.forgetLiveGuestinfo(vm)
 	bumpChangeVersion(vm.Config)
 	l.record(vm).powerOffs++
+	l.record(vm).stoppedAt = now()
 	l.stopGuest(vm)
 	l.postVMEvent(vm, &types.VmPoweredOffEvent{}, vm.Name+" is powered off")
 }

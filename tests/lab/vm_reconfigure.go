@@ -37,7 +37,7 @@ func init() {
 }
 
 func (c *call) reconfigure(vm *machine, spec *types.VirtualMachineConfigSpec) fault {
-	if spec.ChangeVersion != "" && spec.ChangeVersion != vm.Config.ChangeVersion {
+	if spec.ChangeVersion != "" && spec.ChangeVersion != vm.Config.ChangeVersion || c.isContended(vm) {
 		return &types.ConcurrentAccess{}
 	}
 	// A template takes a new name and notes, and nothing else. Source: the simulator.
@@ -77,6 +77,9 @@ func (e *edit) commit() {
 		work()
 	}
 	e.derive()
+	if e.config.Tools.PendingCustomization == "" && !e.running() {
+		e.record(e.vm).guest.pending = nil
+	}
 	e.unlist(e.vm)
 	e.vm.Config, e.vm.Name = e.config, e.config.Name
 	e.record(e.vm).profiles = e.profiles
@@ -163,6 +166,11 @@ func (e *edit) applyExtraConfig(options []types.BaseOptionValue) fault {
 		}
 		i := slices.IndexFunc(e.config.ExtraConfig, func(o types.BaseOptionValue) bool { return strings.EqualFold(o.GetOptionValue().Key, change.Key) })
 		switch empty := change.Value == nil || change.Value == ""; {
+		case hasOwnField(change.Key):
+		case strings.EqualFold(change.Key, pendingKey):
+			if empty && !e.running() {
+				e.config.Tools.PendingCustomization = ""
+			}
 		case empty && i >= 0:
 			e.config.ExtraConfig = slices.Delete(e.config.ExtraConfig, i, i+1)
 		case i >= 0:
@@ -240,6 +248,7 @@ func (e *edit) derive() {
 	if strings.HasPrefix(config.GuestId, "other") {
 		config.GuestFullName = cmp.Or(config.AlternateGuestName, config.GuestId)
 	}
+	e.correctProvisioning()
 	e.describeDevices()
 	bumpChangeVersion(config)
 }

@@ -34,7 +34,12 @@ func (c *call) relocate(vm *machine, spec *types.VirtualMachineRelocateSpec) fau
 		return f
 	}
 	pool := cmp.Or(spec.Pool, vm.ResourcePool)
-	host, f := c.chooseHost(pool, spec.Host, vm.Runtime.Host, datastore)
+	likely := vm.Runtime.Host
+	if spec.Host == nil && spec.Pool != nil {
+		// With a pool and no host, vSphere chooses anew. Source: API reference, VirtualMachineRelocateSpec.host.
+		likely = ptr(c.otherHost(vm))
+	}
+	host, f := c.chooseHost(pool, spec.Host, likely, datastore)
 	if f = cmp.Or(f, e.checkLocators(spec)); f != nil {
 		return f
 	}
@@ -46,6 +51,11 @@ func (c *call) relocate(vm *machine, spec *types.VirtualMachineRelocateSpec) fau
 		if f := c.checkMove(vm, folder); f != nil {
 			return f
 		}
+	}
+	// What changes its datastore without a policy gets that datastore's default, which in the lab is none.
+	// Source: API reference, VirtualMachineRelocateSpec.profile, which says only "default behavior".
+	if datastore != e.home().datastore {
+		delete(e.profiles, 0)
 	}
 	e.setProfile(0, spec.Profile)
 	if f := e.applyDeviceChanges(spec.DeviceChange); f != nil {
@@ -67,6 +77,9 @@ func (c *call) relocate(vm *machine, spec *types.VirtualMachineRelocateSpec) fau
 	}
 	e.commit()
 	c.postVMEvent(vm, &types.VmEvent{}, "Completed the relocation of "+vm.Name)
+	if state[drsScript](c.lab).Insists && vm.Runtime.PowerState == poweredOn {
+		c.relieveBusyHost(vm, types.DrsBehaviorFullyAutomated)
+	}
 	return nil
 }
 
@@ -95,8 +108,12 @@ func (e *edit) moveHome(datastore *mo.Datastore) {
 // moveDisk takes the VM's own snapshots along, on every branch. A linked clone's disk becomes a full one.
 func (e *edit) moveDisk(disk *types.VirtualDisk, spec *types.VirtualMachineRelocateSpec) {
 	locator := locatorFor(disk, spec)
+	stays := locator.Datastore == *backingOf(disk).Datastore
+	if !stays {
+		delete(e.profiles, disk.Key)
+	}
 	e.setProfile(disk.Key, locator.Profile)
-	if locator.Datastore == *backingOf(disk).Datastore {
+	if stays {
 		return
 	}
 	convert(backingOf(disk), locator, spec.Transform)

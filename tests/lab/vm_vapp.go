@@ -9,13 +9,13 @@ import (
 )
 
 func init() {
-	computed("VirtualMachine", "config", func(_ *call, o mo.Reference) any { return withoutPasswords(o.(*machine).Config) })
+	computed("VirtualMachine", "config", func(_ *call, o mo.Reference) any { return reportedConfig(o.(*machine).Config) })
 }
 
 // withoutPasswords empties the vApp properties of type password, which only the guest gets to see.
 // Source: API reference, VAppPropertyInfo.type.
 func withoutPasswords(config *vmConfig) *vmConfig {
-	if config == nil || config.VAppConfig == nil {
+	if config.VAppConfig == nil {
 		return config
 	}
 	reported := *config
