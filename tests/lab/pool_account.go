@@ -9,8 +9,8 @@ import (
 // poolUser has permissions on resource pools, and none on their cluster. It has the lab's one password.
 const poolUser = "pool-user@vsphere.local"
 
-// beyondPool denies that account a cluster's configuration. Source: API reference, where those properties
-// need System.Read, while a name or parent needs only the System.View that ancestors grant.
+// beyondPool denies that account a cluster's configuration. That it needs System.Read, while a name or
+// parent needs only the System.View that ancestors grant, is general knowledge, unchecked.
 func (c *call) beyondPool(object ref, property string) fault {
 	if c.session == nil || c.session.UserName != poolUser || object.Type != clusterKind || !strings.HasPrefix(property, "configuration") {
 		return nil

@@ -26,7 +26,7 @@ func reportedConfig(config *vmConfig) *vmConfig {
 		return nil
 	}
 	reported := *withoutPasswords(config)
-	// Source: the recorded VM, and the Terraform provider's issue 254.
+	// Source: the recorded VM.
 	reported.Tools = ptr(*config.Tools)
 	reported.Tools.BeforeGuestReboot = nil
 	if file := config.Tools.PendingCustomization; file != "" {
