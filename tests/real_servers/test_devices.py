@@ -1,0 +1,149 @@
+"""Disks, discs and networks that the server names or treats in its own way."""
+
+import pytest
+
+from real_servers.checks import assert_settled, up
+
+OS = {"label": "os", "size": 20}
+
+
+def attached(datastore, path):
+    disk = {"label": "data", "attach": True, "datastoreId": datastore, "path": path}
+    return [OS, disk | {"unitNumber": 1}]
+
+
+def by_uuid(lab, path):
+    """A path on the vSAN datastore, as the server spells it."""
+    root = lab.find("DC0/datastore/vsanDatastore").summary.url + "/"
+    convert = lab.content.datastoreNamespaceManager.ConvertNamespacePathToUuidPath
+    return convert(lab.find("DC0"), root + path).removeprefix(root)
+
+
+def files(lab, name="web"):
+    devices = lab.find(f"DC0/vm/{name}").config.hardware.device
+    return [getattr(device.backing, "fileName", "").partition(" ")[2] for device in devices]
+
+
+@pytest.mark.parametrize("kind", ["disk", "iso"])
+def test_case_55_both_spellings_of_a_vsan_path_are_one_file(lab, vm, clone, vsan_id, kind):
+    path = {"disk": "volumes/pv1.vmdk", "iso": "iso/rescue.iso"}[kind]
+
+    def program(path):
+        if kind == "disk":
+            return clone("vsan-template", datastoreId=vsan_id, disks=attached(vsan_id, path))
+        return clone("windows-template", cdroms=[{"datastoreId": vsan_id, "path": path}])
+
+    up(vm, program(path))
+    assert by_uuid(lab, path) in files(lab)
+    assert_settled(lab, vm)
+
+    with lab.recording() as calls:
+        up(vm, program(by_uuid(lab, path)))
+        up(vm, program(path))
+    assert calls.mutations == []
+
+    # The same name in another directory is another file.
+    up(vm, program(f"other-{path}"))
+    assert by_uuid(lab, f"other-{path}") in files(lab)
+    assert by_uuid(lab, path) not in files(lab)
+    vm.destroy()
+    assert {f"[vsanDatastore] {path}", f"[vsanDatastore] other-{path}"} <= set(lab.files())
+
+
+def test_case_55_an_attachment_keeps_track_of_its_disk(lab, engine, vsan_id):
+    disk = engine.resource("VirtualDisk")
+    place = {"datastore": "vsanDatastore", "vmdkPath": "new/logs.vmdk", "createDirectories": True}
+    up(disk, place | {"size": 1, "type": "thin"})
+    attachment = engine.resource("VirtualDiskAttachment")
+    target = {"virtualMachineId": lab.describe("DC0_H0_VM0")["uuid"], "datastoreId": vsan_id}
+    up(attachment, target | {"path": "new/logs.vmdk"})
+    assert_settled(lab, attachment)
+    assert_settled(lab, disk)
+    attachment.destroy()
+    assert len(lab.describe("DC0_H0_VM0")["disks"]) == 1
+    disk.destroy()
+    assert "[vsanDatastore] new/logs.vmdk" not in lab.files()
+
+
+@pytest.mark.parametrize("when", ["create", "update"])
+def test_a_thick_disk_that_vsan_makes_thin_causes_no_loop(lab, vm, clone, vsan_id, when):
+    thick = {"thinProvisioned": False, "eagerlyScrub": True}
+    program = clone("vapp-template", disks=[OS | thick, {"label": "b", "size": 1, "unitNumber": 1}])
+    if when == "update":
+        up(vm, program)
+    vm.up(program | {"datastoreId": vsan_id})
+    assert [disk["thin"] for disk in lab.describe("web")["disks"]] == [True, True]
+    assert_settled(lab, vm, may_warn=True)
+
+
+@pytest.fixture
+def restored(lab):
+    group = lab.find("DC0/network/restored-group")
+    assert group.key != group._moId
+    return group._moId
+
+
+@pytest.mark.parametrize("when", ["create", "update", "inherited"])
+def test_case_57_a_port_group_is_known_by_its_id(lab, vm, clone, restored, when):
+    if when == "update":
+        up(vm, clone())
+    if when == "inherited":
+        up(vm, clone("restored-network-template", networkInterfaces=None))
+    else:
+        up(vm, clone(networkInterfaces=[{"networkId": restored}]))
+    assert lab.describe("web")["nics"][0]["network"] == "restored-group"
+    assert vm.outputs["networkInterfaces"][0]["networkId"] == restored
+    assert_settled(lab, vm)
+
+
+def test_case_57_lookups_give_the_id(lab, engine, restored):
+    within = {"datacenterId": lab.datacenter_id}
+    assert engine.invoke("getNetwork", within | {"name": "restored-group"})["id"] == restored
+    found = engine.invoke("getVirtualMachine", within | {"name": "restored-network-template"})
+    assert found["networkInterfaces"][0]["networkId"] == restored
+
+
+def test_a_template_whose_port_group_is_gone_can_be_found_and_cloned(lab, engine, vm, clone):
+    wanted = {"datacenterId": lab.datacenter_id, "name": "lost-network-template"}
+    assert engine.invoke("getVirtualMachine", wanted)["networkInterfaceTypes"] == ["vmxnet3"]
+    up(vm, clone("lost-network-template"))
+    assert lab.describe("web")["nics"][0]["network"] == "VM Network"
+    assert_settled(lab, vm)
+
+
+@pytest.mark.parametrize(
+    "drive",
+    [{"path": "other-iso/rescue.iso"}, {"clientDevice": True, "datastoreId": None, "path": None}],
+    ids=["changed", "emptied"],
+)
+def test_case_58_the_lock_on_a_disc_is_overridden(lab, vm, clone, drive):
+    disc = {"datastoreId": lab.datastore_id, "path": "iso/rescue.iso"}
+    up(vm, clone(cdroms=[disc]))
+    up(vm, clone(cdroms=[disc | drive]))
+    [answer] = lab.requests().of("AnswerVM")
+    assert answer.xml.findtext("answerChoice") == "0"
+    assert "iso/rescue.iso" not in files(lab)
+    assert lab.describe("web")["powerCycles"] == 0
+    assert_settled(lab, vm)
+
+
+def test_case_62_a_linked_clone_of_a_template_needs_no_snapshot(lab, vm, clone):
+    program = clone()
+    program["clone"]["linkedClone"] = True
+    up(vm, program)
+    [request] = lab.requests().of("CloneVM_Task")
+    sent = {element.text for element in request.xml.iter("diskMoveType")}
+    assert sent == {"moveAllDiskBackingsAndAllowSharing"}
+    assert_settled(lab, vm)
+    before = [disk["file"] for disk in lab.describe("linux-template")["disks"]]
+    vm.destroy()
+    assert set(before) <= set(lab.files())
+
+
+def test_case_62_a_template_with_a_snapshot_shares_its_disk(lab, vm, clone):
+    lab.find("DC0/vm/linked-source").MarkAsTemplate()
+    program = clone("linked-source")
+    program["clone"]["linkedClone"] = True
+    up(vm, program)
+    base = lab.describe("linked-source")["disks"][0]["chain"][-1]
+    assert lab.describe("web")["disks"][0]["chain"][1:] == [base]
