@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"path"
 	"strings"
 	"sync"
@@ -39,8 +40,8 @@ func (s site) addVSAN() {
 	for _, name := range []string{"volumes/pv1.vmdk", "other-volumes/pv1.vmdk"} {
 		datastoreFile{datastore, name}.writeDisk(diskFile{bytes: 1 << 30, thin: true, uuid: newDiskUUID()})
 	}
-	for _, name := range []string{"iso/rescue.iso", "other-iso/rescue.iso"} {
-		datastoreFile{datastore, name}.write("")
+	for _, name := range []string{"iso", "other-iso"} {
+		must(os.Mkdir(datastoreFile{datastore, name}.local(), 0o700))
 	}
 }
 

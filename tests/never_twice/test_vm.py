@@ -34,7 +34,7 @@ EXEMPT = {
         waitForGuestNetRoutable waitForGuestNetTimeout replaceTrigger datacenterId
         ideControllerCount disks.label disks.attach disks.keepOnRemove""",
     "cannot be read back, so are compared with the last input": """clone ovfDeploy cloudInit
-        datastorePath networkInterfaces.ovfMapping""",
+        datastorePath networkInterfaces.ovfMapping runToolsScriptsBeforeGuestReboot""",
     "are outputs, in a block that has one type for both": """cdroms.key cdroms.deviceAddress
         disks.key disks.uuid disks.deviceAddress networkInterfaces.key
         networkInterfaces.deviceAddress serialPorts.key videoCard.key videoCard.deviceAddress""",

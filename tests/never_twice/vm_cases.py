@@ -142,7 +142,6 @@ SETTINGS = [
     ),
     flag("runToolsScriptsAfterPowerOn", "config.tools.afterPowerOn"),
     flag("runToolsScriptsAfterResume", "config.tools.afterResume"),
-    flag("runToolsScriptsBeforeGuestReboot", "config.tools.beforeGuestReboot"),
     flag("runToolsScriptsBeforeGuestShutdown", "config.tools.beforeGuestShutdown"),
     flag("runToolsScriptsBeforeGuestStandby", "config.tools.beforeGuestStandby"),
     flag("template", "config.template"),

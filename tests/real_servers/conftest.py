@@ -2,6 +2,8 @@ import pytest
 
 from harness.images import ova
 
+pytest.register_assert_rewrite("real_servers.checks")
+
 
 @pytest.fixture
 def clone(lab):

@@ -33,6 +33,7 @@ def test_case_55_both_spellings_of_a_vsan_path_are_one_file(lab, vm, clone, vsan
             return clone("vsan-template", datastoreId=vsan_id, disks=attached(vsan_id, path))
         return clone("windows-template", cdroms=[{"datastoreId": vsan_id, "path": path}])
 
+    before = lab.files()
     up(vm, program(path))
     assert by_uuid(lab, path) in files(lab)
     assert_settled(lab, vm)
@@ -47,7 +48,7 @@ def test_case_55_both_spellings_of_a_vsan_path_are_one_file(lab, vm, clone, vsan
     assert by_uuid(lab, f"other-{path}") in files(lab)
     assert by_uuid(lab, path) not in files(lab)
     vm.destroy()
-    assert {f"[vsanDatastore] {path}", f"[vsanDatastore] other-{path}"} <= set(lab.files())
+    assert lab.files() == before
 
 
 def test_case_55_an_attachment_keeps_track_of_its_disk(lab, engine, vsan_id):

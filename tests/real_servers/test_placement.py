@@ -123,7 +123,7 @@ def test_case_66_the_best_recommendation_without_other_moves_is_taken(lab, engin
     with engine.shared():
         engine.create("VirtualMachine", clone(name="cloned", **pod), "cloned")
         engine.create("VirtualMachine", clone(name="built", **pod) | scratch, "built")
-        moved = engine.create("VirtualMachine", clone(name="moved"), "moved")
+        moved = engine.create("VirtualMachine", clone(name="moved", datastoreId=None), "moved")
         up(moved, clone(name="moved", **pod))
     homes = [lab.describe(name)["vmx"].split()[0] for name in ("cloned", "built", "moved")]
     assert homes == ["[PodDS_0]", "[PodDS_1]", "[PodDS_0]"]

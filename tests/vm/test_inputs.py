@@ -46,7 +46,8 @@ SETTINGS = {
     "toolsUpgradePolicy": ("upgradeAtPowerCycle", "tools.toolsUpgradePolicy"),
     "runToolsScriptsAfterPowerOn": (False, "tools.afterPowerOn"),
     "runToolsScriptsAfterResume": (False, "tools.afterResume"),
-    "runToolsScriptsBeforeGuestReboot": (True, "tools.beforeGuestReboot"),
+    # vSphere never reports it. Case 63's test checks that it is sent.
+    "runToolsScriptsBeforeGuestReboot": (True, "tools.beforeGuestReboot", None),
     "runToolsScriptsBeforeGuestShutdown": (False, "tools.beforeGuestShutdown"),
     "runToolsScriptsBeforeGuestStandby": (False, "tools.beforeGuestStandby"),
 }
