@@ -80,7 +80,7 @@ func (l *lab) populate() (err error) {
 		}
 	}
 	if !l.esxi {
-		s.addTraitSeeds()
+		l.withDistantIDs(s.addTraitSeeds)
 	}
 	return nil
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/vmware/govmomi/vim25/mo"
@@ -49,7 +51,16 @@ func containerBridge() types.GuestNicInfo {
 	}
 }
 
-// addTraitSeeds runs last, so that the standard inventory keeps its ids.
+// withDistantIDs numbers what f makes in a range of its own. Recorded stacks hold the ids that
+// come after the standard inventory, and the simulator has no other way to reach its counter.
+func (l *lab) withDistantIDs(f func()) {
+	const distance = 900_000
+	counter := (*int64)(reflect.ValueOf(l.objects).Elem().FieldByName("counter").Addr().UnsafePointer())
+	next := atomic.AddInt64(counter, distance) - distance
+	defer atomic.StoreInt64(counter, next)
+	f()
+}
+
 func (s site) addTraitSeeds() {
 	linux := func(name string, network types.BaseVirtualDeviceBackingInfo, more ...device) *types.VirtualMachineConfigSpec {
 		devices := []device{scsiController(&types.ParaVirtualSCSIController{}), newDisk(0, 20), newNIC(&types.VirtualVmxnet3{}, network)}
