@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import grpc
@@ -12,7 +13,7 @@ from google.protobuf.empty_pb2 import Empty
 from pulumi.runtime.proto import engine_pb2
 from pulumi.runtime.proto import provider_pb2 as rpc
 
-from .checkout import clean_environment
+from .checkout import PROVIDER, clean_environment
 from .plugin import Failed, Plugin
 from .resource import Resource, State
 from .schema import full_token, schema, violations
@@ -35,7 +36,11 @@ class Log:
 class Engine:
     """Each command gets a new provider process, as with the CLI, unless inside `shared()`."""
 
-    def __init__(self, config: Properties, env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, config: Properties, env: Mapping[str, str] | None = None, binary: Path = PROVIDER
+    ) -> None:
+        self.binary = binary
+        """Another provider's answers are not held to our schema."""
         self.config = dict(config)
         self.env = dict(env or {})
         self.sends_old_outputs_to_check = True
@@ -64,6 +69,10 @@ class Engine:
         self.kill()
         self._background.shutdown(cancel_futures=True)
         self._server.stop(None).wait()
+
+    @property
+    def runs_ours(self) -> bool:
+        return self.binary == PROVIDER
 
     def _log(self, request: Any, _context: object) -> Empty:
         severity = engine_pb2.LogSeverity.Name(request.severity).lower()
@@ -110,6 +119,8 @@ class Engine:
         request = rpc.InvokeRequest(tok=token, args=encode(registered(args or {}, False)))
         with self.provider() as plugin:
             result = decode(getattr(plugin.call("Invoke", request), "return"))
+        if not self.runs_ours:
+            return result
         function = schema()["functions"][token]
         declared = function.get("outputs") or function["returnType"]
         problems = list(violations(result, declared))
@@ -131,10 +142,11 @@ class Engine:
     @contextmanager
     def unconfigured(self) -> Iterator[Plugin]:
         """A new provider process that has had only its handshake."""
-        plugin = Plugin(self._address, clean_environment() | self.env)
+        plugin = Plugin(self._address, clean_environment() | self.env, self.binary)
         self._running.append(plugin)
         try:
-            plugin.handshake(self.sends_old_outputs_to_check)
+            if self.runs_ours:  # The bridged provider has no Handshake.
+                plugin.handshake(self.sends_old_outputs_to_check)
             yield plugin
         finally:
             self._running.remove(plugin)

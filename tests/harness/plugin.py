@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -53,12 +54,14 @@ class Failed(Exception):
 class Plugin:
     """A running provider. `call` sends any request of the protocol."""
 
-    def __init__(self, engine_address: str, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, engine_address: str, environment: Mapping[str, str], binary: Path = PROVIDER
+    ) -> None:
         self.stderr = ""
         self._killed = False
         self._stderr_file = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
         self.process = subprocess.Popen(
-            [built(PROVIDER, "build"), engine_address],
+            [built(binary, "build"), engine_address],
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

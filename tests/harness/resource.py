@@ -360,6 +360,8 @@ class Resource:
         return state
 
     def _assert_conforms(self, outputs: Properties) -> None:
+        if not self.engine.runs_ours:
+            return
         problems = [f"{path} is unknown" for path, v in walk(outputs) if isinstance(v, Unknown)]
         problems += violations(outputs, schema()["resources"][self.token])
         assert not problems, f"the outputs of {self.name} depart from the schema: {problems}"
