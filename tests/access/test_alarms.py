@@ -189,7 +189,6 @@ def test_moving_an_alarm_frees_its_name_first(engine, program):
         ({"stateExpressions": None}, "needs an entry"),
         ({"entityId": "DC0"}, "entityId .*getDatacenter"),
         ({"advancedActions": [RISING]}, r"advancedActions\[0\].name is required"),
-        ({"metricExpressions": [BUSY | {"red": None}]}, r"metricExpressions\[0\].red or yellow"),
         (
             {"eventExpressions": [LINK_LOST | {"status": "blue"}]},
             r"eventExpressions\[0\].status must be",

@@ -241,7 +241,10 @@ def test_bad_input_names_the_property(lab, engine):
             {"haHostIsolationResponse": "clusterIsolationResponse"},
             "haHostIsolationResponse must be",
         ),
-        ({"haAdmissionControlPolicy": "failoverHosts"}, "haAdmissionControlFailoverHostSystemIds"),
+        (
+            {"haEnabled": True, "haAdmissionControlPolicy": "failoverHosts"},
+            "haAdmissionControlFailoverHostSystemIds",
+        ),
         ({"vsanEnabled": True, "vsanDedupEnabled": True}, "vsanDedupEnabled needs vsanCompression"),
         ({"vsanDiskGroups": [{"cache": "a"}]}, r"vsanDiskGroups\[0\].storages must name"),
     ]

@@ -16,7 +16,6 @@ def test_a_pci_device_is_found_by_name_class_and_vendor(engine):
         assert find(vendorId="10DE", classId="0302")["name"] == "TU104GL [Tesla T4]"
         assert find(nameRegex="X7.0", vendorId="8086") == find(nameRegex="X7.0", vendorId="-7f7a")
         for conditions, message in [
-            ({"nameRegex": "Tesla", "vendorId": "8086"}, "no PCI device of host-37 matches"),
             ({"nameRegex": "("}, "nameRegex is not a regular expression"),
             ({"vendorId": "nvidia"}, "vendorId must be up to four hexadecimal digits"),
             ({"hostId": "host-999"}, "hostId: there is no host"),

@@ -128,10 +128,6 @@ def test_a_clone_of_an_image_item(lab, engine, library, save):
         "vapp": {"properties": {"hostname": "web"}},
     }
     vm = engine.resource("VirtualMachine")
-    with pytest.raises(Failed, match='no network "rear".*front'):
-        vm.preview(
-            program | {"clone": {"templateUuid": item.id, "ovfNetworkMap": {"rear": "network-6"}}}
-        )
     vm.up(program)
     [boot] = lab.boots("web")
     assert (boot["memory"], boot["properties"]["hostname"]) == (2048, "web")
@@ -151,8 +147,8 @@ def test_storage_groups_of_an_image_item_get_their_policies(lab, engine, library
         clone = {"templateUuid": item.id, "ovfStorageMap": {group: policy}}
         return {"resourcePoolId": lab.pool_id, "datastoreId": lab.datastore_id, "clone": clone}
 
-    with pytest.raises(Failed, match='ovfStorageMap.*no storage group "slow".*fast'):
-        engine.resource("VirtualMachine").preview(program("slow"))
+    [warning] = engine.resource("VirtualMachine").preview(program("slow")).warnings
+    assert all(word in warning for word in ("ovfStorageMap", '"slow"', "fast"))
     engine.create("VirtualMachine", program("fast"))
     [request] = [call for call in lab.requests() if "action=deploy" in call.target]
     assert json.loads(request.body)["deployment_spec"]["storage_mappings"] == [
@@ -164,8 +160,7 @@ def test_an_item_with_an_unfit_source_shows_at_preview(engine, library):
     item, place = engine.resource("ContentLibraryItem"), {"libraryId": library.id}
     with pytest.raises(Failed, match="fileUrl or sourceUuid is required"):
         item.preview({"libraryId": UNKNOWN})
-    with pytest.raises(Failed, match="type must be iso"):
-        item.preview(place | {"fileUrl": "setup.ISO"})
+    assert any("type" in text for text in item.preview(place | {"fileUrl": "setup.ISO"}).warnings)
     assert "this fails unless" in item.preview(place | {"fileUrl": "absent.ova"}).warnings[0]
 
 

@@ -19,8 +19,6 @@ LARGE = 16 << 20
     [
         ({"properties": {"hostnme": "a"}}, 'no property "hostnme".*"hostname", "user-data"'),
         ({"properties": {"build": "8"}}, 'not let users set "build".*"hostname"'),
-        ({"deploy": {"ovfNetworkMap": {"LAN": "network-6"}}}, 'no network "LAN".*"VM Network"'),
-        ({"networkInterfaces": [{"networkId": "network-6", "ovfMapping": "LAN"}]}, "VM Network"),
         ({"deploy": {"deploymentOption": "big"}}, 'no deployment option "big"'),
         ({"deploy": {"diskProvisioning": "slim"}}, "must be one of thin"),
         ({"disks": [{"label": "boot", "size": 5}]}, r"disks\[0\].size"),

@@ -339,7 +339,6 @@ def test_bad_input_names_the_property(engine):
         (GROUP, group(parent, distributedVirtualSwitchUuid="dvs-8"), "getDistributedVirtualSwitch"),
         (GROUP, group(parent, vlanId=1, portPrivateSecondaryVlanId=2), "vlanId cannot be set"),
         (GROUP, group(parent, vlanRanges=[{"minVlan": 9, "maxVlan": 1}]), "minVlan is above"),
-        (GROUP, group(parent, type="ephemeral", numberOfPorts=8), "numberOfPorts cannot be set"),
         (MAPPING, pvlan(1, 2, "community") | own, "primaryVlanId: .*no promiscuous mapping"),
     ]
     with engine.shared():

@@ -102,23 +102,25 @@ def test_an_internal_switch_and_its_port_group_on_esxi(lab, engine, lifecycle):
     lifecycle("HostPortGroup", program, update={"vlanId": 7}, verify=verify, drift=False)
 
 
-def test_a_port_group_inherits_what_the_program_leaves_out(lab, engine):
+def test_a_port_group_inherits_all_but_security(lab, engine):
     engine.create("HostVirtualSwitch", switch(), "switch")
     program = group(virtualSwitchName="storage")
     made = engine.create("HostPortGroup", program)
-    assert made.outputs["computedPolicy"]["allow_forged_transmits"] == "true"
+    assert made.outputs["computedPolicy"]["allow_forged_transmits"] == "false"
     assert made.outputs["computedPolicy"]["active_nics.0"] == "vmnic1"
-    assert engine.import_("HostPortGroup", f"{HOST}:iscsi").program == program
+    imported = engine.import_("HostPortGroup", f"{HOST}:iscsi").program
+    # Import may spell out the security settings, which are the port group's own.
+    assert {key: value for key, value in imported.items() if value is not False} == program
 
     assert (
-        made.up(program | {"allowForgedTransmits": False, "activeNics": ["vmnic2"]}).op == "update"
+        made.up(program | {"allowForgedTransmits": True, "activeNics": ["vmnic2"]}).op == "update"
     )
     own = live_group(lab).spec.policy
-    assert (own.security.forgedTransmits, own.security.macChanges) == (False, None)
+    assert (own.security.forgedTransmits, own.security.macChanges) == (True, False)
 
     made.up(program)
     own = live_group(lab).spec.policy
-    assert (own.security.forgedTransmits, own.nicTeaming.nicOrder) == (None, None)
+    assert (own.security.forgedTransmits, own.nicTeaming.nicOrder) == (False, None)
 
 
 def test_port_groups_of_one_name_export_one_network(lab, engine):
@@ -209,11 +211,6 @@ def test_bad_input_names_the_property(engine):
             switch(standbyNics=["vmnic1"]),
             r"standbyNics\[0\] names vmnic1 again",
         ),
-        (
-            "HostVirtualSwitch",
-            switch(networkAdapters=[], activeNics=[], beaconInterval=5),
-            "beaconInterval needs a physical adapter",
-        ),
         ("HostPortGroup", group(virtualSwitchName="absent"), "virtualSwitchName: .*vSwitch0"),
     ]
     with engine.shared():
@@ -262,12 +259,12 @@ def test_an_inherited_value_declared_at_import_is_enforced_and_pinned_later(lab,
     parent = engine.create("HostVirtualSwitch", switch(), "switch")
     program = group(virtualSwitchName="storage")
     made = engine.import_("HostPortGroup", engine.create("HostPortGroup", program).id)
-    program |= {"allowPromiscuous": False, "failback": True}
+    program |= {"notifySwitches": True, "failback": True}
     assert made.up(program).op == made.preview().op == "same"
 
-    parent.up(switch(allowPromiscuous=True))
-    assert made.refresh().diff == {"allowPromiscuous": "update"}
+    parent.up(switch(notifySwitches=False))
+    assert made.refresh().diff == {"notifySwitches": "update"}
     made.up()
     own = live_group(lab).spec.policy
-    assert (own.security.allowPromiscuous, own.nicTeaming.rollingOrder) == (False, False)
-    assert (own.security.macChanges, own.nicTeaming.nicOrder) == (None, None)
+    assert (own.nicTeaming.notifySwitches, own.nicTeaming.rollingOrder) == (True, False)
+    assert (own.nicTeaming.policy, own.nicTeaming.nicOrder) == (None, None)

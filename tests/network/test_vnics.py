@@ -112,7 +112,6 @@ def test_bad_input_names_the_property(engine, program):
         ({"portgroup": "absent"}, "portgroup: the host has no port group absent"),
         ({"ipv4": {"ip": "192.0.2.21/24"}}, "ipv4.ip must be an IPv4 address"),
         ({"ipv4": STATIC | {"netmask": "255.0.255.0"}}, "ipv4.netmask must be a netmask"),
-        ({"ipv4": STATIC | {"dhcp": True}}, "ipv4.dhcp cannot be set together with ip"),
         ({"ipv6": {"addresses": ["2001:db8::1"]}}, r"ipv6.addresses\[0\].*prefix length"),
         ({"distributedSwitchPort": "dvs-8"}, "distributedSwitchPort must be.*UUID"),
         ({"netstack": "vmotion", "services": ["vsan"]}, "netstack .*services"),

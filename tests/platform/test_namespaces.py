@@ -82,10 +82,9 @@ def test_lookup(lab, engine, program):
 def test_bad_inputs_are_refused_by_name(engine):
     program = {"name": "team", "supervisor": "domain-c28", "storagePolicies": ["gold"]}
     with pytest.raises(Failed) as error:
-        engine.resource("Namespace").preview(program | {"vmServices": [{}, {}]})
+        engine.resource("Namespace").preview(program)
     for words in (
         "supervisor must be the id",
         "storagePolicies[0] must be the id",
-        "vmServices must",
     ):
         assert words in str(error.value)

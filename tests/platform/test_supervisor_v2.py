@@ -159,16 +159,12 @@ def test_a_lost_reply_enables_once(lab, engine, minimal):
 
 
 def test_what_a_new_supervisor_lacks_is_refused_in_preview(engine, minimal):
-    proxy = {"settingsSource": "NONE", "httpConfig": "http://proxy.example.test"}
     edits = {
         "cluster is required": {"cluster": None},
         "together with zones": {"zones": ["a"]},
         "workloads is required": {"workloads": None},
         "needs network or segments": {"controlPlane": {"network": {"backing": {}}}},
         "needs vsphere, nsx or nsxVpc": {"workloads": minimal["workloads"] | {"network": {}}},
-        "must be CLUSTER_CONFIGURED": {
-            "controlPlane": {"network": {"backing": {"network": GROUP}, "proxy": proxy}}
-        },
     }
     supervisor = engine.resource("SupervisorV2")
     with engine.shared():

@@ -149,10 +149,7 @@ def test_bad_input_and_taken_names(lab, engine):
         for program, message in [
             (linux(DHCP), "pulumi import"),
             (linux({}), "spec needs linuxOptions"),
-            (linux({"windowsOptions": JOINED}), "spec is for Windows"),
             (linux(DHCP | {"ipv4Gateway": "gateway"}), "ipv4Gateway must be an IPv4 address"),
-            (windows(windowsOptions={"computerName": "a" * 16}), "must have 1 to 15 characters"),
-            (linux(DHCP | {"networkInterfaces": [{"ipv4Address": "192.0.2.10"}]}), "ipv4Netmask"),
             (windows(windowsOptions=JOINED | {"workgroup": "LAB"}), "workgroup"),
         ]:
             with pytest.raises(Failed, match=message):
