@@ -38,6 +38,7 @@ pub(crate) struct Description {
     pub token: &'static str,
     pub bridged_schema_version: Option<u32>,
     pub replacement_warning: Option<&'static str>,
+    pub is_on_server: bool,
     pub normalize_inputs: fn(&mut Value),
     pub repair_state: fn(&mut StoredState),
 }
@@ -48,6 +49,7 @@ pub(crate) trait AnyResource<P>: Send + Sync {
     fn unshared_shape(&self) -> Shape;
     fn instance(&self, properties: &Value) -> Result<Box<dyn Instance<P>>>;
     fn deletes_first(&self, declared: &Value, old: &Value) -> bool;
+    fn erased_by_replacement(&self, comparison: &Comparison<Value>, objections: &mut Report) -> Vec<String>;
     fn has_source(&self, inputs: &Value) -> bool;
     fn validate(&self, declared: &Value, report: &mut Report);
     fn review_create(&self, inputs: &Value, report: &mut Report);
@@ -109,6 +111,7 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
             token: R::TOKEN,
             bridged_schema_version: R::BRIDGED_SCHEMA_VERSION,
             replacement_warning: R::REPLACEMENT_WARNING,
+            is_on_server: R::IS_ON_SERVER,
             normalize_inputs: R::normalize_inputs,
             repair_state: R::repair_state,
         }
@@ -128,6 +131,18 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
 
     fn deletes_first(&self, declared: &Value, old: &Value) -> bool {
         R::deletes_first(typed(declared).ok().as_ref(), typed(old).ok().as_ref())
+    }
+
+    fn erased_by_replacement(&self, comparison: &Comparison<Value>, objections: &mut Report) -> Vec<String> {
+        // While a required input is unknown the program cannot be decoded, and the live object stands in for it.
+        let unchanged = || {
+            let [live, target, declared] = [(); 3].map(|()| comparison.live.clone());
+            Comparison { live, target, declared, changes: Vec::new() }.typed()
+        };
+        match comparison.typed().or_else(|_| unchanged()) {
+            Ok(comparison) => R::erased_by_replacement(&comparison, objections),
+            Err(_) => vec!["its data".to_owned()],
+        }
     }
 
     fn has_source(&self, inputs: &Value) -> bool {

@@ -27,6 +27,26 @@ pub trait Provider: Sized + Send + Sync + 'static {
     /// again and retrying is right.
     fn is_conflict(error: &anyhow::Error) -> bool;
 
+    /// Whether a replacement may erase data, for a resource that has no `allowReplace` of its own set.
+    fn allows_replace(&self) -> bool {
+        false
+    }
+
+    /// What tells the configured server from every other, at whatever address.
+    fn server_id(&self) -> impl Future<Output = Result<Option<String>>> + Send {
+        async { Ok(None) }
+    }
+
+    /// Whether a refresh may move objects to the configured server from the one that state names.
+    fn allows_server_change(&self) -> bool {
+        false
+    }
+
+    /// Whether no other server can have an object with this id.
+    fn is_globally_unique(_id: &str) -> bool {
+        true
+    }
+
     /// Releases sessions. It may be called more than once.
     fn close(&self) -> impl Future<Output = ()> + Send;
 }
@@ -45,6 +65,9 @@ pub trait Resource: Properties {
 
     /// What a replacement costs, if a preview should spell that out.
     const REPLACEMENT_WARNING: Option<&'static str> = None;
+
+    /// False for a resource that never talks to the provider's server.
+    const IS_ON_SERVER: bool = true;
 
     /// Makes the object and returns its id as soon as it has one. `self` has its defaults filled in.
     ///
@@ -119,6 +142,12 @@ pub trait Resource: Properties {
     /// Refuses or warns about an update, offline: against state in a preview, and against the live object
     /// before `update`.
     fn review(_provider: &Self::Provider, _comparison: &Comparison<Self>, _report: &mut Report) {}
+
+    /// Names the data that replacing the live object erases. A resource that has any also has the property
+    /// `allowReplace`. What goes into `objections` stops even a replacement that is allowed.
+    fn erased_by_replacement(_comparison: &Comparison<Self>, _objections: &mut Report) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Whether a replacement must delete first even though it reuses no `unique` value. A side is `None` if it
     /// cannot be decoded, as while a required input is unknown.

@@ -116,6 +116,12 @@ impl Vim {
         self.call(FindByUuid::new(index).with_uuid(uuid).with_vm_search(true).with_instance_uuid(false)).await
     }
 
+    /// The one with this instance UUID, which unlike the BIOS UUID no copy or replica shares.
+    pub async fn find_by_instance_uuid(&self, uuid: &str) -> Result<Option<MoRef>> {
+        let index = self.manager(ServiceContent::search_index).await?;
+        self.call(FindByUuid::new(index).with_uuid(uuid).with_vm_search(true).with_instance_uuid(true)).await
+    }
+
     /// The immediate child with this name, in either spelling.
     pub async fn find_child(&self, parent: &MoRef, name: &str) -> Result<Option<MoRef>> {
         let index = self.manager(ServiceContent::search_index).await?;

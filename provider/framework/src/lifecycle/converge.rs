@@ -67,6 +67,7 @@ impl<P: Provider> Lifecycle<'_, P> {
         cx.check_cancelled()?;
         let mut seen = self.creation_inputs(program);
         announce(cx, &self.creation_report(&seen)).await?;
+        let server = self.server(cx).await?;
         let (id, error) = match cx.with_grace(self.resource.create(cx, &mut seen)).await {
             Ok(id) => (id, None),
             Err(error) => match cx.created_id() {
@@ -75,6 +76,7 @@ impl<P: Provider> Lifecycle<'_, P> {
             },
         };
         let mut run = Run::new(self.shape, &id, program, None, tidy(self.shape, seen, Side::Outputs));
+        run.notes.server = server;
         let outcome = match error {
             None => self.converge(cx, &mut run).await,
             Some(error) => Err(error),
@@ -91,8 +93,11 @@ impl<P: Provider> Lifecycle<'_, P> {
         ignored: &[Path],
     ) -> Result<Outcome> {
         stored.refuse_stale_copies(self.shape, program, ignored)?;
+        self.refuse_replacement(cx, program, stored, ignored)?;
+        let server = self.own_server(cx, stored).await?;
         let mut run =
             Run { ignored, ..Run::new(self.shape, id, program, Some(stored), stored.outputs.clone()) };
+        run.notes.server = server;
         match self.converge(cx, &mut run).await {
             // Nothing was touched, so the state stays as it is.
             Err(error) if run.progress.is_none() => Err(error),

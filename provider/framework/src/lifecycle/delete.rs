@@ -21,11 +21,13 @@ impl<P: Provider> Lifecycle<'_, P> {
         stored: &Stored,
         mut object: Box<dyn Instance<P>>,
     ) -> Result<()> {
+        self.own_server(cx, stored).await?;
         let mut reading = None;
         if !cx.until_interrupted(object.refresh_for_delete(cx)).await? {
             let nothing = Wanted::Only(Vec::new());
             let read = self.observe(cx, id, &stored.program, &stored.outputs, &nothing);
             let Some(live) = cx.until_interrupted(read).await? else { return Ok(()) };
+            self.require_same_name(id, stored, &live.value)?;
             object = self.resource.instance(reading.insert(live.value))?;
         }
         let live = reading.unwrap_or_else(|| stored.outputs.clone());

@@ -2,11 +2,13 @@
 
 mod autoname;
 mod check;
+mod consent;
 mod converge;
 mod delete;
 mod diff;
 mod preview;
 mod read;
+mod server;
 mod verify;
 
 use anyhow::Result;

@@ -40,6 +40,7 @@ impl<P: Provider> Lifecycle<'_, P> {
         ignored: &[Path],
     ) -> Result<Value> {
         stored.refuse_stale_copies(self.shape, program, ignored)?;
+        self.refuse_replacement(cx, program, stored, ignored)?;
         let merged = stored.merge(self.shape, &program.declared, &stored.notes, &stored.outputs, ignored);
         let comparison = self.comparison(cx, program, &stored.outputs, merged);
         let mut outputs = self.outputs(id, &comparison.target, program, &stored.notes);

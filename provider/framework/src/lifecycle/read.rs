@@ -37,7 +37,12 @@ impl<P: Provider> Lifecycle<'_, P> {
     }
 
     pub async fn refresh(&self, cx: &Context<P>, id: &str, stored: Stored) -> Result<Found> {
+        let server = match cx.provider().allows_server_change() {
+            true => self.server(cx).await?,
+            false => self.own_server(cx, &stored).await?,
+        };
         let Stored { program, outputs, mut notes } = stored;
+        notes.server = server;
         // A resource from `get` has no inputs.
         let wanted = match is_zero(&program.inputs) {
             true => Wanted::Everything,
@@ -70,7 +75,7 @@ impl<P: Provider> Lifecycle<'_, P> {
         let nothing = self.program(empty())?;
         let live = self.complete(reading.value, &nothing, &empty());
         let trimmed = self.complete(self.resource.trim_import(reading.typed)?, &nothing, &empty());
-        let notes = OutputNotes { imported: true, ..OutputNotes::default() };
+        let notes = OutputNotes { imported: true, server: self.server(cx).await?, ..OutputNotes::default() };
         let outcome = Outcome { outputs: self.outputs(&id, &live, &nothing, &notes), id, error: None };
         Ok(Some((outcome, import_inputs(self.shape, &trimmed))))
     }

@@ -71,6 +71,14 @@ impl<P: Provider> Server<P> {
         let failed = |error| failure(&operation, &error);
         let (inputs, mut report) = life.check(&news, &olds, &naming, &secrets).map_err(failed)?;
         let (outputs, _) = take(&operation, life.shape, request.old_outputs);
+        let is_edited = !is_zero(&olds) && inputs != olds && report.refusals.is_empty();
+        if let (true, Ok(cx)) = (is_edited && life.needs_consent(), self.context(&request.urn, 0.0)) {
+            cx.secrets().extend(&secrets);
+            let has_outputs = !is_zero(&outputs);
+            let stored = life.stored(olds.clone(), if has_outputs { &outputs } else { &olds }.clone()).map_err(failed)?;
+            let program = life.successor(inputs.clone(), &stored).map_err(failed)?;
+            life.review_replacement(&cx, &program, &stored, has_outputs, &mut report);
+        }
         if private::has_mismatches(&outputs) {
             let stored = life.stored(olds.clone(), outputs).map_err(failed)?;
             let program = life.program(inputs.clone()).map_err(failed)?;
@@ -95,7 +103,11 @@ impl<P: Provider> Server<P> {
                 operation.warn(warning).await;
             }
         }
-        let changes = life.diff(&program, &stored, &patterns(&request.ignore_changes));
+        let ignored = patterns(&request.ignore_changes);
+        let mut changes = life.diff(&program, &stored, &ignored);
+        if let Ok(cx) = self.context(&request.urn, 0.0) {
+            life.withhold_replacement(&cx, &program, &stored, &ignored, &mut changes);
+        }
         // Said with every change, because `replaceOnChanges` can turn any into a replacement.
         Ok(replies::diff(&changes, !changes.is_empty() && life.must_delete_first(&program, &stored)))
     }

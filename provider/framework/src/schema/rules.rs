@@ -61,6 +61,8 @@ pub type Condition = fn(&Value) -> bool;
 #[expect(missing_docs, reason = "the functions that set the fields describe them")]
 pub struct Rules {
     pub impact: Option<Impact>,
+    pub asks_for_replacement: bool,
+    pub never_replaces: bool,
     pub default: Option<Value>,
     pub auto_named: bool,
     pub unique: bool,
@@ -157,6 +159,10 @@ rules! {
     disruptive(disruption: &'static dyn Disruption) |r| r.impact = Some(Impact::Disruptive(disruption));
     /// A change replaces the resource.
     replace() |r| r.impact = Some(Impact::Replace);
+    /// A change is the program's way to ask for a replacement, and so needs no consent.
+    asks_for_replacement() |r| (r.impact, r.asks_for_replacement) = (Some(Impact::Replace), true);
+    /// A credential inside a block whose change replaces. It is used at creation, and a new one changes only state.
+    never_replaces() |r| r.never_replaces = true;
     /// Only the provider uses it, as with a timeout. The resource always sees it, or its default.
     local() |r| (r.impact, r.write_only) = (Some(Impact::Local), true);
 

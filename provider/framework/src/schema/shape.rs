@@ -90,7 +90,10 @@ impl Shape {
 
     /// What changing it costs.
     pub fn impact(&self) -> Impact {
-        self.rules.impact.unwrap_or(Impact::Live)
+        match self.rules.impact {
+            Some(Impact::Replace) if self.rules.never_replaces => Impact::Local,
+            impact => impact.unwrap_or(Impact::Live),
+        }
     }
 
     /// Whether it counts only when the object is made, and can never be read back.

@@ -38,6 +38,9 @@ pub(crate) struct OutputNotes {
     /// Whether the object was imported, so that its creation-only inputs are adopted from the program.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub imported: bool,
+    /// The identity of the server that has the object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
     /// See [`super::additions`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub added: Option<Value>,

@@ -43,6 +43,9 @@ pub struct VirtualDisk {
     /// Whether to make the missing folders of `vmdkPath`. They stay when the disk is deleted.
     #[schemars(transform = local().default(false))]
     create_directories: Option<bool>,
+    /// When true, a change may replace the disk with an empty one. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    allow_replace: Option<bool>,
     /// Finds the disk after its datastore or datacenter has been renamed.
     #[schemars(transform = private())]
     datastore_id: Option<String>,
@@ -195,8 +198,10 @@ fn explain_folder(error: anyhow::Error) -> anyhow::Error {
 impl Resource for VirtualDisk {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/virtualDisk:VirtualDisk";
-    const REPLACEMENT_WARNING: Option<&str> =
-        Some("the new disk is empty, and the old one's data is deleted");
+
+    fn erased_by_replacement(comparison: &Comparison<Self>, _: &mut Report) -> Vec<String> {
+        vec![format!("the data in {}", comparison.live.vmdk_path)]
+    }
 
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
         let (from, to) = (comparison.live.size, comparison.target.size);
@@ -273,6 +278,7 @@ impl Resource for VirtualDisk {
             r#type: r#type.map(str::to_owned),
             adapter_type: None,
             create_directories: None,
+            allow_replace: None,
             datastore_id: Some(file.datastore.id),
             moving: known.and_then(|known| known.moving.clone()),
         }))

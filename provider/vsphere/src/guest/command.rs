@@ -157,6 +157,7 @@ impl Resource for Command {
     type Provider = Vsphere;
 
     const TOKEN: &'static str = "vsphere:guest/command:Command";
+    const IS_ON_SERVER: bool = false;
 
     /// The old `delete` script would otherwise undo the new `create`.
     fn deletes_first(_: Option<&Self>, _: Option<&Self>) -> bool {

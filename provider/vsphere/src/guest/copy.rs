@@ -101,6 +101,7 @@ impl Resource for Copy {
     type Provider = Vsphere;
 
     const TOKEN: &'static str = "vsphere:guest/copy:Copy";
+    const IS_ON_SERVER: bool = false;
 
     fn validate(&self, report: &mut Report) {
         self.connection.validate(report);

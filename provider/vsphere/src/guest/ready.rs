@@ -51,6 +51,7 @@ impl Resource for Ready {
     type Provider = Vsphere;
 
     const TOKEN: &'static str = "vsphere:guest/ready:Ready";
+    const IS_ON_SERVER: bool = false;
 
     fn validate(&self, report: &mut Report) {
         self.connection.validate(report);

@@ -27,7 +27,7 @@ pub struct File {
     #[schemars(transform = local())]
     create_directories: Option<bool>,
     /// A local path or an HTTP(S) URL to upload; with `sourceDatastore`, a path on that datastore to copy.
-    #[schemars(transform = replace().write_only())]
+    #[schemars(transform = replace().write_only().normalized(super::signed_url::without_credentials))]
     source_file: String,
     /// The name of the datastore to copy from.
     #[schemars(transform = replace().write_only().normalized(vim::unescape_name))]

@@ -27,6 +27,8 @@ pub struct OvfSource {
     /// The path of an OVA archive or OVF descriptor on the machine that runs Pulumi.
     pub local_ovf_path: Option<String>,
     /// The HTTP or HTTPS URL of an OVA archive or OVF descriptor. The provider downloads it, once per run.
+    /// A new password or signature in it is no change.
+    #[schemars(transform = normalized(super::signed_url::without_credentials))]
     pub remote_ovf_url: Option<String>,
     /// Whether to accept any certificate from the image's server. The default is the environment variable
     /// `VSPHERE_ALLOW_UNVERIFIED_SSL`, or false.

@@ -3,6 +3,7 @@
 mod file;
 pub mod import_spec;
 pub mod lease;
+pub mod signed_url;
 mod template_lookup;
 pub mod thumbprint;
 pub mod transfer;

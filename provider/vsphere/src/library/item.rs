@@ -3,6 +3,7 @@ use vim::RestPath;
 
 use super::upload::Payload;
 use super::{ITEMS, OVF_ITEMS, library_id, member};
+use crate::images::signed_url::without_credentials;
 use crate::prelude::*;
 
 /// An image or a file in a content library. It exists only once vCenter has accepted all of its content.
@@ -26,7 +27,7 @@ pub struct ContentLibraryItem {
     #[schemars(transform = replace().default("ovf").ignore_case().advisory())]
     r#type: Option<String>,
     /// A local path or an HTTP(S) URL to take the content from. The provider downloads and uploads it.
-    #[schemars(transform = replace().write_only().conflicts_with(&["sourceUuid"]))]
+    #[schemars(transform = replace().write_only().conflicts_with(&["sourceUuid"]).normalized(without_credentials))]
     file_url: Option<String>,
     /// A virtual machine or template to capture as an OVF image.
     #[schemars(transform = replace().write_only().valid(ids::vm))]

@@ -50,6 +50,13 @@ pub struct Config {
     /// When false, a change that would restart a VM fails at preview. A VM's own `allowRestart` wins.
     #[schemars(transform = local().default(true))]
     pub allow_restart: Option<bool>,
+    /// When true, a change may replace a VM or a disk and so erase its data. A resource's own `allowReplace` wins.
+    #[schemars(transform = local().default(false))]
+    pub allow_replace: Option<bool>,
+    /// When true, a refresh takes the stack's objects to be on this server, though state names another. Set it for
+    /// one refresh after a move to another vCenter.
+    #[schemars(transform = local().default(false))]
+    pub allow_server_change: Option<bool>,
 }
 
 impl Config {

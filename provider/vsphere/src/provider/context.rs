@@ -3,18 +3,33 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use tokio::sync::OnceCell;
+
 use super::config::Config;
 use crate::prelude::*;
 
 pub struct Vsphere {
     pub(super) vim: Vim,
     pub allow_restart: bool,
+    allow_replace: bool,
+    allow_server_change: bool,
+    server_id: OnceCell<Option<String>>,
     caches: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
 
 pub type Cx = framework::Context<Vsphere>;
 
 impl Vsphere {
+    /// Only vCenter has an instance UUID, so a standalone host is known by its hardware's.
+    async fn read_server_id(&self) -> Result<Option<String>> {
+        if self.vim.is_vcenter().await? {
+            return Ok(self.vim.about().await?.instance_uuid().map(str::to_lowercase));
+        }
+        let host = MoRef::of::<api::HostSystem>("ha-host");
+        let host: Option<api::HostSystem> = self.vim.try_read(&host, &["summary.hardware.uuid"]).await?;
+        Ok(host.and_then(|host| Some(host.summary()?.hardware()?.uuid()?.to_lowercase())))
+    }
+
     /// The one value of type `T` that this provider's operations share, so that each subject can have its own.
     pub fn cache<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
         let mut caches = self.caches.lock().unwrap_or_else(PoisonError::into_inner);
@@ -31,7 +46,25 @@ impl framework::Provider for Vsphere {
 
     fn configure(config: Config) -> Result<Self> {
         let allow_restart = config.allow_restart != Some(false);
-        Ok(Vsphere { vim: Vim::new(config.into_settings()), allow_restart, caches: Mutex::default() })
+        let (allow_replace, allow_server_change) = (config.allow_replace == Some(true), config.allow_server_change == Some(true));
+        let (vim, server_id, caches) = (Vim::new(config.into_settings()), OnceCell::new(), Mutex::default());
+        Ok(Vsphere { vim, allow_restart, allow_replace, allow_server_change, server_id, caches })
+    }
+
+    fn allows_replace(&self) -> bool {
+        self.allow_replace
+    }
+
+    fn allows_server_change(&self) -> bool {
+        self.allow_server_change
+    }
+
+    async fn server_id(&self) -> Result<Option<String>> {
+        Ok(self.server_id.get_or_try_init(|| self.read_server_id()).await?.clone())
+    }
+
+    fn is_globally_unique(id: &str) -> bool {
+        id.split(':').any(ids::is_uuid)
     }
 
     fn is_conflict(error: &anyhow::Error) -> bool {

@@ -4,7 +4,7 @@ use framework::{StoredState, Unfinished, Unknowns};
 use serde_json::Value;
 
 use super::execute::{destroy, execute};
-use super::plan::{Desired, Observed, Plan, plan};
+use super::plan::{Desired, Observed, Plan, plan, replacement};
 use super::{bridged, observe, ovf_properties, source};
 use crate::prelude::*;
 use crate::vm::schema::*;
@@ -13,8 +13,6 @@ impl Resource for VirtualMachine {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/virtualMachine:VirtualMachine";
     const BRIDGED_SCHEMA_VERSION: Option<u32> = Some(3);
-    const REPLACEMENT_WARNING: Option<&str> =
-        Some("its disks are deleted with it; to keep this VM, add that property to ignoreChanges");
 
     fn normalize_inputs(inputs: &mut Value) {
         bridged::normalize_inputs(inputs);
@@ -54,6 +52,10 @@ impl Resource for VirtualMachine {
             [new, old].map(|vm| Some(vm?.origin.clone.as_ref()?.customization_spec.as_ref()?.id.as_str()));
         let may_be_same = new_id.is_some_and(|id| Some(id) == old_id || framework::is_placeholder(id));
         may_be_same && old.is_some_and(|old| !old.facts.static_addresses.is_empty())
+    }
+
+    fn erased_by_replacement(comparison: &Comparison<Self>, objections: &mut Report) -> Vec<String> {
+        replacement::erased_disks(comparison, objections)
     }
 
     fn has_source(&self) -> bool {

@@ -84,7 +84,9 @@ impl Entities for Cx {
             quote(import_id)
         );
         anyhow!(
-            "name conflict: {name} already exists; choose another name, set the option deleteBeforeReplace if it is being replaced, or take it over with: {command}"
+            "name conflict: {name} already exists. If you have renamed this resource, give it the option aliases and \
+             do not import it, since deleting the old resource would delete the object. Otherwise choose another \
+             name, set the option deleteBeforeReplace if it is being replaced, or take it over with: {command}"
         )
     }
 

@@ -86,8 +86,12 @@ async fn find(cx: &Cx, id: &str, known: Option<&VirtualMachine>) -> Result<Optio
     if has_id || is_same_instance || by_moid.as_ref().is_some_and(|(vm, _)| vm.id == id) {
         return Ok(by_moid);
     }
-    match cx.vim().find_by_uuid(id).await? {
-        Some(vm) => fetch(cx, vm).await,
+    // A replica has the same BIOS UUID, and is another VM.
+    let found = match known.and_then(|known| given(&known.facts.instance_uuid)) {
+        Some(instance) => cx.vim().find_by_instance_uuid(instance).await?,
+        None => cx.vim().find_by_uuid(id).await?,
+    };
+    match found { Some(vm) => fetch(cx, vm).await,
         None if by_moid.is_some() && config.is_none() => bail!(UNREADABLE),
         None => Ok(None),
     }

@@ -14,9 +14,7 @@ pub struct Customization {
     pub windows_options: Option<Windows>,
     /// A whole Sysprep answer file, in place of `windowsOptions`.
     pub windows_sysprep_text: Option<Secret>,
-    /// Addresses for the VM's adapters, in their order. An adapter without one uses DHCP. A later change does
-    /// not reach the guest.
-    #[schemars(transform = local())]
+    /// Addresses for the VM's adapters, in their order. An adapter without one uses DHCP.
     pub network_interfaces: Option<Vec<Adapter>>,
     /// The default IPv4 gateway. Each adapter whose static address is in its subnet gets it.
     pub ipv4_gateway: Option<String>,

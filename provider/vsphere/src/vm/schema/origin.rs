@@ -13,8 +13,8 @@ pub struct Origin {
     /// Makes the VM from an OVF or OVA image. An imported VM adopts this block as it is.
     #[schemars(transform = replace().write_only().conflicts_with(&["clone"]))]
     pub ovf_deploy: Option<OvfSource>,
-    /// Any text; changing it replaces the VM.
-    #[schemars(transform = replace().write_only())]
+    /// Any text; changing it replaces the VM, whatever `allowReplace` says.
+    #[schemars(transform = asks_for_replacement().write_only())]
     pub replace_trigger: Option<String>,
 }
 

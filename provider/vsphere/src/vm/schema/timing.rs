@@ -11,6 +11,9 @@ pub struct Timing {
     /// When false, a change that needs a restart fails at preview. Overrides the provider's `allowRestart`.
     #[schemars(transform = local().cleared())]
     pub allow_restart: Option<bool>,
+    /// When true, a change may replace the VM and so erase its disks. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    pub allow_replace: Option<bool>,
     /// Cuts the power if the guest does not shut down in time, or cannot be asked to.
     #[schemars(transform = local().default(true))]
     pub force_power_off: Option<bool>,

@@ -1,0 +1,129 @@
+//! A replacement that erases data happens only if the program asks for it or consents to it.
+//!
+//! Check refuses the edit. Diff, which may not refuse and which the engine also asks about dependents without a
+//! Check, reports an update in place of the replacement. That update then refuses.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::Lifecycle;
+use crate::context::Context;
+use crate::diff::change::Change;
+use crate::path::Path;
+use crate::report::Report;
+use crate::resource::Provider;
+use crate::schema::rules::Impact;
+use crate::state::{Program, Stored};
+use crate::value::{at, is_unknown};
+
+const ALLOW_REPLACE: &str = "allowReplace";
+
+/// A replacement that would erase data.
+struct Loss {
+    causes: Vec<Change>,
+    erased: Vec<String>,
+    /// `None` while `allowReplace` is unknown.
+    is_allowed: Option<bool>,
+    /// The resource's own objections to it.
+    objections: Report,
+}
+
+impl Loss {
+    fn is_certain(&self) -> bool {
+        !self.causes.iter().all(Change::is_unknown)
+    }
+
+    fn explain(&self, name: &str, report: &mut Report) {
+        let causes: Vec<String> = self.causes.iter().map(Change::to_string).collect();
+        let (causes, erased) = (causes.join(", "), self.erased.join(", "));
+        let cause = self.causes.iter().find(|change| !change.is_unknown());
+        match (self.is_allowed, cause) {
+            (Some(false), Some(cause)) => report.refuse(
+                cause.path.to_string(),
+                format_args!(
+                    "would replace {name} and erase {erased}, because of {causes}. To keep it, undo the change or \
+                     add it to ignoreChanges. To replace it, set {ALLOW_REPLACE} to true or run `pulumi up --replace`"
+                ),
+            ),
+            (Some(true), _) => {
+                let verb = if self.is_certain() { "will" } else { "may" };
+                report.warn(format!("{name} {verb} be replaced because of {causes}, which erases {erased}"));
+            }
+            _ => report.warn(format!(
+                "{name} may need a replacement because of {causes}. That would erase {erased}, and is refused \
+                 unless {ALLOW_REPLACE} is true"
+            )),
+        }
+    }
+}
+
+impl<P: Provider> Lifecycle<'_, P> {
+    pub fn needs_consent(&self) -> bool {
+        self.shape.member(ALLOW_REPLACE).is_some()
+    }
+
+    fn loss(&self, cx: &Context<P>, program: &Program, stored: &Stored, ignored: &[Path]) -> Option<Loss> {
+        if !self.needs_consent() {
+            return None;
+        }
+        let merged = stored.merge(self.shape, &program.declared, &stored.notes, &stored.outputs, ignored);
+        let comparison = self.comparison(cx, program, &stored.outputs, merged);
+        let causes: Vec<Change> = comparison.changes.iter().filter(|change| change.replaces()).cloned().collect();
+        if causes.is_empty() {
+            return None;
+        }
+        let is_asked_for = causes.iter().any(|change| {
+            self.shape.member(change.path.root()).is_some_and(|member| member.rules.asks_for_replacement)
+        });
+        let is_allowed = match program.declared.get(ALLOW_REPLACE) {
+            _ if is_asked_for => Some(true),
+            Some(value) if is_unknown(value) => None,
+            Some(Value::Bool(is_allowed)) => Some(*is_allowed),
+            _ => Some(cx.provider().allows_replace()),
+        };
+        let ((known, _), mut objections) = (comparison.without_unknowns(self.shape), Report::default());
+        let erased = self.resource.erased_by_replacement(&known, &mut objections);
+        (!erased.is_empty()).then_some(Loss { causes, erased, is_allowed, objections })
+    }
+
+    /// For Check. Without the old outputs it cannot tell a new setting from one that an imported object adopts.
+    pub fn review_replacement(&self, cx: &Context<P>, program: &Program, stored: &Stored, has_outputs: bool, report: &mut Report) {
+        let Some(mut loss) = self.loss(cx, program, stored, &[]) else { return };
+        // Check is not told of `ignoreChanges`, which may excuse what is no edit.
+        loss.causes.retain(|change| {
+            let last = at(&stored.program.declared, &change.path);
+            last != at(&program.declared, &change.path) && (has_outputs || last.is_some())
+        });
+        if loss.causes.is_empty() {
+            return;
+        }
+        loss.explain(cx.logical_name(), report);
+        if loss.is_allowed == Some(true) && loss.is_certain() {
+            report.extend(loss.objections);
+        }
+    }
+
+    /// For Diff: turns each replacement that may not happen into an update.
+    pub fn withhold_replacement(&self, cx: &Context<P>, program: &Program, stored: &Stored, ignored: &[Path], changes: &mut [Change]) {
+        if !changes.iter().any(Change::replaces) {
+            return;
+        }
+        let Some(loss) = self.loss(cx, program, stored, ignored) else { return };
+        // The engine makes a dependent's whole property unknown, even if the part that depends is ignored.
+        let may_be_ignored = |change: &Change| change.is_unknown() && ignored.iter().any(|part| change.path.covers(part));
+        for change in changes.iter_mut().filter(|change| change.replaces()) {
+            if loss.is_allowed != Some(true) || may_be_ignored(change) {
+                change.impact = Impact::Live;
+            }
+        }
+    }
+
+    /// For Update, which gets what Diff has withheld.
+    pub(super) fn refuse_replacement(&self, cx: &Context<P>, program: &Program, stored: &Stored, ignored: &[Path]) -> Result<()> {
+        let mut report = Report::default();
+        if let Some(loss) = self.loss(cx, program, stored, ignored) {
+            loss.explain(cx.logical_name(), &mut report);
+        }
+        report.fail_if_refused()
+    }
+}
