@@ -68,7 +68,8 @@ impl<P: Provider> Lifecycle<'_, P> {
         }
         let merged = stored.merge(self.shape, &program.declared, &stored.notes, &stored.outputs, ignored);
         let comparison = self.comparison(cx, program, &stored.outputs, merged);
-        let causes: Vec<Change> = comparison.changes.iter().filter(|change| change.replaces()).cloned().collect();
+        let causes: Vec<Change> =
+            comparison.changes.iter().filter(|change| change.replaces()).cloned().collect();
         if causes.is_empty() {
             return None;
         }
@@ -87,7 +88,14 @@ impl<P: Provider> Lifecycle<'_, P> {
     }
 
     /// For Check. Without the old outputs it cannot tell a new setting from one that an imported object adopts.
-    pub fn review_replacement(&self, cx: &Context<P>, program: &Program, stored: &Stored, has_outputs: bool, report: &mut Report) {
+    pub fn review_replacement(
+        &self,
+        cx: &Context<P>,
+        program: &Program,
+        stored: &Stored,
+        has_outputs: bool,
+        report: &mut Report,
+    ) {
         let Some(mut loss) = self.loss(cx, program, stored, &[]) else { return };
         // Check is not told of `ignoreChanges`, which may excuse what is no edit.
         loss.causes.retain(|change| {
@@ -104,13 +112,21 @@ impl<P: Provider> Lifecycle<'_, P> {
     }
 
     /// For Diff: turns each replacement that may not happen into an update.
-    pub fn withhold_replacement(&self, cx: &Context<P>, program: &Program, stored: &Stored, ignored: &[Path], changes: &mut [Change]) {
+    pub fn withhold_replacement(
+        &self,
+        cx: &Context<P>,
+        program: &Program,
+        stored: &Stored,
+        ignored: &[Path],
+        changes: &mut [Change],
+    ) {
         if !changes.iter().any(Change::replaces) {
             return;
         }
         let Some(loss) = self.loss(cx, program, stored, ignored) else { return };
         // The engine makes a dependent's whole property unknown, even if the part that depends is ignored.
-        let may_be_ignored = |change: &Change| change.is_unknown() && ignored.iter().any(|part| change.path.covers(part));
+        let may_be_ignored =
+            |change: &Change| change.is_unknown() && ignored.iter().any(|part| change.path.covers(part));
         for change in changes.iter_mut().filter(|change| change.replaces()) {
             if loss.is_allowed != Some(true) || may_be_ignored(change) {
                 change.impact = Impact::Live;
@@ -119,7 +135,13 @@ impl<P: Provider> Lifecycle<'_, P> {
     }
 
     /// For Update, which gets what Diff has withheld.
-    pub(super) fn refuse_replacement(&self, cx: &Context<P>, program: &Program, stored: &Stored, ignored: &[Path]) -> Result<()> {
+    pub(super) fn refuse_replacement(
+        &self,
+        cx: &Context<P>,
+        program: &Program,
+        stored: &Stored,
+        ignored: &[Path],
+    ) -> Result<()> {
         let mut report = Report::default();
         if let Some(loss) = self.loss(cx, program, stored, ignored) {
             loss.explain(cx.logical_name(), &mut report);

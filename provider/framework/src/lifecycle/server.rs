@@ -37,11 +37,15 @@ impl<P: Provider> Lifecycle<'_, P> {
 
     /// Where state names no server, the name is the only other evidence that an id means the same object.
     pub(super) fn require_same_name(&self, id: &str, stored: &Stored, live: &Value) -> Result<()> {
-        if stored.notes.server.is_some() || !self.resource.describe().is_on_server || P::is_globally_unique(id) {
+        if stored.notes.server.is_some()
+            || !self.resource.describe().is_on_server
+            || P::is_globally_unique(id)
+        {
             return Ok(());
         }
         for property in NAMES {
-            if let (Some(member), Some(last), Some(now)) = (self.shape.member(property), stored.outputs.get(property), live.get(property))
+            if let (Some(member), Some(last), Some(now)) =
+                (self.shape.member(property), stored.outputs.get(property), live.get(property))
                 && !member.is_met(last, Some(now))
             {
                 bail!(

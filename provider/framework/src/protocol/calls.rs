@@ -75,7 +75,9 @@ impl<P: Provider> Server<P> {
         if let (true, Ok(cx)) = (is_edited && life.needs_consent(), self.context(&request.urn, 0.0)) {
             cx.secrets().extend(&secrets);
             let has_outputs = !is_zero(&outputs);
-            let stored = life.stored(olds.clone(), if has_outputs { &outputs } else { &olds }.clone()).map_err(failed)?;
+            let stored = life
+                .stored(olds.clone(), if has_outputs { &outputs } else { &olds }.clone())
+                .map_err(failed)?;
             let program = life.successor(inputs.clone(), &stored).map_err(failed)?;
             life.review_replacement(&cx, &program, &stored, has_outputs, &mut report);
         }

@@ -3,17 +3,44 @@
 /// The query parameters with which S3, Google Cloud Storage, CloudFront and Azure sign a URL, in lower case.
 const SIGNING_PREFIXES: [&str; 2] = ["x-amz-", "x-goog-"];
 const SIGNING_NAMES: [&str; 26] = [
-    "awsaccesskeyid", "expires", "googleaccessid", "key-pair-id", "policy", "signature", "token", "access_token",
-    "se", "ses", "si", "sig", "sip", "ske", "skoid", "sks", "skt", "sktid", "skv", "sp", "spr", "sr", "srt", "ss", "st", "sv",
+    "awsaccesskeyid",
+    "expires",
+    "googleaccessid",
+    "key-pair-id",
+    "policy",
+    "signature",
+    "token",
+    "access_token",
+    "se",
+    "ses",
+    "si",
+    "sig",
+    "sip",
+    "ske",
+    "skoid",
+    "sks",
+    "skt",
+    "sktid",
+    "skv",
+    "sp",
+    "spr",
+    "sr",
+    "srt",
+    "ss",
+    "st",
+    "sv",
 ];
 
 /// The part of a URL that says which file it means. Anything else, such as a path, stays as it is.
 pub fn without_credentials(location: &str) -> String {
-    let Some(mut url) = reqwest::Url::parse(location).ok().filter(|url| url.scheme().starts_with("http")) else {
+    let Some(mut url) = reqwest::Url::parse(location).ok().filter(|url| url.scheme().starts_with("http"))
+    else {
         return location.to_owned();
     };
-    let signs = |name: &str| SIGNING_NAMES.contains(&name) || SIGNING_PREFIXES.iter().any(|it| name.starts_with(it));
-    let kept: Vec<_> = url.query_pairs().into_owned().filter(|(name, _)| !signs(&name.to_lowercase())).collect();
+    let signs =
+        |name: &str| SIGNING_NAMES.contains(&name) || SIGNING_PREFIXES.iter().any(|it| name.starts_with(it));
+    let kept: Vec<_> =
+        url.query_pairs().into_owned().filter(|(name, _)| !signs(&name.to_lowercase())).collect();
     url.query_pairs_mut().clear().extend_pairs(kept);
     // These fail only for a URL without a host, which has no credentials either.
     let _ = (url.set_username(""), url.set_password(None));

@@ -46,7 +46,8 @@ impl framework::Provider for Vsphere {
 
     fn configure(config: Config) -> Result<Self> {
         let allow_restart = config.allow_restart != Some(false);
-        let (allow_replace, allow_server_change) = (config.allow_replace == Some(true), config.allow_server_change == Some(true));
+        let (allow_replace, allow_server_change) =
+            (config.allow_replace == Some(true), config.allow_server_change == Some(true));
         let (vim, server_id, caches) = (Vim::new(config.into_settings()), OnceCell::new(), Mutex::default());
         Ok(Vsphere { vim, allow_restart, allow_replace, allow_server_change, server_id, caches })
     }

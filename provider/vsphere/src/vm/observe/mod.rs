@@ -91,7 +91,8 @@ async fn find(cx: &Cx, id: &str, known: Option<&VirtualMachine>) -> Result<Optio
         Some(instance) => cx.vim().find_by_instance_uuid(instance).await?,
         None => cx.vim().find_by_uuid(id).await?,
     };
-    match found { Some(vm) => fetch(cx, vm).await,
+    match found {
+        Some(vm) => fetch(cx, vm).await,
         None if by_moid.is_some() && config.is_none() => bail!(UNREADABLE),
         None => Ok(None),
     }
@@ -116,7 +117,6 @@ pub async fn read(cx: &Cx, query: Query<'_, VirtualMachine>) -> Result<Option<Vi
     }
     Ok(Some(vm))
 }
-
 
 /// Where no program asks for policies, lacking the right to read them is no reason to fail.
 pub async fn read_policies(cx: &Cx, vm: &mut VirtualMachine, is_declared: bool) -> Result<()> {
