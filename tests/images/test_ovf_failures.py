@@ -95,7 +95,7 @@ def test_case_44_no_secret_shows_in_any_encoding(start_lab, new_engine, web, tmp
     }
     vm, said = engine.resource("VirtualMachine"), []
     lab.fault("503", path="/nfc/")
-    lab.fault("task-error", method="PowerOnVM_Task", fault="InvalidState")
+    lab.fault("task-error", method="PowerOnVM_Task", fault="InsufficientResourcesFault")
     for source in (url.replace("a.ova", "absent.ova"), url, url):
         with pytest.raises(Failed) as failure:
             vm.up(program | {"ovfDeploy": {"remoteOvfUrl": source}}, preview=False)

@@ -82,7 +82,7 @@ def test_linux_in_full(send, customized):
             "ipV6Spec/gateway": "2001:db8::1",
             "dnsDomain": "lan.test",
         },
-        {"ip/ipAddress": "192.0.2.11", "subnetMask": "255.255.255.0"},
+        {"ip/ipAddress": "192.0.2.11", "subnetMask": "255.255.255.0", "gateway": "192.0.2.1"},
         {"ip": None},
         {"ip": None},
     ]

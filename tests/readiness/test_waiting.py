@@ -1,5 +1,6 @@
 """What counts as ready, and what the next run does when a VM was not."""
 
+import re
 import time
 
 import pytest
@@ -85,9 +86,10 @@ def test_each_step_that_takes_a_while_has_a_status_line(lab, engine, vm, customi
         lab.fault("hold", method=method)
     running = engine.start(vm.up, customized(numCpus=4), preview=False)
     for line in steps.values():
-        engine.wait_for_status(f"{line} (0m0")
+        engine.wait_for_status(line)
         lab.release_tasks()
-    shown = dict.fromkeys(line.partition(" (")[0] for line in running.result().status)
+    lines = [re.fullmatch(r"(.+?)(, \d+%)? \(0m\d\ds\)", line) for line in running.result().status]
+    shown = dict.fromkeys(line[1] for line in lines)
     assert list(shown) == [*steps.values(), CUSTOMIZATION, ADDRESS]
 
 
@@ -158,7 +160,6 @@ def test_the_declared_address_is_awaited_even_if_customization_is_not(interrupt,
         ("10.20.1.1/16", ["10.20.1.1"], "10.20.1.1 (in ignoredGuestIps)"),
         ("10.20.1.1/16", ["192.0.2.1", "10.0.0.0/8"], "10.20.1.1 (in ignoredGuestIps)"),
         ("169.254.3.3/16", None, "169.254.3.3 (link-local)"),
-        (TEMPLATE_ADDRESS, None, f"{TEMPLATE_ADDRESS} (the template's old address)"),
     ],
 )
 def test_addresses_that_never_count(vm, interrupt, clone, address, ignored, seen):

@@ -5,12 +5,13 @@ DHCP = {"linuxOptions": {"hostName": "web", "domain": "example.test"}, "networkI
 
 
 def unexpected(warnings):
-    """All but the announcement of a restart."""
-    return [warning for warning in warnings if "will restart" not in warning]
+    """All but the announcement of what the program asks for."""
+    asked = ("will restart", "will be powered off", "will detach the disk")
+    return [warning for warning in warnings if not any(words in warning for words in asked)]
 
 
 def up(resource, program, **options):
-    """An `up` that warns of nothing but a restart."""
+    """An `up` that warns only of what it is asked to do."""
     result = resource.up(program, **options)
     assert unexpected(result.warnings) == []
     return result

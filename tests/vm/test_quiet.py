@@ -109,14 +109,14 @@ def test_an_ignored_value_is_not_sent_with_another_change(lab, engine, clone):
 
 
 def test_a_guest_may_redact_its_user_data(lab, engine, clone):
-    program = clone(extraConfig={"guestinfo.userdata": "I2Nsb3Vk", "guestinfo.role": "web"})
+    program = clone(extraConfig={"guestinfo.userdata": "I2Nsb3Vk", "team.role": "web"})
     vm = engine.create("VirtualMachine", program, "web")
     lab.reconfigure(
         vm.id, extraConfig=[vim.option.OptionValue(key="guestinfo.userdata", value="---")]
     )
     assert_quiet(lab, vm, program)
-    lab.reconfigure(vm.id, extraConfig=[vim.option.OptionValue(key="guestinfo.role", value="db")])
-    assert vm.refresh().diff == {'extraConfig["guestinfo.role"]': "update"}
+    lab.reconfigure(vm.id, extraConfig=[vim.option.OptionValue(key="team.role", value="db")])
+    assert vm.refresh().diff == {'extraConfig["team.role"]': "update"}
 
 
 def test_a_generated_name_is_kept(lab, engine, clone):

@@ -1,5 +1,6 @@
 //! What one operation has at hand: the provider, the engine's log, and when to stop.
 
+use std::collections::HashSet;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -54,6 +55,7 @@ pub struct Operation {
     secrets: Mutex<Secrets>,
     concealed: Mutex<Secrets>,
     shows_status: AtomicBool,
+    warnings: Mutex<HashSet<String>>,
     created: Mutex<Option<String>>,
 }
 
@@ -77,6 +79,7 @@ impl Operation {
             secrets: Mutex::default(),
             concealed: Mutex::default(),
             shows_status: AtomicBool::default(),
+            warnings: Mutex::default(),
             created: Mutex::default(),
         }
     }
@@ -123,9 +126,12 @@ impl Operation {
         self.log(LogSeverity::Info, message.as_ref(), false).await;
     }
 
-    /// Shows a warning.
+    /// Shows a warning, unless this operation has shown it already.
     pub async fn warn(&self, message: impl AsRef<str>) {
-        self.log(LogSeverity::Warning, message.as_ref(), false).await;
+        let is_new = locked(&self.warnings).insert(message.as_ref().to_owned());
+        if is_new {
+            self.log(LogSeverity::Warning, message.as_ref(), false).await;
+        }
     }
 
     async fn log(&self, severity: LogSeverity, message: &str, ephemeral: bool) {

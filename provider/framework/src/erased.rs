@@ -13,7 +13,7 @@ use crate::diff::unknowns::Unknowns;
 use crate::report::Report;
 use crate::resource::{Deletion, Function, Properties, Query, Resource, StoredState, Unfinished, Wanted};
 use crate::schema::shape::Shape;
-use crate::update::{Comparison, ReadOnly, Update};
+use crate::update::{ReadBack, Comparison, ReadOnly, Update};
 
 pub(crate) struct Reading {
     pub value: Value,
@@ -56,7 +56,8 @@ pub(crate) trait AnyResource<P>: Send + Sync {
     fn find_secrets<'a>(&self, cx: &'a Context<P>, inputs: &'a Value, olds: &'a Value) -> BoxFuture<'a, ()>;
     fn preview_create<'a>(&self, cx: &'a Context<P>, inputs: &'a Value) -> BoxFuture<'a, Result<()>>;
     fn create<'a>(&self, cx: &'a Context<P>, inputs: &'a mut Value) -> BoxFuture<'a, Result<String>>;
-    fn resolve_import<'a>(&self, cx: &'a Context<P>, given: &'a str) -> BoxFuture<'a, Result<String>>;
+    fn resolve_import<'a>(&self, cx: &'a Context<P>, given: &'a str)
+    -> BoxFuture<'a, Result<Option<String>>>;
     fn read<'a>(&self, cx: &'a Context<P>, query: Query<'a, Value>)
     -> BoxFuture<'a, Result<Option<Reading>>>;
     fn update<'a>(&self, cx: &'a Context<P>, work: Work<'a>) -> BoxFuture<'a, Result<()>>;
@@ -74,7 +75,7 @@ pub(crate) struct Work<'a> {
 #[derive(Default)]
 pub(crate) struct Attempt {
     pub progress: Option<Value>,
-    pub read_back: Option<Value>,
+    pub read_back: Option<ReadBack>,
 }
 
 pub(crate) trait AnyFunction<P>: Send + Sync {
@@ -196,7 +197,7 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         &self,
         cx: &'a Context<R::Provider>,
         given: &'a str,
-    ) -> BoxFuture<'a, Result<String>> {
+    ) -> BoxFuture<'a, Result<Option<String>>> {
         Box::pin(R::resolve_import(cx, given))
     }
 

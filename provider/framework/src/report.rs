@@ -54,6 +54,14 @@ impl Report {
         self.warnings.push(message.into());
     }
 
+    /// Warns of the input at `path`, unless the finding could stem from an unknown. The reason continues the
+    /// sentence that the path begins.
+    pub fn warn_of_input(&mut self, path: impl AsRef<str>, reason: impl Display) {
+        if !self.is_in_doubt(&path) {
+            self.warn(format!("{} {reason}", path.as_ref()));
+        }
+    }
+
     /// Adds a line to the debug log, which `pulumi --debug` and `pulumi -v=9` show.
     pub fn explain(&mut self, message: impl Into<String>) {
         self.explanations.push(message.into());

@@ -84,13 +84,13 @@ pub trait Resource: Properties {
         async { Ok(false) }
     }
 
-    /// Turns what a user gave to `pulumi import`, or to `get`, into the id.
+    /// Turns what a user gave to `pulumi import`, or to `get`, into the id. `None` if it is proven to name nothing.
     fn resolve_import(
         cx: &Context<Self::Provider>,
         given: &str,
-    ) -> impl Future<Output = Result<String>> + Send {
+    ) -> impl Future<Output = Result<Option<String>>> + Send {
         let _ = cx;
-        async move { Ok(given.to_owned()) }
+        async move { Ok(Some(given.to_owned())) }
     }
 
     /// Checks across the declared properties, offline. In a preview an unknown string holds a placeholder, and
@@ -159,7 +159,8 @@ pub trait Function: Properties {
     /// Its type token in the package schema.
     const TOKEN: &'static str;
 
-    /// If the schema lists more inputs than the function can use, the ones that it can. Others are refused.
+    /// If the schema lists more inputs than the function can use, the ones that it can. Others are ignored,
+    /// with a warning.
     const ARGUMENTS: Option<&'static [&'static str]> = None;
 
     /// Fills in the results. `self` has its defaults filled in.

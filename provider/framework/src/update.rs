@@ -84,7 +84,14 @@ pub struct Update<R> {
     /// ends. After a success, the properties that it has left alone are taken from `target`.
     pub progress: R,
     pub(crate) wanted: Wanted,
-    pub(crate) read_back: Option<Value>,
+    pub(crate) read_back: Option<ReadBack>,
+}
+
+/// The object as it was when the writes were done.
+pub(crate) struct ReadBack {
+    pub object: Value,
+    /// The top-level properties in `object` that were still to be set then.
+    pub anticipated: Vec<String>,
 }
 
 /// A field that can be borrowed beside mutable ones, and never changed.
@@ -119,8 +126,12 @@ impl<R: Resource> Update<R> {
         let (id, declared, wanted) = (&self.id, Some(&self.declared), &self.wanted);
         let query = Query { id, known: Some(&known), declared, given: None, wanted };
         if let Some(mut object) = cx.until_interrupted(R::read(cx, query)).await? {
+            let as_read = untyped(&object)?;
             anticipate(&mut object);
-            self.read_back = Some(untyped(&object)?);
+            let object = untyped(&object)?;
+            let anticipated = members(Some(&object)).filter(|(name, value)| as_read.get(name) != Some(value));
+            let anticipated = anticipated.map(|(name, _)| name.clone()).collect();
+            self.read_back = Some(ReadBack { object, anticipated });
         }
         Ok(())
     }

@@ -4,15 +4,28 @@ use crate::model::MoRef;
 use crate::types::{Datacenter, FindByInventoryPath, FindByUuid, FindChild, ManagedEntity, ServiceContent};
 use crate::{Error, Result, Vim};
 
-/// A name as vSphere stores it, and as it appears in inventory paths.
-pub fn escape_name(name: &str) -> String {
-    name.replace('%', "%25").replace('/', "%2f").replace('\\', "%5c")
+/// Escapes a text in which `%2f` is three characters, such as the name of a host's port group.
+pub fn escape_literal(text: &str) -> String {
+    text.replace('%', "%25").replace('/', "%2f").replace('\\', "%5c")
 }
 
-/// The name that a user gave, from the `name` property.
-pub fn unescape_name(stored: &str) -> String {
+/// The inverse of [`escape_literal`].
+pub fn unescape_literal(stored: &str) -> String {
     let slashes = stored.replace("%2f", "/").replace("%2F", "/").replace("%5c", "\\").replace("%5C", "\\");
     slashes.replace("%25", "%")
+}
+
+/// A name as vSphere stores it, and as it appears in inventory paths. As on the server, what is escaped
+/// already is not escaped again: `a/b` and `a%2fb` are one name.
+pub fn escape_name(name: &str) -> String {
+    escape_literal(&unescape_literal(name))
+}
+
+/// The readable spelling of a name, from any of its spellings. A name that would then read as another, such
+/// as `a%252fb`, stays escaped.
+pub fn unescape_name(name: &str) -> String {
+    let plain = unescape_literal(name);
+    if unescape_literal(&plain) == plain { plain } else { escape_literal(&plain) }
 }
 
 /// An object in the inventory.
@@ -103,7 +116,7 @@ impl Vim {
         self.call(FindByUuid::new(index).with_uuid(uuid).with_vm_search(true).with_instance_uuid(false)).await
     }
 
-    /// The immediate child with this unescaped name.
+    /// The immediate child with this name, in either spelling.
     pub async fn find_child(&self, parent: &MoRef, name: &str) -> Result<Option<MoRef>> {
         let index = self.manager(ServiceContent::search_index).await?;
         self.call(FindChild::new(index).with_entity(parent).with_name(escape_name(name))).await

@@ -80,7 +80,7 @@ mod watch;
 pub use client::Vim;
 pub use connection::install_cryptography;
 pub use error::{Error, Fault, Result};
-pub use inventory::{InventoryObject, Located, escape_name, unescape_name};
+pub use inventory::{InventoryObject, Located, escape_literal, escape_name, unescape_literal, unescape_name};
 pub use model::{
     ApiVersion, Arg, Args, Element, Is, Item, Items, Managed, Method, MoRef, Object, Reply, TaskMethod,
     Timestamp, TypeId, Value, View,
@@ -88,6 +88,7 @@ pub use model::{
 pub use rest::{Rest, RestPath};
 pub use secrets::Secret;
 pub use settings::Settings;
+pub use task::TaskProgress;
 pub use watch::Watch;
 
 /// No critical section here can leave its data half changed, so a poisoned lock is still good.

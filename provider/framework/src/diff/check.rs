@@ -93,7 +93,18 @@ impl Checker<'_> {
             if member.required && checked.get(name).is_none() {
                 self.report.refuse_at(&path.key(name), "is required; give it a value");
             }
-            if old != Some(block) {
+            let value = checked.get(name);
+            if member.rules.first_entry_only && entries(value).len() > 1 {
+                self.report.warn(format!(
+                    "{} has several entries, and only the first has an effect",
+                    path.key(name)
+                ));
+            }
+            if let Some(reason) = member.why_ignored_in(&checked) {
+                if value.is_some_and(|value| !is_zero(value) && Some(value) != member.default()) {
+                    self.report.warn(format!("{} has no effect {reason}", path.key(name)));
+                }
+            } else if old != Some(block) {
                 self.relations(shape, path, name, &checked, field(old, name));
             }
         }
@@ -168,7 +179,10 @@ pub(crate) fn broken_constraint(shape: &Shape, value: &Value) -> Option<String> 
                 .filter(|max| number > *max as f64)
                 .map(|max| format!("must be at most {max}")));
         }
-        Value::String(text) => (text.chars().count(), "characters"),
+        Value::String(text) => match rules.normalizer {
+            Some(normalize) if rules.as_written => (normalize(text).chars().count(), "characters"),
+            _ => (text.chars().count(), "characters"),
+        },
         Value::Array(items) => (items.len(), "entries"),
         _ => return None,
     };

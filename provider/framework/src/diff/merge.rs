@@ -9,7 +9,7 @@ use crate::schema::rules::Impact;
 use crate::schema::shape::{Kind, Shape};
 use crate::state::Program;
 use crate::state::inputs::{is_unclaimed, with_defaults};
-use crate::state::mismatch::Mismatch;
+use crate::state::mismatch::{self, Mismatch};
 use crate::state::private::OutputNotes;
 use crate::value::{empty, entries, field, is_unknown, is_zero, members, put};
 
@@ -56,6 +56,8 @@ pub(crate) fn merge(
     observed: &Value,
     ignored: &[Path],
 ) -> Merged {
+    let mismatches = &mismatch::standing(baseline.mismatches, shape, declared, observed);
+    let baseline = Baseline { mismatches, ..baseline };
     let mut merger = Merger { baseline, ignored, entry: None, merged: Merged::default() };
     let sides = Sides {
         declared: Some(declared),
@@ -290,7 +292,8 @@ impl<'a> Merger<'a> {
 
     /// Notes a change and returns its target value, unless the server is known not to take it.
     fn change(&mut self, shape: &Shape, path: &Path, sides: Sides, to: Option<Value>) -> Option<Value> {
-        if let Some(mismatch) = self.baseline.mismatches.iter().find(|it| it.is_for(path, sides.declared)) {
+        let mut mismatches = self.baseline.mismatches.iter();
+        if let Some(mismatch) = mismatches.find(|it| it.is_for(shape, path, sides.declared, sides.observed)) {
             self.merged.tolerated.push(mismatch.clone());
             return sides.observed.cloned();
         }

@@ -96,3 +96,23 @@ pub(crate) fn observed_at<'a>(
     }
     Some((shape, observed))
 }
+
+/// A path of the program `old` with the indexes that its entries have in `new`. `None` if one of them is gone.
+pub(crate) fn moved_path(mut shape: &Shape, old: &Value, new: &Value, path: &Path) -> Option<Path> {
+    let (mut old, mut new, mut moved) = (Some(old), Some(new), Path::default());
+    for step in path.steps() {
+        match step {
+            Step::Key(key) => {
+                (shape, old, new, moved) = (shape.member(key)?, field(old, key), field(new, key), moved.key(key));
+            }
+            Step::Index(index) => {
+                let pairs = pair(shape, entries(new), entries(old));
+                let at = if old == new { *index } else { pairs.iter().position(|it| *it == Some(*index))? };
+                (old, new) = (entries(old).get(*index), entries(new).get(at));
+                (shape, moved) = (shape.item()?, moved.index(at));
+            }
+            Step::Any => return None,
+        }
+    }
+    Some(moved)
+}

@@ -13,7 +13,7 @@ use crate::report::Report;
 use crate::state::inputs::{fill_in, for_resource};
 use crate::state::private::{self, InputNotes};
 use crate::state::secrets::Secrets;
-use crate::state::{Program, Stored, ownership};
+use crate::state::{Program, Stored, mismatch, ownership};
 use crate::value::{DEFAULTS, at, field, is_zero};
 
 const LONGEST_NAME: usize = 255;
@@ -60,8 +60,8 @@ impl<P> Lifecycle<'_, P> {
 
     /// A warning for each value of `program` that the server is known not to take.
     pub fn mismatch_warnings(&self, program: &Program, stored: &Stored, secrets: &Secrets) -> Vec<String> {
-        let mismatches = stored.notes.mismatches.iter().filter(|it| it.applies_to(&program.declared));
-        mismatches.map(|mismatch| mismatch.describe(secrets)).collect()
+        let mismatches = mismatch::standing(&stored.notes.mismatches, self.shape, &program.declared, &stored.outputs);
+        mismatches.iter().map(|mismatch| mismatch.describe(self.shape, secrets)).collect()
     }
 
     /// An existing resource keeps the name that it has, whoever chose it.

@@ -16,11 +16,11 @@ use crate::schema::rules::Impact;
 use crate::schema::shape::Shape;
 use crate::state::additions;
 use crate::state::inputs::{Side, tidy};
-use crate::state::mismatch::Mismatch;
+use crate::state::mismatch::{self, Mismatch};
 use crate::state::private::{self, Applied, OutputNotes};
 use crate::state::{Program, Stored};
-use crate::update::Comparison;
-use crate::value::{at, empty, put};
+use crate::update::{Comparison, ReadBack};
+use crate::value::{empty, put};
 
 /// One run of "read, update, read back".
 pub(super) struct Run<'a> {
@@ -36,7 +36,7 @@ pub(super) struct Run<'a> {
     /// How far the resource's `update` got, once it has been called.
     progress: Option<Value>,
     /// The object as `update` read it back, if it did.
-    pub read_back: Option<Value>,
+    pub read_back: Option<ReadBack>,
     /// The changes that were handed to `update`.
     pub sent: Vec<Change>,
 }
@@ -51,7 +51,8 @@ impl<'a> Run<'a> {
     ) -> Self {
         let programs = [program].into_iter().chain(stored.map(|stored| &stored.program));
         let wanted = Wanted::Only(programs.flat_map(|program| program.mentioned(shape)).collect());
-        let notes = stored.map(|stored| stored.notes.clone()).unwrap_or_default();
+        let mut notes = stored.map(|stored| stored.notes.clone()).unwrap_or_default();
+        notes.mismatches = mismatch::standing(&notes.mismatches, shape, &program.declared, &seen);
         let (progress, read_back, sent) = (None, None, Vec::new());
         Run { id, program, stored, ignored: &[], wanted, seen, notes, progress, read_back, sent }
     }
@@ -89,6 +90,7 @@ impl<P: Provider> Lifecycle<'_, P> {
         stored: &Stored,
         ignored: &[Path],
     ) -> Result<Outcome> {
+        stored.refuse_stale_copies(self.shape, program, ignored)?;
         let mut run =
             Run { ignored, ..Run::new(self.shape, id, program, Some(stored), stored.outputs.clone()) };
         match self.converge(cx, &mut run).await {
@@ -157,7 +159,7 @@ impl<P: Provider> Lifecycle<'_, P> {
         let outcome = cx.with_grace(self.resource.update(cx, work)).await;
         if let Some(progress) = attempt.progress {
             let progress = run.progress.insert(tidy(self.shape, progress, Side::Outputs));
-            run.read_back = attempt.read_back.map(|object| self.complete(object, run.program, progress));
+            run.read_back = attempt.read_back.map(|it| ReadBack { object: self.complete(it.object, run.program, progress), ..it });
         }
         outcome
     }
@@ -220,7 +222,7 @@ impl<P: Provider> Lifecycle<'_, P> {
             !is_unconfigured && report.refusals.iter().any(|(path, _)| path.root() == change.path.root())
         };
         let fixed = comparison.changes.iter().filter(|change| change.replaces() || is_refused(change));
-        let fixed: Vec<_> = fixed.map(|change| Mismatch::of(change, at(goal, &change.path))).collect();
+        let fixed: Vec<_> = fixed.map(|change| Mismatch::of(change, goal)).collect();
         if !fixed.is_empty() {
             comparison = compare(&fixed);
             report = self.review(cx, &comparison)?;
@@ -249,9 +251,7 @@ impl<P: Provider> Lifecycle<'_, P> {
             Some(stored) if !is_written => &stored.program,
             _ => run.program,
         };
-        if !is_converged {
-            self.read_after_failure(cx, &mut run, program, is_written).await;
-        }
+        if !is_converged && self.read_after_failure(cx, &mut run, program, is_written).await { self.note_later_changes(&mut run); }
         if is_written {
             let engine_keeps_old_inputs = error.is_some() && run.stored.is_some();
             run.notes.added = None;
@@ -269,14 +269,14 @@ impl<P: Provider> Lifecycle<'_, P> {
         }
     }
 
-    /// Leaves the best description of the object in `run.seen`.
+    /// Leaves the best description of the object in `run.seen`, and says whether that is a new reading.
     async fn read_after_failure(
         &self,
         cx: &Context<P>,
         run: &mut Run<'_>,
         program: &Program,
         is_written: bool,
-    ) {
+    ) -> bool {
         match cx.with_grace(self.observe(cx, run.id, program, run.known(), &run.wanted)).await {
             Ok(Some(reading)) if is_written => run.seen = reading.value,
             Ok(Some(reading)) => run.seen = forget_unapplied(self.shape, reading.value, &run.seen),
@@ -286,8 +286,10 @@ impl<P: Provider> Lifecycle<'_, P> {
                         put(&mut run.seen, name, Some(noted.clone()));
                     }
                 }
+                return false;
             }
         }
+        true
     }
 }
 

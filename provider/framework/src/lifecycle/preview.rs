@@ -39,6 +39,7 @@ impl<P: Provider> Lifecycle<'_, P> {
         stored: &Stored,
         ignored: &[Path],
     ) -> Result<Value> {
+        stored.refuse_stale_copies(self.shape, program, ignored)?;
         let merged = stored.merge(self.shape, &program.declared, &stored.notes, &stored.outputs, ignored);
         let comparison = self.comparison(cx, program, &stored.outputs, merged);
         let mut outputs = self.outputs(id, &comparison.target, program, &stored.notes);
@@ -55,13 +56,20 @@ impl<P: Provider> Lifecycle<'_, P> {
         announce(cx, &report).await?;
 
         for (name, member) in self.shape.fields() {
+            // A new spelling is no change, and yet the outputs get it.
+            if member.rules.as_written
+                && let Some(spelling) = program.declared.get(name)
+                && member.is_met(spelling, outputs.get(name))
+            {
+                put(&mut outputs, name, Some(spelling.clone()));
+            }
             let mut changes = known.changes.iter().filter(|change| change.path.root() == name);
             // A new entry brings values that only the server can choose.
             let is_open = changes.any(|change| match member.kind {
                 // What is cleared and yet always reported gets its value from elsewhere.
                 _ if change.to.is_none() && member.rules.always && change.path.steps().len() == 1 => true,
                 Kind::List(_) | Kind::Block(_) => change.kind == ChangeKind::Add && change.is_verifiable,
-                _ => member.rules.normalizer.is_some(),
+                _ => may_be_respelled(member),
             });
             if is_open || member.rules.volatile || report.unknown_outputs.contains(&name) {
                 put(&mut outputs, name, Some(unknown()));
@@ -71,9 +79,13 @@ impl<P: Provider> Lifecycle<'_, P> {
     }
 }
 
+fn may_be_respelled(shape: &Shape) -> bool {
+    shape.rules.normalizer.is_some() && !shape.rules.as_written
+}
+
 fn is_stored_as_written(shape: &Shape) -> bool {
     let is_scalar = !matches!(shape.kind, Kind::List(_) | Kind::Map(_) | Kind::Block(_));
     let rules = &shape.rules;
     rules.write_only
-        || (is_scalar && rules.normalizer.is_none() && !rules.advisory && rules.only_when.is_none())
+        || (is_scalar && !may_be_respelled(shape) && !rules.advisory && rules.only_when.is_none())
 }

@@ -59,7 +59,9 @@ impl<P: Provider> Lifecycle<'_, P> {
     }
 
     pub async fn import(&self, cx: &Context<P>, given: &str) -> Result<Found> {
-        let id = cx.until_interrupted(self.resource.resolve_import(cx, given)).await?;
+        let Some(id) = cx.until_interrupted(self.resource.resolve_import(cx, given)).await? else {
+            return Ok(None);
+        };
         let query =
             Query { id: &id, known: None, declared: None, given: Some(given), wanted: &Wanted::Everything };
         let Some(reading) = cx.until_interrupted(self.resource.read(cx, query)).await? else {

@@ -9,8 +9,8 @@ use crate::context::Operation;
 use crate::diff::change::{Change, ChangeKind};
 use crate::diff::merge::{Baseline, Merged, merge};
 use crate::path::Path;
+use crate::schema::shape::Shape;
 use crate::state::mismatch::Mismatch;
-use crate::value::at;
 
 /// Where an object that has been written to differs from its program.
 struct Differences {
@@ -32,16 +32,17 @@ impl<P> Lifecycle<'_, P> {
                 .await;
         }
         // What was right at the read-back did take effect, and has been changed by what the update started.
-        let early = run.read_back.as_ref().map(|object| self.differences(run, object).new);
+        let early = run.read_back.as_ref().map(|early| self.differences(run, &early.object).new);
         let has_failed =
-            |it: &&Mismatch| early.as_ref().is_none_or(|all| all.iter().any(|e| e.path == it.path));
-        let (failed, changed_later): (Vec<_>, Vec<_>) = new.iter().partition(has_failed);
-        for mismatch in changed_later {
-            let warning = mismatch.describe(&operation.secrets());
+            |it: &Mismatch| early.as_ref().is_none_or(|all| all.iter().any(|e| e.repeats(it)));
+        let (failed, mut changed_later): (Vec<_>, Vec<_>) = new.into_iter().partition(has_failed);
+changed_later.retain(|it| was_sent(run, it));
+for mismatch in &changed_later {
+            let warning = mismatch.describe(self.shape, &operation.secrets());
             operation.warn(warning).await;
         }
-        let failures = describe(operation, failed);
-        run.notes.mismatches = [known, new].concat();
+        let failures = describe(self.shape, operation, &failed);
+        run.notes.mismatches = [known, failed, changed_later].concat();
         run.notes.mismatches.iter_mut().for_each(|it| it.note_set(self.shape, declared, &run.seen));
         if !failures.is_empty() {
             bail!(failures);
@@ -56,14 +57,24 @@ impl<P> Lifecycle<'_, P> {
         run: &mut Run<'_>,
         error: anyhow::Error,
     ) -> anyhow::Error {
-        let Some(object) = &run.read_back else { return error };
-        let new = self.differences(run, object).new;
+        let Some(early) = &run.read_back else { return error };
+let mut new = self.differences(run, &early.object).new;
+new.iter_mut().for_each(|it| it.note_set(self.shape, &run.program.declared, &early.object));
         if new.is_empty() {
             return error;
         }
-        let failures = describe(operation, &new);
+        let failures = describe(self.shape, operation, &new);
         run.notes.mismatches.extend(new);
         anyhow::anyhow!("{error:#}\n{failures}")
+    }
+
+    /// Keeps what changed between the read-back and the reading after a later step failed.
+    pub(super) fn note_later_changes(&self, run: &mut Run<'_>) {
+        let Some(early) = &run.read_back else { return };
+        let mut new = self.differences(run, &run.seen).new;
+        new.retain(|it| was_sent(run, it) && !early.anticipated.iter().any(|name| name == it.path.root()));
+        new.iter_mut().for_each(|it| it.note_set(self.shape, &run.program.declared, &run.seen));
+        run.notes.mismatches.extend(new);
     }
 
     fn differences(&self, run: &Run, object: &Value) -> Differences {
@@ -71,10 +82,7 @@ impl<P> Lifecycle<'_, P> {
         let baseline = Baseline::of(run.program).with(&run.notes);
         let Merged { changes, tolerated: mut known, overridden, .. } =
             merge(self.shape, declared, baseline, object, run.ignored);
-        let mismatch = |change: &Change| match change.kind {
-            ChangeKind::Remove => Mismatch::of(change, None),
-            _ => Mismatch::of(change, at(declared, &change.path)),
-        };
+        let mismatch = |change: &Change| Mismatch::of(change, declared);
         let mut new: Vec<_> = changes.iter().filter(|change| change.is_verifiable).map(mismatch).collect();
 
         // A removed value is no longer managed, so the merge passes over it. It fails only if the server has left
@@ -84,21 +92,25 @@ impl<P> Lifecycle<'_, P> {
         let ignored =
             removals.map(mismatch).filter(|it| it.is_reported(self.shape, declared, object) == Some(true));
         add_missing(&mut new, ignored);
-        let earlier =
-            run.notes.mismatches.iter().filter(|it| it.applied.is_none() && it.applies_to(declared));
+        let earlier = run.notes.mismatches.iter().filter(|it| it.applied.is_none());
         add_missing(&mut known, earlier.cloned());
         Differences { new, known, overridden }
     }
 }
 
-fn describe<'a>(operation: &Operation, mismatches: impl IntoIterator<Item = &'a Mismatch>) -> String {
+/// Whether the run set the value. If not, someone else's edit during the run is drift like any other.
+fn was_sent(run: &Run, mismatch: &Mismatch) -> bool {
+    run.stored.is_none() || run.sent.iter().any(|change| change.path.covers(&mismatch.path))
+}
+
+fn describe(shape: &Shape, operation: &Operation, mismatches: &[Mismatch]) -> String {
     let secrets = operation.secrets();
-    mismatches.into_iter().map(|mismatch| mismatch.describe(&secrets)).collect::<Vec<_>>().join("\n")
+    mismatches.iter().map(|mismatch| mismatch.describe(shape, &secrets)).collect::<Vec<_>>().join("\n")
 }
 
 fn add_missing(list: &mut Vec<Mismatch>, more: impl Iterator<Item = Mismatch>) {
     for mismatch in more {
-        if !list.iter().any(|other| other.is_for(&mismatch.path, None)) {
+        if !list.iter().any(|other| other.repeats(&mismatch)) {
             list.push(mismatch);
         }
     }

@@ -21,7 +21,7 @@ use crate::state::inputs::{Side, tidy, with_defaults};
 use crate::state::outputs::publish;
 use crate::state::secrets::Secrets;
 use crate::state::{Program, Stored, private};
-use crate::value::{has_unknown, is_zero, members};
+use crate::value::{has_unknown, is_zero};
 
 impl<P: Provider> Server<P> {
     pub(super) fn configured(&self) -> Result<Arc<Configured<P>>, Status> {
@@ -177,13 +177,21 @@ impl<P: Provider> Server<P> {
         let function = function.ok_or_else(|| self.no_such("function", &request.tok))?;
         let (shape, cx) = (function.shape(), self.context("", 0.0)?);
         let mut report = Report::default();
-        let arguments = check(shape, &take(&cx, shape, request.args).0, None, &mut report);
-        if let Some(usable) = function.arguments() {
-            for (name, _) in
-                members(Some(&arguments)).filter(|(name, v)| !usable.contains(&name.as_str()) && !is_zero(v))
-            {
-                report.refuse(name, "is a result of this lookup and does not narrow the search; remove it");
-            }
+        let mut arguments = check(shape, &take(&cx, shape, request.args).0, None, &mut report);
+        if let (Some(usable), Value::Object(given)) = (function.arguments(), &mut arguments) {
+            given.retain(|name, value| {
+                let is_usable = usable.contains(&name.as_str());
+                if !is_usable && !is_zero(value) {
+                    let lookup = request.tok.rsplit(':').next().unwrap_or_default();
+                    report.warn(format!(
+                        "{name} is a result of {lookup} and does not narrow the search; remove it"
+                    ));
+                }
+                is_usable
+            });
+        }
+        for warning in &report.warnings {
+            cx.warn(warning).await;
         }
         if !report.refusals.is_empty() || has_unknown(&arguments) {
             let failures = replies::refusals(&report, &cx.secrets());

@@ -53,6 +53,9 @@ pub type Validator = fn(&str) -> Result<(), String>;
 /// Gives the one spelling of all strings that mean the same.
 pub type Normalizer = fn(&str) -> String;
 
+/// Tests the block that a property lies in, as the program wrote it. Values in it may be unknown.
+pub type Condition = fn(&Value) -> bool;
+
 /// The rules of one property. Each field is set by the function of its name in this module.
 #[derive(Clone, Default)]
 #[expect(missing_docs, reason = "the functions that set the fields describe them")]
@@ -67,6 +70,7 @@ pub struct Rules {
     pub declared_only: bool,
     pub advisory: bool,
     pub drifts_unless: Option<&'static str>,
+    pub mismatch_advice: Option<&'static str>,
     pub assumed: bool,
     pub output: bool,
     pub private: bool,
@@ -76,12 +80,15 @@ pub struct Rules {
     pub secret: bool,
     pub not_imported: bool,
     pub only_when: Option<(&'static str, Value)>,
+    pub ignored_if: Option<(Condition, &'static str)>,
+    pub first_entry_only: bool,
     pub choices: Vec<Value>,
     pub min: Option<i64>,
     pub max: Option<i64>,
     pub length: Option<(usize, usize)>,
     pub validator: Option<Validator>,
     pub normalizer: Option<Normalizer>,
+    pub as_written: bool,
     pub conflicts: &'static [&'static str],
     pub needs: &'static [&'static str],
     pub(crate) pairing: Pairing,
@@ -176,11 +183,18 @@ rules! {
     advisory() |r| r.advisory = true;
     /// The server may change it later, unless a sibling boolean is true. Only an edit of the program is then a change.
     drifts_unless(sibling: &'static str) |r| r.drifts_unless = Some(sibling);
+    /// A sentence to add when the server reports another value than the one applied.
+    mismatch_advice(advice: &'static str) |r| r.mismatch_advice = Some(advice);
     /// State may lack a value that the object has. The program's is then taken to be the actual one: after
     /// import, and whenever the alternative is a replacement.
     assumed() |r| r.assumed = true;
     /// Has no effect, and so is not compared, unless a sibling property has this value.
     only_when(sibling: &'static str, value: impl Into<Value> + Clone + 'static) |r| r.only_when = Some((sibling, value.clone().into()));
+    /// Where the condition holds, Check warns of it and all else takes it as omitted. The reason continues the
+    /// sentence "It has no effect …".
+    ignored_if(condition: Condition, reason: &'static str) |r| r.ignored_if = Some((condition, reason));
+    /// A list whose further entries are ignored, with a warning.
+    first_entry_only() |r| r.first_entry_only = true;
     /// Left out of the inputs that import generates.
     not_imported() |r| r.not_imported = true;
 
@@ -211,6 +225,9 @@ rules! {
     valid(validator: Validator) |r| r.validator = Some(validator);
     /// Strings that normalize alike are equal, and the program's spelling is kept.
     normalized(normalizer: Normalizer) |r| r.normalizer = Some(normalizer);
+    /// With `normalized`: the output has the program's spelling too, so a preview knows it. `length` counts the
+    /// normalized form.
+    as_written() |r| r.as_written = true;
     /// Strings that differ only in case are equal.
     ignore_case() |r| r.normalizer = Some(str::to_lowercase);
     /// Siblings that cannot be set together with it.

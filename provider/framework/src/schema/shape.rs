@@ -108,6 +108,12 @@ impl Shape {
         self.rules.only_when.as_ref().is_none_or(|(sibling, value)| field(block, sibling) == Some(value))
     }
 
+    /// Why it is ignored in `block`, the program's value of its parent, if it is.
+    pub(crate) fn why_ignored_in(&self, block: &Value) -> Option<&'static str> {
+        let (condition, reason) = self.rules.ignored_if?;
+        condition(block).then_some(reason)
+    }
+
     pub(crate) fn holds_secret(&self) -> bool {
         self.rules.secret
             || self.item().is_some_and(Shape::holds_secret)

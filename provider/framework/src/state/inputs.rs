@@ -71,9 +71,25 @@ fn map_blocks(shape: &Shape, value: &Value, edit: &dyn Fn(&Shape, &mut Value)) -
     }
 }
 
-/// The inputs without the values that a provider filled in.
+/// The inputs without what the rules `ignored_if` and `first_entry_only` take as omitted.
+pub(crate) fn without_ignored(shape: &Shape, inputs: &Value) -> Value {
+    map_blocks(shape, inputs, &|shape, block| {
+        // One condition may test a sibling that another takes out, so all are tested first.
+        let ignored: Vec<_> = shape.fields().filter(|(_, it)| it.why_ignored_in(block).is_some()).collect();
+        for (name, _) in ignored {
+            put(block, name, None);
+        }
+        for (name, _) in shape.fields().filter(|(_, member)| member.rules.first_entry_only) {
+            if let Some(Value::Array(list)) = block.get_mut(name) {
+                list.truncate(1);
+            }
+        }
+    })
+}
+
+/// The inputs without the values that are ignored, or that a provider filled in.
 pub(crate) fn declared(shape: &Shape, inputs: &Value) -> Value {
-    map_blocks(shape, inputs, &|_, block| {
+    map_blocks(shape, &without_ignored(shape, inputs), &|_, block| {
         for name in entries(block.get(DEFAULTS)).to_vec().iter().filter_map(Value::as_str) {
             put(block, name, None);
         }
@@ -131,8 +147,10 @@ impl Refresh<'_> {
     fn block(&self, shape: &Shape, path: &Path, inputs: &Value, observed: Option<&Value>) -> Value {
         let mut block = inputs.clone();
         for (name, member) in shape.fields() {
-            let is_enforced =
-                !is_filled_in(inputs, name) && !member.may_drift_in(observed) && member.counts_in(observed);
+            let is_enforced = !is_filled_in(inputs, name)
+                && !member.may_drift_in(observed)
+                && member.counts_in(observed)
+                && member.why_ignored_in(inputs).is_none();
             if let (true, Some(input)) = (is_enforced, inputs.get(name)) {
                 put(&mut block, name, self.value(member, &path.key(name), input, field(observed, name)));
             }

@@ -9,7 +9,7 @@ pub(crate) mod ownership;
 pub(crate) mod private;
 pub(crate) mod secrets;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::Value;
 
 use self::inputs::{Side, tidy};
@@ -20,6 +20,7 @@ use crate::diff::merge::{Baseline, Merged, merge};
 use crate::erased::Description;
 use crate::path::Path;
 use crate::resource::StoredState;
+use crate::schema::rules::Impact;
 use crate::schema::shape::{Kind, Shape};
 use crate::value::{is_zero, members};
 
@@ -98,11 +99,28 @@ impl Stored {
         (resource.repair_state)(&mut state);
         let outputs = state.outputs;
         notes.imported = state.imported;
-        // A program that says something else now has been edited, which ends the mismatch.
-        notes.mismatches.retain(|mismatch| mismatch.applies_to(&program.declared));
         bridged::unscramble_lists(shape, &mut program, &outputs);
         let outputs = complete(shape, outputs.clone(), &program.declared, &outputs, Source::State);
+        notes.mismatches = mismatch::standing(&notes.mismatches, shape, &program.declared, &outputs);
         Ok(Stored { program, outputs, notes })
+    }
+
+    /// After a failed update the engine holds the inputs from before it, and `ignoreChanges` copies from those.
+    /// That would quietly take back a setting that lives only in state, such as one that protects a disk.
+    pub fn refuse_stale_copies(&self, shape: &Shape, program: &Program, ignored: &[Path]) -> Result<()> {
+        if self.notes.applied.is_none() {
+            return Ok(());
+        }
+        let changes = self.merge(shape, &program.declared, &self.notes, &self.outputs, &[]).changes;
+        let mut local = changes.iter().filter(|change| matches!(change.impact, Impact::Local));
+        if let Some(change) = local.find(|change| ignored.iter().any(|pattern| pattern.covers(&change.path))) {
+            bail!(
+                "ignoreChanges would set {} back to what it was before the update that failed; run `pulumi \
+                 refresh` first, which keeps what that update applied",
+                change.path
+            );
+        }
+        Ok(())
     }
 
     /// Merges `program` with the stored one and with an observation. `notes` are the newest ones.

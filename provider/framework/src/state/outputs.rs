@@ -63,6 +63,13 @@ fn complete_value(
     if is_gap && source == Source::State && declared.is_some() {
         return declared.cloned();
     }
+    // A generated name is not declared, and has the spelling that it was last seen with.
+    if rules.as_written
+        && let Some(spelling) = declared.or(prior)
+        && shape.is_met(spelling, observed.as_ref())
+    {
+        return Some(spelling.clone());
+    }
     match &shape.kind {
         Kind::Block(_) => observed.map(|block| complete_block(shape, block, declared, prior, source)),
         Kind::List(item) if item.is_block() => {

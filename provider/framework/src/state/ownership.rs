@@ -7,6 +7,7 @@
 use serde_json::Value;
 
 use super::Program;
+use super::inputs::without_ignored;
 use crate::bridged;
 use crate::diff::pairing::pair;
 use crate::schema::shape::{Kind, Shape};
@@ -14,7 +15,8 @@ use crate::value::{DEFAULTS, empty, entries, field, is_unknown, members, put};
 
 /// The notes for `declared`, given the program that it follows.
 pub(crate) fn next(shape: &Shape, declared: &Value, old: Option<&Program>) -> Value {
-    block(shape, declared, old.map(|old| &old.inputs), old.and_then(|old| old.notes.ownership.as_ref()))
+    let old_inputs = old.map(|old| without_ignored(shape, &old.inputs));
+    block(shape, declared, old_inputs.as_ref(), old.and_then(|old| old.notes.ownership.as_ref()))
 }
 
 /// Whether a program has named every entry of these inputs, so that none can be someone else's.

@@ -13,6 +13,15 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use std::time::Instant;
 
+/// How far a task has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TaskProgress {
+    /// The server has not begun it, as when a host has too many clones or moves at once.
+    Queued,
+    /// With the percentage, if the server gives one.
+    Running(Option<i32>),
+}
+
 impl Vim {
     /// Starts a task and follows it to its end, however long that takes. While the server answers that
     /// another task is in progress, starts it again.
@@ -20,13 +29,13 @@ impl Vim {
         self.run_until(method, std::future::pending(), |_| ()).await
     }
 
-    /// Like [`Vim::run`], reporting progress in percent. When `stop` completes, cancels the task and still
+    /// Like [`Vim::run`], reporting its progress. When `stop` completes, cancels the task and still
     /// returns its result: success if it was too late, otherwise usually the fault `RequestCanceled`.
     pub async fn run_until<M: TaskMethod>(
         &self,
         method: M,
         stop: impl Future<Output = ()> + Send,
-        mut progress: impl FnMut(i32) + Send,
+        mut progress: impl FnMut(TaskProgress) + Send,
     ) -> Result<M::Outcome> {
         typed(M::TYPE.name(), self.run_object(M::peel(method), stop.boxed(), &mut progress).await?)
     }
@@ -44,7 +53,7 @@ impl Vim {
         &'a self,
         call: Object,
         mut stop: BoxFuture<'a, ()>,
-        progress: &'a mut (dyn FnMut(i32) + Send),
+        progress: &'a mut (dyn FnMut(TaskProgress) + Send),
     ) -> BoxFuture<'a, Result<Option<Value>>> {
         async move {
             let label = RequestLabel::of(&call);
@@ -118,7 +127,7 @@ impl Vim {
     fn follow<'a>(
         &'a self,
         task: &'a MoRef,
-        progress: &'a mut (dyn FnMut(i32) + Send),
+        progress: &'a mut (dyn FnMut(TaskProgress) + Send),
     ) -> BoxFuture<'a, Result<Option<Value>>> {
         async move {
             let mut watch = self.watch::<Task>(task, &["info"]);
@@ -130,15 +139,14 @@ impl Vim {
                     watch.next().await.map_err(|error| error.into_unknown_outcome(task.to_string()))?;
                 let Some(info) = latest.info() else { continue };
                 self.0.tasks.observe(info);
-                match info.state() {
+                let now = match info.state() {
                     Some("success") => return Ok(info.result().cloned()),
                     Some("error") => return Err(failure(info)),
-                    _ => {}
-                }
-                if let Some(percent) = info.progress()
-                    && reported.replace(percent) != Some(percent)
-                {
-                    progress(percent);
+                    Some("queued") => TaskProgress::Queued,
+                    _ => TaskProgress::Running(info.progress()),
+                };
+                if reported.replace(now) != Some(now) {
+                    progress(now);
                 }
             }
         }

@@ -1,6 +1,6 @@
 use crate::server::*;
 use vim::types::*;
-use vim::{Error, MoRef, escape_name, unescape_name};
+use vim::{Error, MoRef, escape_literal, escape_name, unescape_literal, unescape_name};
 
 async fn retrieving(answer: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Server {
     Server::start(
@@ -127,9 +127,16 @@ async fn an_object_and_its_place_cost_one_request() {
 
 #[test]
 fn names_are_escaped_and_unescaped_exactly_once() {
-    assert_eq!(escape_name(r"a/b\c%2f"), "a%2fb%5cc%252f");
-    for name in ["%", "%25", "%2f", "%252f", "%/", r"\%5c", "%%2F"] {
-        assert_eq!(unescape_name(&escape_name(name)), name);
+    assert_eq!(escape_literal(r"a/b\c%2f"), "a%2fb%5cc%252f");
+    for text in ["%", "%25", "%2f", "%252f", "%/", r"\%5c", "%%2F"] {
+        let stored = escape_literal(text);
+        assert_eq!(unescape_literal(&stored), text);
+        assert_eq!(escape_name(&stored), stored);
+        assert_eq!(escape_name(&unescape_name(&stored)), stored);
+    }
+    for spelling in ["a/b 5%", "a%2fb 5%25", "a%2Fb 5%"] {
+        assert_eq!(escape_name(spelling), "a%2fb 5%25");
+        assert_eq!(unescape_name(spelling), "a/b 5%");
     }
 }
 

@@ -40,8 +40,8 @@ async fn a_task_is_followed_through_a_lost_reply_and_an_expired_session() {
     .await;
     let mut seen = Vec::new();
     let new =
-        server.client().run_until(clone_vm(), std::future::pending(), |percent| seen.push(percent)).await;
-    assert_eq!((new.unwrap(), seen), (vm("new"), vec![40]));
+        server.client().run_until(clone_vm(), std::future::pending(), |progress| seen.push(progress)).await;
+    assert_eq!((new.unwrap(), seen), (vm("new"), vec![vim::TaskProgress::Running(Some(40))]));
     assert_eq!(
         [server.count("CloneVM_Task"), server.count("Login"), server.count("CreateFilter")],
         [1, 2, 3]

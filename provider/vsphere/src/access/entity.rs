@@ -61,7 +61,7 @@ pub fn validate_id(kind: &str, id: &str, report: &mut Report) {
 }
 
 /// Finds the object. A VM or a distributed switch may be named by its UUID, which is its resource's id.
-pub async fn find(cx: &Cx, kind: &str, id: &str) -> Result<MoRef> {
+pub async fn try_find(cx: &Cx, kind: &str, id: &str) -> Result<Option<MoRef>> {
     let entity = MoRef::new(type_spelling(kind), id);
     let found = if entity.is::<api::VirtualMachine>() && ids::is_uuid(id) {
         cx.vim().find_by_uuid(id).await?
@@ -70,7 +70,11 @@ pub async fn find(cx: &Cx, kind: &str, id: &str) -> Result<MoRef> {
     } else {
         cx.vim().try_read::<api::ManagedEntity>(&entity, &["name"]).await?.map(|_| entity)
     };
-    found.with_context(|| {
+    Ok(found)
+}
+
+pub async fn find(cx: &Cx, kind: &str, id: &str) -> Result<MoRef> {
+    try_find(cx, kind, id).await?.with_context(|| {
         format!(
             "entityId: there is no {kind} with the id {id:?}; check entityType, and use the id from a lookup \
              such as getFolder or getVirtualMachine"
@@ -79,17 +83,16 @@ pub async fn find(cx: &Cx, kind: &str, id: &str) -> Result<MoRef> {
 }
 
 /// The type and id in what was given to import: a managed object id, `TYPE:ID` or an inventory path.
-pub async fn parse_import(cx: &Cx, given: &str) -> Result<(String, String)> {
+/// `None` if there is nothing at the path.
+pub async fn parse_import(cx: &Cx, given: &str) -> Result<Option<(String, String)>> {
     if given.starts_with('/') {
         let found = cx.vim().find_by_path(&paths::escaped(given)).await?;
-        let found =
-            found.with_context(|| format!("there is nothing at {given}; give a whole inventory path"))?;
-        return Ok((found.kind, found.id));
+        return Ok(found.map(|found| (found.kind, found.id)));
     }
     let typed = given.split_once(':').filter(|(kind, _)| valid_type(kind).is_ok());
     let guessed = ID_PREFIXES.iter().chain(&ESXI_IDS).find(|(prefix, _)| given.starts_with(prefix));
     let (kind, id) = (typed.or(guessed.map(|(_, kind)| (*kind, given)))).with_context(|| {
         format!("cannot tell what {given:?} is; give an inventory path, or TYPE:ID such as Folder:group-v4")
     })?;
-    Ok((type_spelling(kind), id.to_owned()))
+    Ok(Some((type_spelling(kind), id.to_owned())))
 }

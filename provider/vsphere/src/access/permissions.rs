@@ -189,15 +189,18 @@ impl Resource for EntityPermissions {
         Ok(entity.id)
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
-        let (kind, id) = entity::parse_import(cx, given).await?;
-        Ok(entity::find(cx, &kind, &id).await?.id)
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
+        let Some((kind, id)) = entity::parse_import(cx, given).await? else { return Ok(None) };
+        Ok(entity::try_find(cx, &kind, &id).await?.map(|entity| entity.id))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
         let (entity_type, entity_id) = match query.known {
             Some(known) => (known.entity_type.clone(), known.entity_id.clone()),
-            None => entity::parse_import(cx, query.given.unwrap_or(query.id)).await?,
+            None => match entity::parse_import(cx, query.given.unwrap_or(query.id)).await? {
+                Some(entity) => entity,
+                None => return Ok(None),
+            },
         };
         let mut live = EntityPermissions { entity_id, entity_type, permissions: Vec::new() };
         live.permissions = grants(cx, &live.entity(query.id)).await?;

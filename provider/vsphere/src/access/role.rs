@@ -113,17 +113,17 @@ impl Resource for Role {
         }
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         let role = match with_id(cx, given).await? {
             None => roles(cx, |role| role.name() == Some(given)).await?.pop(),
             found => found,
         };
-        let Some(role) = role else { return Ok(given.to_owned()) };
+        let Some(role) = role else { return Ok(None) };
         ensure!(
             role.system() != Some(true),
             "{given} is a system role, which cannot be changed; use getRole"
         );
-        id_of(&role).context("the server gave no id for the role")
+        id_of(&role).context("the server gave no id for the role").map(Some)
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

@@ -64,7 +64,8 @@ impl Move {
 
 impl fmt::Display for DatastoreFile {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(format!("[{}] {}", self.datastore_name, self.path).trim_end())
+        // A path has the datastore's name as vSphere stores it, and the file's own as it is.
+        out.write_str(format!("[{}] {}", vim::escape_name(&self.datastore_name), self.path).trim_end())
     }
 }
 
@@ -152,7 +153,11 @@ impl DatastoreFile {
     }
 
     pub fn url(&self, cx: &Cx) -> Result<reqwest::Url> {
-        Ok(cx.vim().datastore_url(Some(&self.datacenter_path), &self.datastore_name, &self.path)?)
+        Ok(cx.vim().datastore_url(
+            Some(&self.datacenter_path),
+            &vim::escape_name(&self.datastore_name),
+            &self.path,
+        )?)
     }
 
     /// The file or folder, or `None` if it is proven absent.

@@ -6,4 +6,5 @@ pub mod hardware;
 pub mod ids;
 pub mod inventory;
 pub mod labels;
+pub mod set_order;
 pub mod vmdk;

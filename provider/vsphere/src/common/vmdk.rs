@@ -70,3 +70,35 @@ pub fn split_as_written(full: &str) -> (&str, &str) {
     let parts = full.strip_prefix('[').and_then(|rest| rest.split_once(']'));
     parts.map_or(("", full), |(datastore, path)| (datastore, path.trim_start()))
 }
+
+/// Whether `reported` could be vSAN's spelling of `path`. It reports a top-level folder by its UUID.
+pub fn may_be_vsan_spelling(reported: &str, path: &str) -> bool {
+    match (reported.split_once('/'), path.split_once('/')) {
+        (Some((uuid, rest)), Some((name, same_rest))) => is_folder_uuid(uuid) && uuid != name && rest == same_rest,
+        _ => false,
+    }
+}
+
+/// vSAN's UUIDs have the usual groups, and those of a vVol datastore begin with `rfc4122.` or `naa.`.
+fn is_folder_uuid(folder: &str) -> bool {
+    ids::is_uuid(folder.trim_start_matches("rfc4122.")) || folder.starts_with("naa.")
+}
+
+/// How the server reports `path`. `None` if the datastore has no such folder, or reports folders by name.
+pub async fn vsan_spelling(cx: &Cx, datastore_id: &str, path: &str) -> Result<Option<String>> {
+    let Some((folder, rest)) = path.split_once('/') else { return Ok(None) };
+    let datastore = MoRef::of::<api::Datastore>(datastore_id);
+    let Some(at) = cx.vim().try_read_located::<api::Datastore>(&datastore, &["summary.url"]).await? else {
+        return Ok(None);
+    };
+    let root = at.object.summary().and_then(|summary| summary.url()).unwrap_or_default().trim_end_matches('/');
+    let manager = cx.vim().manager(api::ServiceContent::datastore_namespace_manager).await?;
+    let request = api::ConvertNamespacePathToUuidPath::new(manager)
+        .with_datacenter(at.datacenter().map(|datacenter| &datacenter.moref))
+        .with_namespace_url(format!("{root}/{folder}"));
+    match cx.vim().call(request).await {
+        Ok(url) => Ok(url.trim_end_matches('/').rsplit('/').next().map(|uuid| format!("{uuid}/{rest}"))),
+        Err(error) if error.is_fault::<api::InvalidDatastore>() || error.is_fault::<api::FileNotFound>() => Ok(None),
+        Err(error) => Err(error).with_context(|| format!("cannot tell which folder {folder} is on {datastore_id}")),
+    }
+}

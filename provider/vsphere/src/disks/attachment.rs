@@ -51,14 +51,28 @@ pub struct VirtualDiskAttachment {
 }
 
 impl VirtualDiskAttachment {
-    fn is_at(&self, link: &Backing) -> bool {
-        location(link) == Some((&self.datastore_id, vmdk::normalize(&self.path)))
+    /// The path as `vm` would report it, which on vSAN has a UUID in place of the top-level folder.
+    async fn reported_path(&self, cx: &Cx, vm: &Machine) -> Result<String> {
+        let path = vmdk::normalize(&self.path);
+        let is_alike = |link: &Backing| {
+            location(link).is_some_and(|(on, file)| on == self.datastore_id && vmdk::may_be_vsan_spelling(&file, &path))
+        };
+        if vm.disk(is_alike).is_none() {
+            return Ok(path);
+        }
+        Ok(vmdk::vsan_spelling(cx, &self.datastore_id, &path).await?.unwrap_or(path))
+    }
+
+    /// The test for this attachment's file among the files of `vm`.
+    async fn is_ours_in(&self, cx: &Cx, vm: &Machine) -> Result<impl Fn(&Backing) -> bool + use<>> {
+        let (datastore, path) = (self.datastore_id.clone(), self.reported_path(cx, vm).await?);
+        Ok(move |link: &Backing| location(link).is_some_and(|(on, file)| on == datastore && file == path))
     }
 
     /// By its file, or else by its UUID, which survives a move. Copies of a disk share that, so it counts
     /// only in the same slot, and only if the file has left its place.
     async fn disk_in<'a>(&self, cx: &Cx, vm: &'a Machine) -> Result<Option<&'a api::VirtualDisk>> {
-        if let Some(disk) = vm.disk(|link| self.is_at(link)) {
+        if let Some(disk) = vm.disk(self.is_ours_in(cx, vm).await?) {
             return Ok(Some(disk));
         }
         let has_uuid = |link: &Backing| self.uuid.is_some() && link.uuid() == self.uuid.as_deref();
@@ -91,7 +105,7 @@ impl VirtualDiskAttachment {
 
     async fn attach(&self, cx: &Cx, file: &Vmdk, id: &str) -> Result<()> {
         let vm = self.machine(cx).await?;
-        if vm.disk(|link| self.is_at(link)).is_some() {
+        if vm.disk(self.is_ours_in(cx, &vm).await?).is_some() {
             return Err(cx.name_conflict(&format!("an attachment of {file}"), id));
         }
         let found = file.describe(cx).await?;
@@ -107,7 +121,8 @@ impl VirtualDiskAttachment {
         let disk = disk.with_controller_key(slot.controller_key).with_unit_number(slot.unit);
         let backing = Backing::new().with_file_name(file.to_string()).with_datastore(&file.datastore);
         let _deferral = cx.defer_cancellation();
-        let confirm = async { Ok(self.machine(cx).await?.disk(|link| self.is_at(link)).map(drop)) };
+        let confirm = async { let vm = self.machine(cx).await?;
+ Ok(vm.disk(self.is_ours_in(cx, &vm).await?).map(drop)) };
         confirm_if_reply_lost(
             vm.change(cx, "attaching the disk", "add", self.configured(disk, backing)).await,
             confirm,
@@ -119,7 +134,7 @@ impl VirtualDiskAttachment {
         let Some(vm) = Machine::read(cx, &self.virtual_machine_id).await? else { return Ok(()) };
         let Some(disk) = self.disk_in(cx, &vm).await? else { return Ok(()) };
         ensure!(
-            chain(disk).next().is_some_and(|link| self.is_at(link)),
+            chain(disk).next().is_some_and(self.is_ours_in(cx, &vm).await?),
             "the disk's newest data is in a snapshot's delta, so it stays attached; first delete the VM's snapshots"
         );
         vm.require_hot_plug(self.controller_type)?;
@@ -177,15 +192,21 @@ impl Resource for VirtualDiskAttachment {
             None => vm.disk(is_named),
         };
         let Some(disk) = disk else { return Ok(None) };
-        let is_ours = |link: &&_| query.known.map_or_else(|| is_named(link), |known| known.is_at(link));
-        let (head, base) = (chain(disk).next(), chain(disk).find(is_ours).or(chain(disk).last()));
+        let ours = match query.known {
+            Some(known) => {
+                let is_ours = known.is_ours_in(cx, &vm).await?;
+                chain(disk).find(|link| is_ours(link))
+            }
+            None => chain(disk).find(|link| is_named(link)),
+        };
+        let (head, base) = (chain(disk).next(), ours.or(chain(disk).last()));
         let (datastore, path) =
             base.and_then(location).context("the server does not say where the disk is")?;
         let slot = vm.slot_of(disk);
         Ok(Some(Self {
             virtual_machine_id: vm_id.to_owned(),
             datastore_id: datastore.to_owned(),
-            path,
+ path: query.known.zip(ours).map_or(path, |(known, _)| vmdk::normalize(&known.path)),
             controller_type: slot.as_ref().map(|slot| slot.bus),
             unit_number: slot.as_ref().map(|slot| slot.number),
             disk_mode: head.and_then(|link| link.disk_mode()).map(str::to_owned),

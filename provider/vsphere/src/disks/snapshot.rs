@@ -15,7 +15,7 @@ pub struct VirtualMachineSnapshot {
     virtual_machine_uuid: String,
     // These four are compared with the last input: replacing a snapshot that drifted would lose what it saved.
     /// Its name.
-    #[schemars(transform = replace().write_only().length(1, 80))]
+    #[schemars(transform = replace().write_only().length(1, 80).normalized(vim::unescape_name).as_written())]
     snapshot_name: String,
     /// What it is for.
     #[schemars(transform = replace().write_only())]
@@ -41,6 +41,7 @@ fn nodes(vm: &api::VirtualMachine) -> impl Iterator<Item = &api::VirtualMachineS
 
 async fn all_named(cx: &Cx, vm: &MoRef, name: &str) -> Result<Vec<MoRef>> {
     let vm = cx.vim().read(vm, &["snapshot"]).await?;
+    let name = vim::unescape_name(name);
     let named = nodes(&vm).filter(|node| node.name().is_some_and(|it| vim::unescape_name(it) == name));
     Ok(named.filter_map(|node| node.snapshot().cloned()).collect())
 }
@@ -62,7 +63,7 @@ impl Resource for VirtualMachineSnapshot {
             )
         })?;
         let create = api::CreateSnapshotTask::new(&vm)
-            .with_name(&self.snapshot_name)
+            .with_name(vim::escape_name(&self.snapshot_name))
             .with_description(&self.description)
             .with_memory(self.memory)
             .with_quiesce(self.quiesce);

@@ -240,8 +240,8 @@ impl Resource for VirtualDisk {
         Ok(self.vmdk_path.clone())
     }
 
-    async fn resolve_import(_: &Cx, given: &str) -> Result<String> {
-        Ok(Address::parse(given)?.path)
+    async fn resolve_import(_: &Cx, given: &str) -> Result<Option<String>> {
+        Ok(Some(Address::parse(given)?.path))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

@@ -26,10 +26,11 @@ fn hexadecimal(text: &str) -> Result<(), String> {
     pci_number(text).map(drop).ok_or_else(|| "must be up to four hexadecimal digits, such as 10de".to_owned())
 }
 
-/// Finds the first of a host's PCI devices that meets every given condition.
+/// Finds the first of a host's PCI devices that meets every given condition. If none does, it warns and every
+/// result is empty.
 ///
 /// Evidence: the stock simulator.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GetHostPciDevice {
     /// The host's id.
@@ -66,9 +67,12 @@ impl Function for GetHostPciDevice {
                 && fits(&self.class_id, device.class_id())
                 && fits(&self.vendor_id, device.vendor_id())
         });
-        let device = device.with_context(|| {
-            format!("no PCI device of {} matches; check nameRegex, classId and vendorId", self.host_id)
-        })?;
+        let Some(device) = device else {
+            let advice = "check nameRegex, classId and vendorId";
+            cx.warn(format!("no PCI device of {} matches, so the result is empty; {advice}", self.host_id))
+                .await;
+            return Ok(Self::default());
+        };
         Ok(Self {
             class_id: device.class_id().map(|number| format!("{number:x}")),
             vendor_id: device.vendor_id().map(|number| format!("{number:x}")),

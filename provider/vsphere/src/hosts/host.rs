@@ -54,8 +54,8 @@ pub struct Host {
     lockdown: Option<String>,
     /// The key of a licence in vCenter to assign to it.
     license: Option<String>,
-    /// Its services, in one entry. If the program drops them, they stay as they are.
-    #[schemars(transform = kept().keyed_by(&[]).length(0, 1))]
+    /// Its services, in one entry; further ones are ignored. If the program drops them, they stay as they are.
+    #[schemars(transform = kept().keyed_by(&[]).first_entry_only())]
     services: Option<Vec<Service>>,
     #[serde(flatten)]
     labels: Labels,
@@ -285,7 +285,7 @@ impl Resource for Host {
         identify(cx, &added.id, || async { Ok(existing_host(cx, &added.id).await?.id) }).await
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         cx.require_vcenter("a Host").await?;
         let found = match given {
             _ if given.contains('/') => cx.vim().find_by_path(&paths::escaped(given)).await?,
@@ -293,7 +293,7 @@ impl Resource for Host {
             _ => None,
         };
         match found.filter(|found| found.kind == "ComputeResource") {
-            Some(standalone) => Ok(existing_host(cx, &standalone.id).await?.id),
+            Some(standalone) => Ok(find_host(cx, &standalone.id).await?.map(|host| host.id)),
             None => paths::import_id::<api::HostSystem>(cx, given).await,
         }
     }

@@ -18,6 +18,7 @@ pub struct File {
     /// The name of the datastore's datacenter. It is needed only where the datastore's name is ambiguous.
     datacenter: Option<String>,
     /// The name of the datastore to put the file on.
+    #[schemars(transform = normalized(vim::unescape_name).as_written())]
     datastore: String,
     /// The file's path on the datastore.
     #[schemars(transform = unique().valid(within_datastore))]
@@ -29,10 +30,10 @@ pub struct File {
     #[schemars(transform = replace().write_only())]
     source_file: String,
     /// The name of the datastore to copy from.
-    #[schemars(transform = replace().write_only())]
+    #[schemars(transform = replace().write_only().normalized(vim::unescape_name))]
     source_datastore: Option<String>,
     /// The name of that datastore's datacenter.
-    #[schemars(transform = replace().write_only())]
+    #[schemars(transform = replace().write_only().normalized(vim::unescape_name))]
     source_datacenter: Option<String>,
     /// Finds the datastore after it or its datacenter has been renamed.
     #[schemars(transform = private())]

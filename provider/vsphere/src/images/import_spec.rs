@@ -44,8 +44,9 @@ pub struct OvfSource {
     pub ip_allocation_policy: Option<String>,
     /// `IPv4` or `IPv6`.
     pub ip_protocol: Option<String>,
-    /// The id of the network to use for each network that the image names.
-    #[schemars(transform = valid(ids::network))]
+    /// The id of the network to use for each network that the image names. Keys that it lacks stand, in
+    /// alphabetical order, for its networks that no key names. A later change has no effect.
+    #[schemars(transform = local().valid(ids::network))]
     pub ovf_network_map: Option<BTreeMap<String, String>>,
 }
 
@@ -128,9 +129,6 @@ impl OvfSource {
         let option =
             descriptor.deployment_option(given(&self.deployment_option)).context("deploymentOption")?;
         let properties = descriptor.properties(option)?;
-        for name in self.ovf_network_map.iter().flat_map(BTreeMap::keys) {
-            descriptor.check_network(name).context("ovfNetworkMap")?;
-        }
         Ok(CheckedImage { source: self, option: option.map(str::to_owned), properties, image })
     }
 }
@@ -153,7 +151,9 @@ impl CheckedImage<'_> {
             .with_disk_provisioning(to.provisioning)
             .with_ip_allocation_policy(spelt(&source.ip_allocation_policy, IP_POLICIES))
             .with_ip_protocol(spelt(&source.ip_protocol, IP_PROTOCOLS));
-        networks.extend(source.ovf_network_map.clone().unwrap_or_default());
+        if let Some(map) = &source.ovf_network_map {
+            networks.extend(map_networks(cx, map, &self.image.descriptor().networks()).await);
+        }
         for (name, id) in networks {
             let network = network(cx, &id).await.with_context(|| format!("the network for {name:?}"))?;
             parameters
@@ -181,6 +181,28 @@ impl CheckedImage<'_> {
     }
 }
 
+/// `map` with the image's own `names` as keys. The keys that the image lacks take, in order and with a
+/// warning, the networks that no key names.
+async fn map_networks(cx: &Cx, map: &BTreeMap<String, String>, names: &[&str]) -> BTreeMap<String, String> {
+    let mut unmapped = names.iter().filter(|name| !map.contains_key(**name));
+    let mut mapped = BTreeMap::new();
+    for (key, id) in map {
+        if names.contains(&key.as_str()) {
+            mapped.insert(key.clone(), id.clone());
+            continue;
+        }
+        let problem = format!("ovfNetworkMap: the image has no network {key:?}, only {names:?}");
+        match unmapped.next() {
+            Some(name) => {
+                cx.warn(format!("{problem}, so the entry is used for {name:?}; correct its key")).await;
+                mapped.insert((*name).to_owned(), id.clone());
+            }
+            None => cx.warn(format!("{problem}, so the entry has no effect; remove it")).await,
+        }
+    }
+    mapped
+}
+
 /// The network that an id means. A `HostPortGroup`'s own id names a host and a port group on it.
 pub async fn network(cx: &Cx, id: &str) -> Result<MoRef> {
     let Some((host, name)) = id.strip_prefix("tf-HostPortGroup:").and_then(|rest| rest.split_once(':'))
@@ -196,7 +218,7 @@ pub async fn network(cx: &Cx, id: &str) -> Result<MoRef> {
     let networks: Vec<MoRef> = host.network().filter(|network| network.kind == "Network").cloned().collect();
     for (network, read) in networks.iter().zip(cx.vim().read_many::<api::Network>(&networks, &["name"]).await)
     {
-        if read?.name().is_some_and(|stored| vim::unescape_name(stored) == name) {
+        if read?.name().is_some_and(|stored| vim::unescape_literal(stored) == name) {
             return Ok(network.clone());
         }
     }

@@ -40,7 +40,7 @@ struct Hardware {
     /// The number of virtual CPUs.
     #[schemars(transform = output())]
     num_cpus: Option<i32>,
-    /// The number of cores in each CPU socket.
+    /// The number of cores in each CPU socket, or 0 if the image leaves that to vSphere.
     #[schemars(transform = output())]
     num_cores_per_socket: Option<i32>,
     /// Whether CPUs can be added while it runs.
@@ -49,7 +49,7 @@ struct Hardware {
     /// Whether CPUs can be removed while it runs.
     #[schemars(transform = output())]
     cpu_hot_remove_enabled: Option<bool>,
-    /// Whether the guest sees the CPU's performance counters.
+    /// Always false, as in the bridged provider.
     #[schemars(transform = output())]
     cpu_performance_counters_enabled: Option<bool>,
     /// Whether the guest can run virtual machines of its own.
@@ -79,7 +79,7 @@ struct Hardware {
     /// The number of IDE controllers that the image lists.
     #[schemars(transform = output())]
     ide_controller_count: Option<i32>,
-    /// The number of SATA controllers.
+    /// The number of SATA controllers other than AHCI ones, which the bridged provider does not count either.
     #[schemars(transform = output())]
     sata_controller_count: Option<i32>,
     /// The number of SCSI controllers.
@@ -164,10 +164,10 @@ impl Hardware {
         Hardware {
             id: Some(name.to_owned()),
             num_cpus: spec.num_cpus(),
-            num_cores_per_socket: spec.num_cores_per_socket().or(Some(1)),
+            num_cores_per_socket: spec.num_cores_per_socket().or(Some(0)),
             cpu_hot_add_enabled: spec.cpu_hot_add_enabled(),
             cpu_hot_remove_enabled: spec.cpu_hot_remove_enabled(),
-            cpu_performance_counters_enabled: spec.v_pmc_enabled(),
+            cpu_performance_counters_enabled: Some(false),
             nested_hv_enabled: spec.nested_hv_enabled(),
             memory: spec.memory_mb(),
             memory_hot_add_enabled: spec.memory_hot_add_enabled(),
@@ -177,7 +177,7 @@ impl Hardware {
             alternate_guest_name: spec.alternate_guest_name().map(Into::into),
             firmware: spec.firmware().map(Into::into),
             ide_controller_count: count(|device| device.is::<api::VirtualIDEController>()),
-            sata_controller_count: count(|device| device.is::<api::VirtualSATAController>()),
+            sata_controller_count: count(|device| device.type_name() == "VirtualSATAController"),
             scsi_controller_count: count(|device| device.is::<api::VirtualSCSIController>()),
             scsi_type: kinds
                 .reduce(|first, next| if first == next { first } else { "mixed" })

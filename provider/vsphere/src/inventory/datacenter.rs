@@ -18,7 +18,7 @@ const LEFT_BY_VCENTER: [&str; 2] = ["/vm/Discovered virtual machine", "/vm/vCLS"
 #[serde(rename_all = "camelCase")]
 pub struct Datacenter {
     /// Its name.
-    #[schemars(transform = replace().auto_named().length(1, 80))]
+    #[schemars(transform = replace().auto_named().length(1, 80).normalized(vim::unescape_name).as_written())]
     name: String,
     /// The path of the folder that it lies in, which must exist.
     #[schemars(transform = default("").normalized(paths::normalize))]
@@ -63,9 +63,15 @@ impl Resource for Datacenter {
         Ok(self.name.clone())
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         cx.require_vcenter("a Datacenter").await?;
-        Ok(cx.vim().locate(&search::datacenter(cx, Some(given)).await?).await?.name)
+        let is_datacenter = MoRef::is::<api::Datacenter>;
+        let found = search::candidates(cx, None, FolderKind::Datacenter, given, is_datacenter).await?;
+        if found.is_empty() {
+            return Ok(None);
+        }
+        let found = search::only(found, given, "datacenter", "give the whole path of one")?;
+        Ok(Some(cx.vim().locate(&found.moref).await?.name))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

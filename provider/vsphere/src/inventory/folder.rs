@@ -18,6 +18,7 @@ pub struct Folder {
     r#type: FolderKind,
     /// The datacenter that it lies in. Omit it for a folder of datacenters.
     #[schemars(transform = replace().valid(ids::datacenter))]
+    #[schemars(transform = ignored_if(|it| it["type"] == "datacenter", "on a folder of datacenters"))]
     datacenter_id: Option<String>,
     #[serde(flatten)]
     labels: Labels,
@@ -50,14 +51,8 @@ impl Resource for Folder {
         if self.name().is_empty() {
             report.refuse("path", "must name a folder; the root of a tree exists already");
         }
-        match (self.r#type == FolderKind::Datacenter, &self.datacenter_id) {
-            (false, None) => {
-                report.refuse("datacenterId", "is required for this type of folder; use getDatacenter")
-            }
-            (true, Some(_)) => {
-                report.refuse("datacenterId", "cannot be set for a folder of datacenters; remove it")
-            }
-            _ => {}
+        if self.r#type != FolderKind::Datacenter && self.datacenter_id.is_none() {
+            report.refuse("datacenterId", "is required for this type of folder; use getDatacenter");
         }
         self.labels.validate(report);
     }
@@ -69,7 +64,7 @@ impl Resource for Folder {
         Ok(cx.create_child(&parent, &name, create).await?.id)
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         paths::import_id::<api::Folder>(cx, given).await
     }
 

@@ -2,6 +2,7 @@
 
 use crate::common::inventory::paths::FolderKind;
 use crate::common::inventory::search::{self, find};
+use crate::common::set_order::in_set_order;
 use crate::prelude::*;
 
 /// Finds a datacenter.
@@ -17,7 +18,7 @@ pub struct GetDatacenter {
     /// Its managed object id.
     #[schemars(transform = output())]
     id: Option<String>,
-    /// The names of all its virtual machines and templates.
+    /// The names of all its virtual machines and templates, as vSphere stores them: a slash is `%2f`.
     #[schemars(transform = output())]
     virtual_machines: Option<Vec<String>>,
 }
@@ -32,8 +33,7 @@ impl Function for GetDatacenter {
             Some(false) => Vec::new(),
             _ => search::all_virtual_machines(cx, &datacenter).await?,
         };
-        let mut names: Vec<String> = vms.iter().map(search::Found::name).collect();
-        names.dedup();
+        let names = in_set_order(vms.iter().map(|vm| vim::escape_name(&vm.name())));
         Ok(Self { id: Some(datacenter.id), virtual_machines: Some(names), ..self })
     }
 }
@@ -184,12 +184,8 @@ impl GetResourcePool {
     }
 
     async fn child_of(cx: &Cx, parent: &str, name: &str) -> Result<MoRef> {
-        let child = crate::common::inventory::child_pool(
-            cx,
-            &crate::common::inventory::pool_ref(parent),
-            &vim::unescape_name(name),
-        )
-        .await;
+        let child =
+            crate::common::inventory::child_pool(cx, &crate::common::inventory::pool_ref(parent), name).await;
         child.context("parentResourcePoolId")?.with_context(|| {
             format!("there is no resource pool named {name:?} directly in {parent}; give a child's name, not a path")
         })

@@ -20,14 +20,13 @@ pub struct GetNetwork {
     /// The datacenter to search. By default, all of them.
     #[schemars(transform = valid(ids::datacenter))]
     datacenter_id: Option<String>,
-    /// Considers only the port groups of this distributed switch.
+    /// Considers only the port groups of this distributed switch. `vpcId` and `filters` are then ignored.
     distributed_virtual_switch_uuid: Option<String>,
-    /// Considers only the networks that pass one of these.
+    /// Considers only the networks that pass the first of these.
     filters: Option<Vec<Filter>>,
-    /// Considers only the subnets of this NSX virtual private cloud.
+    /// Considers only the subnets of this NSX virtual private cloud. `filters` is then ignored.
     vpc_id: Option<String>,
     /// The NSX project of `vpcId`. Omit it for the default project.
-    #[schemars(transform = needs(&["vpcId"]))]
     vpc_project_id: Option<String>,
     /// How many seconds to wait for the network to appear.
     #[schemars(transform = default(0).min(0))]
@@ -73,12 +72,40 @@ impl GetNetwork {
         port_groups(cx, all.await?, &["config.segmentId", "config.logicalSwitchUuid"], is_segment).await
     }
 
+    fn network_type(&self) -> Option<&str> {
+        given(&self.filters.as_ref()?.first()?.network_type)
+    }
+
+    /// Only one condition counts, as in the bridged provider.
+    async fn warn_of_ignored_conditions(&self, cx: &Cx) {
+        let conditions = [
+            ("distributedVirtualSwitchUuid", given(&self.distributed_virtual_switch_uuid)),
+            ("vpcId", given(&self.vpc_id)),
+            ("filters", self.network_type()),
+        ];
+        let mut set = conditions.into_iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name);
+        if let Some(first) = set.next() {
+            for name in set {
+                cx.warn(format!("getNetwork: {name} has no effect together with {first}")).await;
+            }
+        }
+        if self.filters.as_ref().is_some_and(|filters| filters.len() > 1) {
+            cx.warn("getNetwork: filters has several entries, and only the first has an effect").await;
+        }
+        if given(&self.vpc_project_id).is_some() && given(&self.vpc_id).is_none() {
+            cx.warn("getNetwork: vpcProjectId has no effect without vpcId").await;
+        }
+    }
+
     async fn filtered(&self, cx: &Cx, mut found: Vec<Found>) -> Result<Vec<Found>> {
-        let types: Vec<&str> = self.filters.iter().flatten().filter_map(|f| given(&f.network_type)).collect();
-        found.retain(|found| {
-            (types.is_empty() || types.contains(&&*found.moref.kind)) && self.is_in_vpc(found)
-        });
-        let Some(uuid) = given(&self.distributed_virtual_switch_uuid) else { return Ok(found) };
+        let Some(uuid) = given(&self.distributed_virtual_switch_uuid) else {
+            if let Some(vpc) = given(&self.vpc_id) {
+                found.retain(|found| self.is_in_vpc(found, vpc));
+            } else if let Some(kind) = self.network_type() {
+                found.retain(|found| found.moref.kind == kind);
+            }
+            return Ok(found);
+        };
         let is_switch = MoRef::is::<api::DistributedVirtualSwitch>;
         let switches = search::candidates(cx, None, FolderKind::Network, "", is_switch).await?;
         let switches: Vec<MoRef> = switches.into_iter().map(|switch| switch.moref).collect();
@@ -97,11 +124,10 @@ impl GetNetwork {
     }
 
     /// NSX shows a VPC only as the folders that it keeps its subnets in.
-    fn is_in_vpc(&self, found: &Found) -> bool {
-        let folders = match (given(&self.vpc_project_id), given(&self.vpc_id)) {
-            (_, None) => return true,
-            (None, Some(vpc)) => vec!["Virtual Private Clouds", vpc],
-            (Some(project), Some(vpc)) => vec!["NSX Managed Folders", project, vpc],
+    fn is_in_vpc(&self, found: &Found, vpc: &str) -> bool {
+        let folders = match given(&self.vpc_project_id) {
+            None => vec!["Virtual Private Clouds", vpc],
+            Some(project) => vec!["NSX Managed Folders", project, vpc],
         };
         let above: Vec<String> = paths::names(found.parent_path()).collect();
         above.windows(folders.len()).any(|names| names == folders)
@@ -129,6 +155,7 @@ impl Function for GetNetwork {
     const TOKEN: &str = "vsphere:index/getNetwork:getNetwork";
 
     async fn invoke(self, cx: &Cx) -> Result<Self> {
+        self.warn_of_ignored_conditions(cx).await;
         let deadline = Instant::now() + Duration::from_secs(self.retry_timeout.unwrap_or(0).into());
         let pause = Duration::from_millis(self.retry_interval.unwrap_or(0).into()).max(SHORTEST_PAUSE);
         let found = loop {

@@ -61,6 +61,11 @@ impl ContentLibraryItem {
         self.r#type.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case("ovf"))
     }
 
+    fn is_from_iso(&self) -> bool {
+        let path = given(&self.file_url).and_then(|source| source.split('?').next());
+        path.is_some_and(|path| path.to_lowercase().ends_with(".iso"))
+    }
+
     async fn capture(&self, cx: &Cx, uuid: &str) -> Result<String> {
         let vm = cx.vim().find_by_uuid(uuid).await?;
         let vm = vm.with_context(|| {
@@ -124,10 +129,11 @@ impl Resource for ContentLibraryItem {
         if given(&self.file_url).or(given(&self.source_uuid)).is_none() {
             report.refuse("fileUrl", "or sourceUuid is required for a new item");
         }
-        let is_iso =
-            |source: &str| source.split('?').next().unwrap_or(source).to_lowercase().ends_with(".iso");
-        if self.is_image() && given(&self.file_url).is_some_and(is_iso) {
-            report.refuse("type", "must be iso for an ISO file; set it");
+        if self.is_image() && self.is_from_iso() {
+            report.warn_of_input(
+                "type",
+                "is ovf, so vCenter will not offer the ISO file to a CD-ROM; set it to iso",
+            );
         }
     }
 
@@ -144,7 +150,8 @@ impl Resource for ContentLibraryItem {
             return self.capture(cx, uuid).await;
         }
         let source = self.file_url.as_deref().unwrap_or_default();
-        let payload = Payload::open(cx, source, self.is_image()).await.context("fileUrl")?;
+        let payload =
+            Payload::open(cx, source, self.is_image() && !self.is_from_iso()).await.context("fileUrl")?;
         let kind = self.r#type.as_deref().map(str::to_lowercase);
         let spec = json!({"name": self.name, "description": self.description, "library_id": self.library_id, "type": kind});
         let create = async { Ok(cx.vim().rest().post(ITEMS, &json!({"create_spec": spec})).await?) };

@@ -134,7 +134,7 @@ fn networks(pool: &api::IpPool) -> Vec<String> {
 }
 
 fn name_of(pool: &api::IpPool) -> String {
-    vim::unescape_name(pool.name().unwrap_or_default())
+    vim::unescape_literal(pool.name().unwrap_or_default())
 }
 
 /// The profiles of one datacenter.
@@ -215,7 +215,7 @@ impl Resource for NetworkProtocolProfile {
             subnet.as_ref().map(|given| Subnet::config(subnet).with_dns(given.dns_servers.iter().flatten()))
         };
         let pool = api::IpPool::new()
-            .with_name(vim::escape_name(&self.name))
+            .with_name(vim::escape_literal(&self.name))
             .with_ipv4_config(config(&self.ipv4))
             .with_ipv6_config(config(&self.ipv6))
             .with_dns_domain(&self.dns_domain)
@@ -229,13 +229,13 @@ impl Resource for NetworkProtocolProfile {
         Ok(id.context("creating the profile failed")?.to_string())
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         let parts = given.split_once(':');
         let (datacenter, name) =
             parts.with_context(|| format!("{given:?} is not of the form DATACENTER_ID:NAME"))?;
         let profiles = Profiles::of(cx, datacenter).await?;
         let found = profiles.numbered(name).and_then(|pool| pool.id()).or_else(|| profiles.named(name));
-        Ok(found.with_context(|| format!("{datacenter} has no network protocol profile {name}"))?.to_string())
+        Ok(found.map(|id| id.to_string()))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
@@ -273,7 +273,7 @@ impl Resource for NetworkProtocolProfile {
         profiles.require_free(beyond(&target.network_ids, &live.network_ids))?;
         let mut pool = api::IpPool::new()
             .with_id(update.id.parse::<i32>()?)
-            .with_name(update.changed(|profile| &profile.name).map(|name| vim::escape_name(name)))
+            .with_name(update.changed(|profile| &profile.name).map(|name| vim::escape_literal(name)))
             .with_ipv4_config(update.changed(|profile| &profile.ipv4).map(Subnet::config))
             .with_ipv6_config(update.changed(|profile| &profile.ipv6).map(Subnet::config))
             .with_dns_domain(update.set(|profile| &profile.dns_domain))

@@ -23,8 +23,8 @@ pub struct Namespace {
     /// The ids of the storage policies that its volumes may use. Those that others add stay, as do quotas.
     #[schemars(transform = set().valid(ids::storage_policy))]
     storage_policies: Option<Vec<String>>,
-    /// What its virtual machines can be made from. At most one entry.
-    #[schemars(transform = keyed_by(&[]).length(0, 1))]
+    /// What its virtual machines can be made from. Only the first entry counts.
+    #[schemars(transform = keyed_by(&[]).first_entry_only())]
     vm_services: Option<Vec<VmService>>,
     #[schemars(transform = private())]
     starting: Option<bool>,

@@ -3,6 +3,7 @@ use vim::RestPath;
 
 use super::checks;
 use super::objects::{Object, ZONES, except};
+use crate::common::set_order::in_set_order;
 use crate::prelude::*;
 use crate::provider::send_confirmed;
 
@@ -125,7 +126,7 @@ impl Function for GetZone {
         let name = self.name;
         let Info { description } = (Object::Zone(&name).find(cx).await?)
             .with_context(|| format!("name: there is no zone named {name:?}; check its spelling"))?;
-        let cluster_ids = Some(clusters(cx, &name).await?);
+        let cluster_ids = Some(in_set_order(clusters(cx, &name).await?));
         Ok(Self { id: Some(name.clone()), name, description, cluster_ids })
     }
 }

@@ -13,7 +13,7 @@ const LEVELS: &[&str] = &["low", "normal", "high", "custom"];
 #[serde(rename_all = "camelCase")]
 pub struct Pool {
     /// Its name.
-    #[schemars(transform = auto_named().length(1, 80))]
+    #[schemars(transform = auto_named().length(1, 80).normalized(vim::unescape_name).as_written())]
     pub name: String,
     /// The pool that it lies in. It can move only within its cluster or standalone host.
     #[schemars(transform = valid(ids::pool))]
@@ -193,7 +193,8 @@ impl Pool {
                 let at = cx.vim().read_located::<api::ResourcePool>(this, &Self::PROPERTIES).await?;
                 let now = Pool::read(cx, this, &at, &at.object, false).await?;
                 let scales = at.object.config().and_then(|config| config.scale_descendants_shares());
-                let is_done = now.name == self.name && now.allocations() == self.allocations();
+                let is_done =
+                    now.name == vim::unescape_name(&self.name) && now.allocations() == self.allocations();
                 Ok((is_done && (scaling.is_none() || scaling == scales)).then_some(()))
             };
             send_confirmed(cx, || cx.vim().call(update.clone()), confirm)

@@ -66,10 +66,10 @@ impl Resource for ResourcePool {
         self.pool.create(cx, create.with_spec(spec)).await
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
-        let id = paths::import_id::<api::ResourcePool>(cx, given).await?;
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
+        let Some(id) = paths::import_id::<api::ResourcePool>(cx, given).await? else { return Ok(None) };
         ensure!(!pool_ref(&id).is::<api::VirtualApp>(), "{given} is a vApp; import it as a VappContainer");
-        Ok(id)
+        Ok(Some(id))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

@@ -15,8 +15,12 @@ pub struct VappContainer {
     #[serde(flatten)]
     pool: Pool,
     /// The VM folder that shows it; by default the datacenter's own. A vApp inside another has none.
-    #[schemars(transform = valid(ids::folder))]
+    #[schemars(transform = valid(ids::folder).ignored_if(has_vapp_parent, "on a vApp inside another"))]
     parent_folder_id: Option<String>,
+}
+
+fn has_vapp_parent(inputs: &serde_json::Value) -> bool {
+    inputs["parentResourcePoolId"].as_str().is_some_and(|id| ids::vapp(id).is_ok())
 }
 
 impl VappContainer {
@@ -44,9 +48,6 @@ impl Resource for VappContainer {
 
     fn validate(&self, report: &mut Report) {
         self.pool.validate(report);
-        if self.is_nested() && self.declared_folder().is_some() {
-            report.refuse("parentFolderId", "cannot be set for a vApp inside another; remove it");
-        }
     }
 
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
@@ -66,7 +67,7 @@ impl Resource for VappContainer {
         self.pool.create(cx, create).await
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         paths::import_id::<api::VirtualApp>(cx, given).await
     }
 

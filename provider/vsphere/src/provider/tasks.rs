@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use vim::TaskMethod;
+use vim::{TaskMethod, TaskProgress};
 
 use crate::prelude::*;
 
@@ -75,7 +75,14 @@ impl Connected for Cx {
         let (_deferral, start) = (self.defer_cancellation(), Instant::now());
         let limit = deadline.map_or(Duration::MAX, |deadline| deadline.after);
         let stop = async { drop(tokio::time::timeout(limit, self.interrupted()).await) };
-        match self.showing(doing, self.vim().run_until(method, stop, |_| ())).await {
+        let (progress, latest) = tokio::sync::watch::channel(TaskProgress::Running(None));
+        let task = self.vim().run_until(method, stop, move |now| { progress.send_replace(now); });
+        let describe = || match *latest.borrow() {
+            TaskProgress::Queued => format!("{doing}, queued"),
+            TaskProgress::Running(Some(percent)) => format!("{doing}, {percent}%"),
+            TaskProgress::Running(None) => doing.to_owned(),
+        };
+        match with_status(self, describe, task).await {
             Err(error) if error.is_fault::<api::RequestCanceled>() => {
                 self.check_cancelled().with_context(|| format!("stopped {doing}"))?;
                 if let Some(Deadline { setting, .. }) = deadline
@@ -95,17 +102,7 @@ impl Connected for Cx {
     }
 
     async fn showing<T: Send>(&self, doing: &str, work: impl Future<Output = T> + Send) -> T {
-        let (start, ended) = (Instant::now(), CancellationToken::new());
-        let lines = async {
-            let mut due = start + FIRST_STATUS;
-            // A line is never dropped on its way, or it could land after the next one.
-            while ended.run_until_cancelled(tokio::time::sleep_until(due)).await.is_some() {
-                let seconds = start.elapsed().as_secs();
-                self.status(format!("{doing} ({}m{:02}s)", seconds / 60, seconds % 60)).await;
-                due = Instant::now() + STATUS_INTERVAL;
-            }
-        };
-        tokio::join!(work.inspect(|_| ended.cancel()), lines).0
+        with_status(self, || doing.to_owned(), work).await
     }
 
     async fn require_write_licence(&self) -> Result<()> {
@@ -133,4 +130,18 @@ impl Connected for Cx {
         );
         Ok(())
     }
+}
+
+async fn with_status<T>(cx: &Cx, describe: impl Fn() -> String, work: impl Future<Output = T>) -> T {
+        let (start, ended) = (Instant::now(), CancellationToken::new());
+        let lines = async {
+            let mut due = start + FIRST_STATUS;
+            // A line is never dropped on its way, or it could land after the next one.
+            while ended.run_until_cancelled(tokio::time::sleep_until(due)).await.is_some() {
+                let seconds = start.elapsed().as_secs();
+                cx.status(format!("{} ({}m{:02}s)", describe(), seconds / 60, seconds % 60)).await;
+                due = Instant::now() + STATUS_INTERVAL;
+            }
+        };
+        tokio::join!(work.inspect(|_| ended.cancel()), lines).0
 }

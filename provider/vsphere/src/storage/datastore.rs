@@ -16,7 +16,7 @@ const BYTES_PER_MB: i64 = 1_000_000;
 #[serde(rename_all = "camelCase")]
 pub struct Datastore {
     /// The name, unique in its datacenter.
-    #[schemars(transform = auto_named())]
+    #[schemars(transform = auto_named().normalized(vim::unescape_name).as_written())]
     pub name: String,
     /// The folder that it lies in, below the datacenter's datastore folder. Needs vCenter.
     #[schemars(transform = default("").normalized(paths::normalize).conflicts_with(&["datastoreClusterId"]))]
@@ -54,11 +54,11 @@ pub fn datastore_ref(id: &str) -> MoRef {
 }
 
 /// On ESXi an NFS datastore's id has slashes too, so only a leading one makes a path.
-pub async fn import_id(cx: &Cx, given: &str) -> Result<String> {
+pub async fn import_id(cx: &Cx, given: &str) -> Result<Option<String>> {
     if given.starts_with('/') {
         paths::import_id::<api::Datastore>(cx, given).await
     } else {
-        Ok(given.to_owned())
+        Ok(Some(given.to_owned()))
     }
 }
 
@@ -143,8 +143,8 @@ impl Datastore {
         self.labels.require_support(cx).await?;
         self.destination(cx, given(&self.datastore_cluster_id), &host.datacenter_path).await?;
         let all = host.neighbours(cx).await?;
-        match all.iter().find(|other| other.name().is_some_and(|name| vim::unescape_name(name) == self.name))
-        {
+        let wanted = vim::unescape_name(&self.name);
+        match all.iter().find(|other| other.name().is_some_and(|name| vim::unescape_name(name) == wanted)) {
             Some(holder) => Err(conflict(cx, &self.name, holder, import_suffix)),
             None => Ok(all),
         }

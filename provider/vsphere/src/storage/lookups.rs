@@ -1,6 +1,7 @@
 use super::host::HostStorage;
 use crate::common::inventory::paths::{self, FolderKind};
 use crate::common::inventory::search;
+use crate::common::set_order::in_set_order;
 use crate::prelude::*;
 
 /// Finds a datastore cluster.
@@ -17,7 +18,7 @@ pub struct GetDatastoreCluster {
     /// Its managed object id.
     #[schemars(transform = output())]
     id: Option<String>,
-    /// The names of its datastores.
+    /// The names of its datastores, as vSphere stores them: a slash is `%2f`.
     #[schemars(transform = output())]
     datastores: Option<Vec<String>>,
 }
@@ -31,9 +32,7 @@ impl Function for GetDatastoreCluster {
         let (within, tree) = (self.datacenter_id.as_deref(), FolderKind::Datastore);
         let pod = search::find::<api::StoragePod>(cx, within, tree, &self.name, "datastore cluster").await?;
         let members = cx.vim().read_related::<api::ManagedEntity>(&pod, "childEntity", &["name"]).await?;
-        let mut names: Vec<_> =
-            members.iter().filter_map(|member| member.name()).map(vim::unescape_name).collect();
-        names.sort();
+        let names = in_set_order(members.iter().filter_map(|member| member.name()).map(str::to_owned));
         Ok(Self { id: Some(pod.id), datastores: Some(names), ..self })
     }
 }
@@ -66,9 +65,8 @@ impl Function for GetDatastoreStats {
         let all =
             cx.vim().read_related::<api::Datastore>(&datacenter, "datastore", &["name", "summary"]).await?;
         let by_name = |bytes: fn(&api::DatastoreSummary) -> Option<i64>| {
-            let entry = |it: &api::Datastore| {
-                Some((vim::unescape_name(it.name()?), bytes(it.summary()?)?.to_string()))
-            };
+            let entry =
+                |it: &api::Datastore| Some((it.name()?.to_owned(), bytes(it.summary()?)?.to_string()));
             Some(all.iter().filter_map(entry).collect())
         };
         Ok(Self {

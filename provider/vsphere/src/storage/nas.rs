@@ -157,7 +157,7 @@ impl Resource for NasDatastore {
         Ok(self.mount(cx, &host).await?.id)
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         datastore::import_id(cx, given).await
     }
 

@@ -109,8 +109,8 @@ impl Resource for VmStoragePolicy {
         Ok(created.unique_id().context("the server gave the new policy no id")?.to_owned())
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
-        if ids::is_uuid(given) { Ok(given.to_owned()) } else { require_named(cx, given).await }
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
+        if ids::is_uuid(given) { Ok(Some(given.to_owned())) } else { id_named(cx, given).await }
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

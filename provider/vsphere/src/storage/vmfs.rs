@@ -105,7 +105,7 @@ async fn any_file(cx: &Cx, datastore: &MoRef, name: &str) -> Result<Option<Strin
     let spec = (api::HostDatastoreBrowserSearchSpec::new())
         .with_query([api::FolderFileQuery::new().into(), api::FileQuery::new()])
         .with_details(flags.with_modification(false).with_file_owner(false));
-    let root = format!("[{name}]");
+    let root = format!("[{}]", vim::escape_name(name));
     let search = api::SearchDatastoreSubFoldersTask::new(read.browser().context("it cannot be browsed")?);
     let folders =
         cx.run("looking for files", search.with_datastore_path(&root).with_search_spec(spec)).await?;
@@ -187,7 +187,7 @@ impl Resource for VmfsDatastore {
         Ok(host.change(cx, &format!("formatting {disk}"), create, |info| lies_on(info, disk)).await?.id)
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         datastore::import_id(cx, split_import(given).0).await
     }
 

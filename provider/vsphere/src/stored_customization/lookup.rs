@@ -61,9 +61,13 @@ impl Function for GetGuestOsCustomization {
             (GuestOsCustomization::named(cx, &self.name).await?).with_context(|| {
                 format!("there is no customization named {:?}; check its spelling", self.name)
             })?;
+        let mut windows_options = spec.windows_options;
+        if let Some(windows) = &mut windows_options {
+            windows.domain_admin_password.get_or_insert_with(|| Secret::from(String::new()));
+        }
         let specs = Some(vec![Spec {
             linux_options: spec.linux_options.into_iter().collect(),
-            windows_options: spec.windows_options.into_iter().collect(),
+            windows_options: windows_options.into_iter().collect(),
             windows_sysprep_text: spec.windows_sysprep_text,
             network_interfaces: spec.network_interfaces,
             dns_server_lists: spec.dns_server_lists,

@@ -1,7 +1,7 @@
 use crate::common::customization::checks::{self, Problem};
 use crate::common::customization::{
     Adapter, Linux, Windows, gateway_adapter, gateways_of, given, ipv4, ipv6, listed, manager, owned,
-    revealed, stored, strings,
+    revealed, stored, strings, trimmed,
 };
 use crate::prelude::*;
 use crate::provider::send_confirmed;
@@ -49,13 +49,15 @@ pub struct Spec {
     /// One entry for each of the VM's network adapters, in their order.
     #[schemars(transform = paired_by(by_index))]
     pub network_interfaces: Option<Vec<Adapter>>,
-    /// The default gateway of the first adapter whose IPv4 subnet it lies in.
+    /// The default gateway of each adapter whose IPv4 subnet it lies in.
     #[schemars(transform = default("").valid(ipv4))]
     ipv4_gateway: Option<String>,
-    /// The default gateway of the first adapter whose IPv6 subnet it lies in, or a link-local one.
+    /// The default gateway of each adapter whose IPv6 subnet it lies in. A link-local one goes to the first
+    /// adapter that has an IPv6 address.
     #[schemars(transform = default("").valid(ipv6))]
     ipv6_gateway: Option<String>,
     /// The DNS servers. Only Linux uses them.
+    #[schemars(transform = normalized(trimmed))]
     pub dns_server_lists: Option<Vec<String>>,
     /// The domains to search.
     pub dns_suffix_lists: Option<Vec<String>>,
@@ -79,6 +81,14 @@ impl Spec {
         }
     }
 
+    fn is_for_windows(&self) -> bool {
+        self.windows_options.is_some() || revealed(&self.windows_sysprep_text).is_some()
+    }
+
+    fn has_identity(&self) -> bool {
+        self.linux_options.is_some() || self.is_for_windows()
+    }
+
     fn gateways(&self) -> [Option<&str>; 2] {
         [&self.ipv4_gateway, &self.ipv6_gateway].map(given)
     }
@@ -87,18 +97,22 @@ impl Spec {
         gateways_of(listed(&self.network_interfaces), index, self.gateways())
     }
 
-    /// What is wrong with it and was not so in `before`, which others may have written.
-    fn refuse_problems(&self, before: Option<&Spec>, report: &mut Report) {
+    /// What is wrong with it and was not so in `before`, which others may have written. vCenter stores it
+    /// all the same, and objects only when a guest is customized.
+    fn warn_of_problems(&self, before: Option<&Spec>, report: &mut Report) {
         let problems = |spec: &Spec| -> Vec<Problem> {
             checks::problems(
                 spec.linux_options.as_ref(),
                 spec.windows_options.as_ref(),
                 listed(&spec.network_interfaces),
+                listed(&spec.dns_server_lists),
             )
         };
         let old = before.map(problems).unwrap_or_default();
-        for (path, reason) in problems(self).into_iter().filter(|problem| !old.contains(problem)) {
-            report.refuse(format!("spec.{path}"), reason);
+        for Problem { path, reason, .. } in
+            problems(self).into_iter().filter(|problem| !old.contains(problem))
+        {
+            report.warn_of_input(format!("spec.{path}"), reason);
         }
     }
 
@@ -142,7 +156,7 @@ impl Spec {
             }
         });
         let global = api::CustomizationGlobalIPSettings::new()
-            .with_dns_server_list(listed(&self.dns_server_lists))
+            .with_dns_server_list(listed(&self.dns_server_lists).iter().map(|server| trimmed(server)))
             .with_dns_suffix_list(listed(&self.dns_suffix_lists));
         stored.clone().with_identity(identity).with_global_ip_settings(global).with_nic_setting_map(mappings)
     }
@@ -165,6 +179,11 @@ impl GuestOsCustomization {
         }))
     }
 
+    /// Whether `type` and the identity in `spec` disagree.
+    fn is_for_other_family(&self) -> bool {
+        if self.r#type == "Linux" { self.spec.is_for_windows() } else { self.spec.linux_options.is_some() }
+    }
+
     fn item(&self, spec: api::CustomizationSpec) -> api::CustomizationSpecItem {
         let info = api::CustomizationSpecInfo::new()
             .with_name(&self.name)
@@ -185,33 +204,19 @@ impl Resource for GuestOsCustomization {
     const TOKEN: &str = "vsphere:index/guestOsCustomization:GuestOsCustomization";
 
     fn validate(&self, report: &mut Report) {
-        let spec = &self.spec;
-        let is_windows = spec.windows_options.is_some() || revealed(&spec.windows_sysprep_text).is_some();
-        match self.r#type.as_str() {
-            "Linux" if is_windows => report.refuse("type", "is Linux, but spec is for Windows; change one"),
-            "Windows" if spec.linux_options.is_some() => {
-                report.refuse("type", "is Windows, but spec is for Linux; change one")
-            }
-            _ => {}
-        }
-        for (index, adapter) in listed(&spec.network_interfaces).iter().enumerate() {
-            // A specification has no place for it alone.
-            if adapter.ipv6_netmask.is_some_and(|length| length > 0) && given(&adapter.ipv6_address).is_none()
-            {
-                report.refuse(
-                    format!("spec.networkInterfaces[{index}].ipv6Netmask"),
-                    "needs ipv6Address; set that too, or remove it",
-                );
-            }
+        if self.is_for_other_family() {
+            let reason =
+                format!("is {}, but spec is for the other family of guests; change one", self.r#type);
+            report.warn_of_input("type", reason);
         }
     }
 
     fn review_create(&self, report: &mut Report) {
-        self.spec.refuse_problems(None, report);
+        self.spec.warn_of_problems(None, report);
     }
 
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
-        comparison.target.spec.refuse_problems(Some(&comparison.live.spec), report);
+        comparison.target.spec.warn_of_problems(Some(&comparison.live.spec), report);
         comparison
             .target
             .spec
@@ -243,6 +248,15 @@ impl Resource for GuestOsCustomization {
         let Some(mut live) = Self::named(cx, query.id).await? else { return Ok(None) };
         let spec = &mut live.spec;
         spec.windows_options = spec.windows_options.take().map(Windows::without_passwords);
+        // The bridged provider stores no identity at all if it is for the other family of guests.
+        if let Some(known) = query.known
+            && known.is_for_other_family()
+            && !spec.has_identity()
+        {
+            spec.linux_options.clone_from(&known.spec.linux_options);
+            spec.windows_options.clone_from(&known.spec.windows_options);
+            spec.windows_sysprep_text.clone_from(&known.spec.windows_sysprep_text);
+        }
         let strays = query.known.map(|known| known.spec.stray_gateways()).unwrap_or_default();
         for (gateway, stray) in [&mut spec.ipv4_gateway, &mut spec.ipv6_gateway].into_iter().zip(strays) {
             *gateway = gateway.take().or(owned(stray));

@@ -80,8 +80,8 @@ impl Resource for CustomAttribute {
         Ok(key.context("the server gave no key for the new attribute")?.to_string())
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
-        Ok(named(cx, given).await?.map_or_else(|| given.to_owned(), |field| field.key.to_string()))
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
+        Ok(Some(named(cx, given).await?.map_or_else(|| given.to_owned(), |field| field.key.to_string())))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

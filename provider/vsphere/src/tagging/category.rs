@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::catalog::{Catalog, Key, Listing, id_or_name};
+use crate::common::set_order::in_set_order;
 use crate::prelude::*;
 
 const TYPES: [&str; 17] = [
@@ -110,8 +111,11 @@ impl Resource for TagCategory {
         Catalog::Categories.create(cx, spec).await?.ok_or_else(|| cx.name_conflict(&self.name, &self.name))
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
-        Ok(if ids::tag_category(given).is_ok() { given.to_owned() } else { named(cx, given).await?.id })
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
+        if ids::tag_category(given).is_ok() {
+            return Ok(Some(given.to_owned()));
+        }
+        Ok(Catalog::Categories.named(cx, None, given).await?.map(|category| category.id))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
@@ -185,7 +189,9 @@ impl Function for GetTagCategory {
                 .with_context(|| format!("id: there is no tag category {id}; look it up by name"))?,
         };
         let id = Some(entry.id.clone());
-        let TagCategory { name, description, cardinality, associable_types } = TagCategory::of(entry)?;
+        let stored_types = in_set_order(entry.associable_types.iter().flatten().cloned());
+        let associable_types = stored_types.iter().map(|kind| unprefixed(kind)).collect();
+        let TagCategory { name, description, cardinality, .. } = TagCategory::of(entry)?;
         let (name, cardinality, associable_types) = (Some(name), Some(cardinality), Some(associable_types));
         Ok(Self { id, name, description, cardinality, associable_types })
     }

@@ -16,7 +16,7 @@ pub struct GetDynamic {
     /// The ids of the tags that it must have.
     #[schemars(transform = valid(ids::tag))]
     filters: Vec<String>,
-    /// A regular expression that must match somewhere in its name.
+    /// A regular expression that must match somewhere in its name, in which a slash is `/` or `%2f`.
     name_regex: Option<String>,
     /// The managed object type that it must have, such as `Datacenter`.
     r#type: Option<String>,
@@ -70,8 +70,12 @@ impl Function for GetDynamic {
                 // vCenter forgets a deleted object's tags only later.
                 Err(error) if error.is_gone(&moref) => {}
                 read => {
-                    let name = read?.name().map(vim::unescape_name).filter(|name| pattern.is_match(name));
-                    found.extend(name.map(|path| Found { moref, path }));
+                    let entity = read?;
+                    let Some(stored) = entity.name() else { continue };
+                    let path = vim::unescape_name(stored);
+                    if pattern.is_match(stored) || pattern.is_match(&path) {
+                        found.push(Found { moref, path });
+                    }
                 }
             }
         }

@@ -1,7 +1,6 @@
 use serde_json::json;
 
 use super::catalog::{Catalog, Key, Listing, id_or_name};
-use super::category;
 use crate::prelude::*;
 
 /// A tag, which a resource attaches through its `tags`. Needs vCenter.
@@ -51,13 +50,16 @@ impl Resource for Tag {
         }
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         if ids::tag(given).is_ok() {
-            return Ok(given.to_owned());
+            return Ok(Some(given.to_owned()));
         }
         let form: ImportForm = (serde_json::from_str(given).ok())
             .context(r#"give a tag's id, or {"category_name": "…", "tag_name": "…"}"#)?;
-        Ok(named(cx, &category::named(cx, &form.category_name).await?.id, &form.tag_name).await?.id)
+        let Some(category) = Catalog::Categories.named(cx, None, &form.category_name).await? else {
+            return Ok(None);
+        };
+        Ok(Catalog::Tags.named(cx, Some(&category.id), &form.tag_name).await?.map(|tag| tag.id))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

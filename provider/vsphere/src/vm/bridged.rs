@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::schema::disks::FOREIGN_LABEL;
-use super::schema::guest_data::may_be_redacted;
+use super::schema::guest_data::is_guestinfo;
 
 fn is_orphan(disk: &Value) -> bool {
     disk["label"].as_str().is_some_and(|label| label.starts_with(FOREIGN_LABEL))
@@ -19,7 +19,13 @@ fn drop_if_empty(block: &mut Value, names: &[&str]) {
 pub fn normalize_inputs(inputs: &mut Value) {
     drop_if_empty(inputs, &["annotation", "guestId", "storagePolicyId"]);
     for adapter in inputs.get_mut("networkInterfaces").and_then(Value::as_array_mut).into_iter().flatten() {
-        drop_if_empty(adapter, &["externalPortId"]);
+        drop_if_empty(adapter, &["externalPortId", "macAddress"]);
+    }
+    for disk in inputs.get_mut("disks").and_then(Value::as_array_mut).into_iter().flatten() {
+        // Its state has this in place of a datastore that the program left out, and programs have copied it.
+        if let Some(fields) = disk.as_object_mut() {
+            fields.retain(|name, value| name != "datastoreId" || value != "<computed>");
+        }
     }
     // A bridged refresh lists others' disks among the inputs, where `ignoreChanges` finds them.
     if let Some(Value::Array(disks)) = inputs.get_mut("disks") {
@@ -55,9 +61,18 @@ pub fn convert_outputs(outputs: &mut Value, inputs: &Value) {
     }
     let reports_modes = fields.contains_key("hvMode");
     fields.insert("facts".into(), json!({"ownedDisks": owned, "reportsVirtualizationModes": reports_modes}));
+    // It stored hidden vApp properties as empty, or not at all.
+    for (name, value) in inputs["vapp"]["properties"].as_object().into_iter().flatten() {
+        if let Some(Value::Object(vapp)) = fields.get_mut("vapp")
+            && let Value::Object(stored) = vapp.entry("properties").or_insert_with(|| json!({}))
+            && stored.get(name).is_none_or(|stored| stored == "")
+        {
+            stored.insert(name.clone(), value.clone());
+        }
+    }
     // Its refresh stored what the guest had left of these.
     let declared_keys = inputs["extraConfig"].as_object().into_iter().flatten();
-    for (key, value) in declared_keys.filter(|(key, _)| may_be_redacted(key)) {
+    for (key, value) in declared_keys.filter(|(key, _)| is_guestinfo(key)) {
         if let Value::Object(keys) = fields.entry("extraConfig").or_insert_with(|| json!({})) {
             keys.insert(key.clone(), value.clone());
         }

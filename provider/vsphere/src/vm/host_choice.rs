@@ -27,7 +27,11 @@ pub async fn choose(cx: &Cx, pool: &MoRef, datastore: Option<&MoRef>, name: &str
     let Some(owner) = pool.owner().filter(|owner| owner.is::<api::ClusterComputeResource>()) else {
         return Ok(None);
     };
-    let cluster: api::ComputeResource = cx.vim().read(owner, &["configurationEx"]).await?;
+    let cluster: api::ComputeResource = match cx.vim().read(owner, &["configurationEx"]).await {
+        // An account that is confined to a pool sees no hosts to choose from either.
+        Err(error) if error.is_fault::<api::NoPermission>() => return Ok(None),
+        cluster => cluster?,
+    };
     let drs = configuration_of(&cluster)?.drs_config();
     if drs.is_some_and(|drs| drs.enabled() == Some(true) && drs.default_vm_behavior() != Some("manual")) {
         return Ok(None);

@@ -1,7 +1,7 @@
 //! `getVirtualMachine`.
 
 use super::observe::controllers::scsi_summary;
-use super::observe::{self, guest_data};
+use super::observe::{self, addresses, guest_data};
 use crate::common::hardware::{Bus, Hardware};
 use crate::common::inventory::paths::FolderKind;
 use crate::common::inventory::search;
@@ -14,7 +14,7 @@ use crate::vm::schema::*;
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GetVirtualMachine {
-    /// Its name, or its path.
+    /// Its name, or its path. The result is its name as vSphere stores it: a slash is `%2f`.
     name: Option<String>,
     /// The folder to look for `name` in. The result is the folder that it is in.
     #[schemars(transform = always().conflicts_with(&["uuid", "moid"]))]
@@ -52,7 +52,7 @@ pub struct GetVirtualMachine {
     extra_config_reboot_required: Option<bool>,
     /// Unused by the lookup.
     replace_trigger: Option<String>,
-    /// Its storage policy.
+    /// Always empty, as in the bridged provider, so that a clone which is given it gets no new policy.
     #[schemars(transform = always())]
     storage_policy_id: Option<String>,
     /// Its vApp properties, other than passwords.
@@ -76,7 +76,7 @@ struct Results {
     /// Its best address, if its guest is running.
     #[schemars(transform = output())]
     default_ip_address: Option<String>,
-    /// All its guest's addresses.
+    /// All its guest's addresses, link-local ones included, IPv4 first.
     #[schemars(transform = output())]
     guest_ip_addresses: Option<Vec<String>>,
     /// Its custom attributes, by id.
@@ -85,7 +85,7 @@ struct Results {
     /// The ids of its tags.
     #[schemars(transform = output())]
     tags: Option<Vec<String>>,
-    /// The disks on the scanned controllers, by controller and unit.
+    /// The disks on the scanned controllers, by the controller's number and then by unit, whatever its kind.
     #[schemars(transform = output())]
     disks: Vec<FoundDisk>,
     /// Its network adapters.
@@ -94,10 +94,10 @@ struct Results {
     /// Their models.
     #[schemars(transform = output())]
     network_interface_types: Vec<String>,
-    /// The model of the scanned SCSI controllers, or `mixed`.
+    /// The model of the scanned SCSI controllers, `mixed`, or `unknown` without a first one.
     #[schemars(transform = output())]
     scsi_type: Option<String>,
-    /// Their sharing mode, or `mixed`.
+    /// Their sharing mode, `mixed` or `unknown`.
     #[schemars(transform = output())]
     scsi_bus_sharing: Option<String>,
     /// The ways in which its guest can receive vApp properties.
@@ -118,7 +118,8 @@ struct FoundDisk {
     label: String,
     /// The size in GiB, rounded up.
     size: i32,
-    /// Its slot, counted as `VirtualMachine` does.
+    /// Its unit on its own controller. `VirtualMachine` counts otherwise: through all controllers, and without
+    /// the SCSI controller's own unit 7.
     unit_number: i32,
     /// Whether space is allocated only as it is written.
     thin_provisioned: bool,
@@ -199,10 +200,10 @@ impl GetVirtualMachine {
     fn results(&self, vm: VirtualMachine, hardware: Hardware) -> Results {
         let mut disks = vm.devices.disks.unwrap_or_default();
         disks.retain(|disk| disk.address().controller < self.scan_count(disk.address().bus));
-        disks.sort_by_key(|disk| (disk.controller_type, disk.unit_number));
+        disks.sort_by_key(|disk| (disk.address().controller, disk.address().unit));
         let disks = disks.into_iter().map(|disk| FoundDisk {
             size: disk.size.unwrap_or_default(),
-            unit_number: disk.unit_number.unwrap_or_default(),
+            unit_number: disk.address().unit,
             thin_provisioned: disk.thin_provisioned == Some(true),
             eagerly_scrub: disk.eagerly_scrub == Some(true),
             label: disk.label,
@@ -223,7 +224,10 @@ impl GetVirtualMachine {
             total_video_memory: card.total_video_memory,
             graphics3ds: card.graphics3ds.unwrap_or_default(),
         });
-        let [scsi_type, scsi_bus_sharing] = scsi_summary(hardware, self.scan_count(Bus::Scsi));
+        let scanned =
+            if Bus::Scsi.controller(hardware, 0).is_some() { self.scan_count(Bus::Scsi) } else { 0 };
+        let [scsi_type, scsi_bus_sharing] =
+            scsi_summary(hardware, scanned).map(|summary| summary.or(Some("unknown".to_owned())));
         Results {
             id: vm.uuid.unwrap_or_default(),
             instance_uuid: vm.facts.instance_uuid,
@@ -257,24 +261,29 @@ impl Function for GetVirtualMachine {
         let found = self.find(cx).await?;
         let config = found.1.object.config().context(observe::UNREADABLE)?;
         let mut vm = observe::describe(cx, &found, None, None, &|property| property != "tags").await?;
-        // A lookup of a template must work for an account that may read neither tags nor policies.
+        // A lookup of a template must work for an account that may not read tags.
         match crate::common::labels::Labels::read(cx, &found.0, &found.1.object, true).await {
             Ok(labels) => vm.labels = labels,
             Err(error) => cx.warn(format!("the tags of {} were left out: {error:#}", vm.name)).await,
         }
-        observe::read_policies(cx, &mut vm, false).await?;
+        if config.hardware().and_then(|hardware| hardware.auto_cores_per_socket()) == Some(true) {
+            vm.settings.num_cores_per_socket = Some(0);
+        }
+        if observe::tools_running(&found.1.object) {
+            vm.guest_ip_addresses = Some(addresses::ipv4_first(addresses::reported(&found.1.object)));
+        }
         // Programs pass these on to a VirtualMachine, so they are never empty.
         let hv_mode = vm.settings.hv_mode.take().or(self.settings.hv_mode.clone());
         let ept_rvi_mode = vm.settings.ept_rvi_mode.take().or(self.settings.ept_rvi_mode.clone());
         Ok(GetVirtualMachine {
-            name: self.name.clone().or(Some(vm.name.clone())),
+            name: Some(vim::escape_name(&vm.name)),
             folder: found.1.path().rsplit_once('/').map(|(folder, _)| folder.to_owned()),
             uuid: vm.uuid.clone(),
             moid: vm.moid.clone(),
             settings: Settings { hv_mode, ept_rvi_mode, ..vm.settings.clone() },
             evc_mode: vm.evc_mode.clone().or(Some(String::new())),
             extra_config: Some(BTreeMap::new()),
-            storage_policy_id: vm.storage_policy_id.clone(),
+            storage_policy_id: Some(String::new()),
             vapp: guest_data::public_vapp(config),
             results: self.results(vm, Hardware(config)),
             ..self

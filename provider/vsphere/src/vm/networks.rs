@@ -1,6 +1,6 @@
 //! Between a network's id and the backing that connects an adapter to it.
 
-use vim::unescape_name;
+use vim::unescape_literal;
 
 use crate::prelude::*;
 
@@ -39,7 +39,7 @@ pub async fn backing(cx: &Cx, id: &str) -> Result<api::VirtualDeviceBackingInfo>
             .with_opaque_network_id(opaque.opaque_network_id())
             .with_opaque_network_type(opaque.opaque_network_type())
             .into(),
-        None => standard().with_device_name(found.name().map(unescape_name)).with_network(network).into(),
+        None => standard().with_device_name(found.name().map(unescape_literal)).with_network(network).into(),
     })
 }
 
@@ -58,7 +58,8 @@ pub async fn id(
     let Some(backing) = card.backing() else { return Ok(None) };
     if let Some(distributed) = backing.downcast::<api::VirtualEthernetCardDistributedVirtualPortBackingInfo>()
     {
-        return Ok(distributed.port().and_then(|port| port.portgroup_key()).map(str::to_owned));
+        let Some(key) = distributed.port().and_then(|port| port.portgroup_key()) else { return Ok(None) };
+        return port_group_id(cx, key, candidates).await.map(Some);
     }
     let standard = backing.downcast::<api::VirtualEthernetCardNetworkBackingInfo>();
     let name = standard.and_then(|standard| standard.device_name());
@@ -79,11 +80,28 @@ pub async fn id(
         let network = network?;
         let is_it = match opaque_summary(&network) {
             Some(opaque) => opaque.opaque_network_id() == opaque_id,
-            None => candidate.kind == "Network" && network.name().map(unescape_name).as_deref() == name,
+            None => candidate.kind == "Network" && network.name().map(unescape_literal).as_deref() == name,
         };
         if is_it {
             return Ok(Some(candidate.id.clone()));
         }
     }
     Ok(None)
+}
+
+/// A port group's key is its id, except after its switch has been restored. One that is gone has only its key.
+async fn port_group_id(cx: &Cx, key: &str, candidates: &[MoRef]) -> Result<String> {
+    if candidates.iter().any(|network| network.id == key) {
+        return Ok(key.to_owned());
+    }
+    let groups: Vec<MoRef> = candidates.iter().filter(|it| it.is::<api::DistributedVirtualPortgroup>()).cloned().collect();
+    let keys = cx.vim().read_many::<api::DistributedVirtualPortgroup>(&groups, &["key"]).await;
+    for (group, read) in groups.iter().zip(keys) {
+        match read {
+            Err(error) if error.is_gone(group) || error.is_fault::<api::NoPermission>() => {}
+            read if read.as_ref().is_ok_and(|it| it.key() == Some(key)) => return Ok(group.id.clone()),
+            read => drop(read?),
+        }
+    }
+    Ok(key.to_owned())
 }

@@ -72,7 +72,7 @@ impl Resource for VirtualMachine {
         source::create(cx, self).await
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         observe::import_id(cx, given).await
     }
 
@@ -104,6 +104,10 @@ impl Resource for VirtualMachine {
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
         let desired = Desired::new(update, Unknowns::default(), cx.provider().allow_restart);
         let Plan { steps, .. } = plan(&desired, &Observed::of(&update.live));
+        // A new VM's preview may not have been able to tell.
+        for notice in &desired.notices {
+            cx.warn(notice).await;
+        }
         let goal = desired.goal;
         execute(cx, steps, &goal, update).await
     }

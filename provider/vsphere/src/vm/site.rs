@@ -20,7 +20,7 @@ impl Site {
 
 pub async fn datastore_name(cx: &Cx, property: &str, id: &str) -> Result<String> {
     let datastore = cx.vim().try_read::<api::Datastore>(&MoRef::of::<api::Datastore>(id), &["name"]).await?;
-    let name = datastore.as_ref().and_then(|datastore| datastore.name()).map(vim::unescape_name);
+    let name = datastore.as_ref().and_then(|datastore| datastore.name()).map(str::to_owned);
     name.with_context(|| format!("{property}: there is no datastore {id}; use the id from getDatastore"))
 }
 
@@ -69,11 +69,14 @@ pub async fn recommended_datastore(
     };
     let answer = cx
         .vim()
-        .call(api::RecommendDatastores::new(manager).with_storage_spec(question))
+        .call(api::RecommendDatastores::new(manager).with_storage_spec(question.with_disallow_prerequisite_moves(true)))
         .await
         .with_context(failed)?;
-    let mut actions = answer.recommendations().flat_map(|recommendation| recommendation.action());
-    actions
-        .find_map(|action| action.downcast::<api::StoragePlacementAction>()?.destination().cloned())
-        .with_context(failed)
+    // Only the placement is carried out, so one that counts on other moves would not fit.
+    let stands_alone = |it: &&api::ClusterRecommendation| {
+        it.prerequisite().next().is_none() && !it.action().any(|action| action.is::<api::StorageMigrationAction>())
+    };
+    let best = answer.recommendations().filter(stands_alone).min_by_key(|it| std::cmp::Reverse(it.rating()));
+    let mut actions = best.into_iter().flat_map(|recommendation| recommendation.action());
+    actions.find_map(|action| action.downcast::<api::StoragePlacementAction>()?.destination().cloned()).with_context(failed)
 }

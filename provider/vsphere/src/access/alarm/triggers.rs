@@ -69,12 +69,12 @@ impl Triggers {
         let reason = "or yellow must be set, or the expression never triggers";
         for (index, metric) in self.metric_expressions.iter().flatten().enumerate() {
             if nonzero(metric.red).or(nonzero(metric.yellow)).is_none() {
-                report.refuse(format!("metricExpressions[{index}].red"), reason);
+                report.warn_of_input(format!("metricExpressions[{index}].red"), reason);
             }
         }
         for (index, state) in self.state_expressions.iter().flatten().enumerate() {
             if given(&state.red).or(given(&state.yellow)).is_none() {
-                report.refuse(format!("stateExpressions[{index}].red"), reason);
+                report.warn_of_input(format!("stateExpressions[{index}].red"), reason);
             }
         }
     }

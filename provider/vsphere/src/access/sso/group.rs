@@ -113,9 +113,9 @@ impl Resource for SsoGroup {
         Ok(group.to_string())
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         let found = cx.vim().sso().find_group(&from_id(cx, given).await?).await?;
-        Ok(found.map_or_else(|| given.to_owned(), |(group, _)| group.to_string()))
+        Ok(found.map(|(group, _)| group.to_string()))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

@@ -98,9 +98,9 @@ impl Resource for SsoUser {
         Ok(principal(cx, &name, None).await?.to_string())
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         let found = cx.vim().sso().find_user(&from_id(cx, given).await?).await?;
-        Ok(found.map_or_else(|| given.to_owned(), |(user, _)| user.to_string()))
+        Ok(found.map(|(user, _)| user.to_string()))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

@@ -5,6 +5,7 @@ use api::{
     ClusterFailoverLevelAdmissionControlPolicy as BySlots,
     ClusterFailoverResourcesAdmissionControlPolicy as ByPercentage,
 };
+use serde_json::Value;
 
 use crate::cluster::configuration::{ids_of, refs_of};
 use crate::prelude::*;
@@ -28,6 +29,7 @@ pub struct Admission {
     /// What is kept free for a failover: a percentage, slots, whole hosts, or nothing.
     #[serde(rename = "haAdmissionControlPolicy")]
     #[schemars(transform = default(PERCENTAGE).one_of(&[PERCENTAGE, SLOTS, HOSTS, DISABLED]))]
+    #[schemars(transform = ignored_if(lacks_hosts_and_ha, "until haAdmissionControlFailoverHostSystemIds names a host"))]
     policy: Option<String>,
     /// How many hosts may fail at once.
     #[serde(rename = "haAdmissionControlHostFailureTolerance")]
@@ -65,6 +67,14 @@ pub struct Admission {
     #[serde(rename = "haAdmissionControlFailoverHostSystemIds")]
     #[schemars(transform = set().valid(ids::host).only_when(POLICY, HOSTS))]
     standby_hosts: Option<Vec<String>>,
+}
+
+/// vSphere takes the policy only with a host. Without HA that is no reason to refuse the program.
+fn lacks_hosts_and_ha(cluster: &Value) -> bool {
+    let hosts = &cluster["haAdmissionControlFailoverHostSystemIds"];
+    cluster[POLICY] == HOSTS
+        && (hosts.is_null() || hosts.as_array().is_some_and(Vec::is_empty))
+        && matches!(cluster["haEnabled"], Value::Null | Value::Bool(false))
 }
 
 fn kind_of(policy: &Policy) -> &'static str {

@@ -25,7 +25,7 @@ use crate::prelude::*;
 #[serde(rename_all = "camelCase")]
 pub struct ComputeCluster {
     /// The name, unique in its folder.
-    #[schemars(transform = auto_named().length(1, 80))]
+    #[schemars(transform = auto_named().length(1, 80).normalized(vim::unescape_name).as_written())]
     name: String,
     /// The datacenter that it lies in.
     #[schemars(transform = replace().valid(ids::datacenter))]
@@ -149,7 +149,7 @@ impl Resource for ComputeCluster {
         Ok(cx.create_child(&parent, &self.name, create.with_spec(api::ClusterConfigSpecEx::new())).await?.id)
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         paths::import_id::<api::ClusterComputeResource>(cx, given).await
     }
 

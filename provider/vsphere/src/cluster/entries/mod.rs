@@ -135,28 +135,29 @@ impl<E: ClusterItem> Resource for InCluster<E> {
         identify(cx, &id, || numbered_id::<E>(cx, cluster_id, label)).await
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         let (field, (path_field, example)) = (E::Info::KEY.import_field(), Cluster::<E>::IMPORT_FIELD);
         let form = || format!(r#"give the id, or {{"{path_field}": "{example}", "{field}": "..."}}"#);
         if !given.trim_start().starts_with('{') {
-            return split(given).map(|_| given.to_owned()).with_context(form);
+            return split(given).map(|_| Some(given.to_owned())).with_context(form);
         }
         let fields: BTreeMap<String, String> = serde_json::from_str(given).with_context(form)?;
         let (path, value) = fields.get(path_field).zip(fields.get(field)).with_context(form)?;
-        let cluster_id = paths::import_id::<Cluster<E>>(cx, path).await?;
+        let Some(cluster_id) = paths::import_id::<Cluster<E>>(cx, path).await? else { return Ok(None) };
         let key = match E::Info::KEY {
             Key::Name | Key::Number => {
                 let configuration = Cluster::<E>::read(cx, path_field, &cluster_id).await?;
                 key_named::<E::Info>(&configuration, value)
-                    .with_context(|| format!("{path} has no {} named {value}", E::Info::NOUN))?
             }
             Key::Host => paths::import_id::<api::HostSystem>(cx, value).await?,
             Key::Machine => {
-                let id = paths::import_id::<api::VirtualMachine>(cx, value).await?;
-                machines::uuid(cx, &MoRef::of::<api::VirtualMachine>(id)).await?
+                let Some(id) = paths::import_id::<api::VirtualMachine>(cx, value).await? else {
+                    return Ok(None);
+                };
+                Some(machines::uuid(cx, &MoRef::of::<api::VirtualMachine>(id)).await?)
             }
         };
-        Ok(format!("{cluster_id}:{key}"))
+        Ok(key.map(|key| format!("{cluster_id}:{key}")))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

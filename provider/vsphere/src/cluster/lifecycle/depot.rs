@@ -98,8 +98,8 @@ impl Resource for OfflineSoftwareDepot {
         }
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
-        Ok(id_at(cx, given).await?.unwrap_or_else(|| given.to_owned()))
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
+        Ok(id_at(cx, given).await?.or_else(|| Some(given.to_owned())))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

@@ -162,9 +162,10 @@ impl Resource for ConfigurationProfile {
         Ok(format!("{ID_PREFIX}{}", self.cluster_id))
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         let cluster = given.strip_prefix(ID_PREFIX).unwrap_or(given);
-        Ok(format!("{ID_PREFIX}{}", paths::import_id::<api::ClusterComputeResource>(cx, cluster).await?))
+        let id = paths::import_id::<api::ClusterComputeResource>(cx, cluster).await?;
+        Ok(id.map(|id| format!("{ID_PREFIX}{id}")))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

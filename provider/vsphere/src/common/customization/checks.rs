@@ -1,58 +1,119 @@
-//! What vSphere or the guest would reject in a customization.
+//! What vSphere or the guest would reject in a customization, or make something else of.
 
-use super::{Adapter, Linux, Windows, given, revealed};
+use std::net::IpAddr;
 
-/// A path within the customization, and the words that follow it in a refusal.
-pub type Problem = (String, String);
+use super::{Adapter, Linux, Windows, given, listed, revealed};
 
-const LONGEST_NETBIOS_NAME: usize = 15;
+pub const LONGEST_NETBIOS_NAME: usize = 15;
 const LONGEST_HOST_NAME: usize = 63;
 
-pub fn problems(linux: Option<&Linux>, windows: Option<&Windows>, adapters: &[Adapter]) -> Vec<Problem> {
-    let mut found = Vec::new();
-    let mut note = |block: &str, property: &str, reason: Option<String>| {
-        found.extend(reason.map(|reason| (format!("{block}.{property}"), reason)));
-    };
-    let when = |is_wrong: bool, reason: &str| is_wrong.then(|| reason.to_owned());
+#[derive(PartialEq)]
+pub struct Problem {
+    /// The path within the customization.
+    pub path: String,
+    /// The words that follow the path in a message.
+    pub reason: String,
+    /// Whether customizing a guest fails because of it.
+    pub is_fatal: bool,
+}
 
-    if let Some(linux) = linux {
-        note("linuxOptions", "hostName", name_problem(&linux.host_name, LONGEST_HOST_NAME));
-        let zone = given(&linux.time_zone).unwrap_or_default();
-        let is_name = zone.chars().all(|c| c.is_ascii_alphanumeric() || "-+/_".contains(c));
-        note("linuxOptions", "timeZone", when(!is_name, "must be a zone's name such as Europe/Berlin"));
-    }
-    if let Some(windows) = windows {
-        let mut note = |property, reason| note("windowsOptions", property, reason);
-        let is_numeric = windows.computer_name.chars().all(|c| c.is_ascii_digit());
-        let name = name_problem(&windows.computer_name, LONGEST_NETBIOS_NAME);
-        note("computerName", name.or(when(is_numeric, "must not be only digits; add a letter")));
-        let is_long =
-            given(&windows.workgroup).is_some_and(|name| name.chars().count() > LONGEST_NETBIOS_NAME);
-        note("workgroup", when(is_long, "must have at most 15 characters; shorten it"));
-        for (property, text) in
-            [("fullName", &windows.full_name), ("organizationName", &windows.organization_name)]
-        {
-            note(property, when(text.as_deref() == Some(""), "must not be empty; omit it for the default"));
-        }
-        if given(&windows.join_domain).is_some() {
-            let (user, password) =
-                (given(&windows.domain_admin_user), revealed(&windows.domain_admin_password));
-            note("domainAdminUser", when(user.is_none(), "is required with joinDomain; set it"));
-            note("domainAdminPassword", when(password.is_none(), "is required with joinDomain; set it"));
-        }
-    }
+fn fatal(path: impl Into<String>, reason: impl Into<String>) -> Problem {
+    Problem { path: path.into(), reason: reason.into(), is_fatal: true }
+}
+
+fn doubtful(path: impl Into<String>, reason: impl Into<String>) -> Problem {
+    Problem { is_fatal: false, ..fatal(path, reason) }
+}
+
+pub fn problems(
+    linux: Option<&Linux>,
+    windows: Option<&Windows>,
+    adapters: &[Adapter],
+    dns_servers: &[String],
+) -> Vec<Problem> {
+    let mut found = Vec::new();
+    found.extend(linux.into_iter().flat_map(linux_problems));
+    found.extend(windows.into_iter().flat_map(windows_problems));
+    found.extend(dns_problems("dnsServerLists", dns_servers));
     for (index, adapter) in adapters.iter().enumerate() {
         let block = format!("networkInterfaces[{index}]");
+        found.extend(dns_problems(&format!("{block}.dnsServerLists"), listed(&adapter.dns_server_lists)));
         for (which, (family, address, prefix)) in adapter.families().into_iter().enumerate() {
             let Some(address) = address else { continue };
-            let missing = format!("is required with {family}Address; give the prefix length");
-            note(&block, &format!("{family}Netmask"), when(prefix.unwrap_or(0) == 0, &missing));
-            let twin = adapters[..index].iter().position(|other| other.families()[which].1 == Some(address));
-            let twin = twin.map(|twin| format!("is also that of networkInterfaces[{twin}]; change one"));
-            note(&block, &format!("{family}Address"), twin);
+            if prefix.unwrap_or(0) == 0 {
+                let path = format!("{block}.{family}Netmask");
+                found.push(match family {
+                    "ipv4" => doubtful(
+                        path,
+                        "is missing, so the guest gets the mask 0.0.0.0; give the prefix length",
+                    ),
+                    _ => fatal(path, "is required with ipv6Address; give the prefix length"),
+                });
+            }
+            if let Some(twin) =
+                adapters[..index].iter().position(|it| it.families()[which].1 == Some(address))
+            {
+                let reason = format!("is also that of networkInterfaces[{twin}]; change one");
+                found.push(doubtful(format!("{block}.{family}Address"), reason));
+            }
         }
     }
     found
+}
+
+fn linux_problems(linux: &Linux) -> Vec<Problem> {
+    let mut found = Vec::new();
+    let name = name_problem(&linux.host_name, LONGEST_HOST_NAME);
+    found.extend(name.map(|reason| fatal("linuxOptions.hostName", reason)));
+    let zone = given(&linux.time_zone).unwrap_or_default();
+    if !zone.chars().all(|c| c.is_ascii_alphanumeric() || "-+/_".contains(c)) {
+        found.push(fatal("linuxOptions.timeZone", "must be a zone's name such as Europe/Berlin"));
+    }
+    found
+}
+
+fn windows_problems(windows: &Windows) -> Vec<Problem> {
+    const NAME: &str = "windowsOptions.computerName";
+    let mut found = Vec::new();
+    let (name, cut) = (&windows.computer_name, windows.cut_name());
+    // A longer name is cut, so only an empty one fails by its length.
+    if let Some(reason) = name_problem(name, name.len().max(LONGEST_NETBIOS_NAME)) {
+        found.push(fatal(NAME, reason));
+    } else if cut.chars().all(|c| c.is_ascii_digit()) {
+        found.push(fatal(NAME, "must not be only digits; add a letter"));
+    } else if cut != *name {
+        found.push(doubtful(NAME, format!("has more than 15 characters, so the guest is named {cut}")));
+    }
+    if given(&windows.workgroup).is_some_and(|name| name.chars().count() > LONGEST_NETBIOS_NAME) {
+        let reason = "has more than the 15 characters that Windows allows; shorten it";
+        found.push(doubtful("windowsOptions.workgroup", reason));
+    }
+    for (property, text) in
+        [("fullName", &windows.full_name), ("organizationName", &windows.organization_name)]
+    {
+        if text.as_deref() == Some("") {
+            found.push(fatal(
+                format!("windowsOptions.{property}"),
+                "must not be empty; omit it for the default",
+            ));
+        }
+    }
+    for (property, text) in [
+        ("domainAdminUser", given(&windows.domain_admin_user)),
+        ("domainAdminPassword", revealed(&windows.domain_admin_password)),
+    ] {
+        if given(&windows.join_domain).is_some() && text.is_none() {
+            found.push(fatal(format!("windowsOptions.{property}"), "is required with joinDomain; set it"));
+        }
+    }
+    found
+}
+
+fn dns_problems(path: &str, servers: &[String]) -> Vec<Problem> {
+    let servers = servers.iter().map(|server| server.trim()).enumerate();
+    let wrong = servers.filter(|(_, server)| !server.is_empty() && server.parse::<IpAddr>().is_err());
+    let reason = "is not an IP address, so the guest cannot use it; give the server's address";
+    wrong.map(|(index, _)| doubtful(format!("{path}[{index}]"), reason)).collect()
 }
 
 fn name_problem(name: &str, longest: usize) -> Option<String> {

@@ -1,5 +1,6 @@
 //! Who the guest becomes.
 
+use super::checks::LONGEST_NETBIOS_NAME;
 use super::{given, listed, owned, revealed, strings};
 use crate::prelude::*;
 
@@ -26,7 +27,7 @@ pub struct Linux {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Windows {
-    /// The computer's name: up to 15 letters, digits and hyphens.
+    /// The computer's name, in letters, digits and hyphens. The guest gets its first 15 characters.
     pub computer_name: String,
     /// The new password of the local administrator. vCenter gives it back only encrypted.
     #[schemars(transform = always().write_only().default(""))]
@@ -140,6 +141,11 @@ impl Windows {
             ),
             domain_ou: owned(network.and_then(|network| network.domain_ou())),
         }
+    }
+
+    /// The computer's name as the guest gets it.
+    pub fn cut_name(&self) -> String {
+        self.computer_name.chars().take(LONGEST_NETBIOS_NAME).collect()
     }
 
     /// What vCenter gives for them is not what a program wrote.

@@ -5,7 +5,7 @@ mod identity;
 mod network;
 
 pub use self::identity::{Linux, Windows};
-pub use self::network::{Adapter, gateway_adapter, gateways_of, ip, ipv4, ipv6};
+pub use self::network::{Adapter, gateway_adapter, gateways_of, ipv4, ipv6, trimmed};
 use crate::prelude::*;
 use crate::provider::is_fault;
 

@@ -19,22 +19,34 @@ pub fn ipv6(text: &str) -> Result<(), String> {
     parses::<Ipv6Addr>(text, "an IPv6 address such as 2001:db8::10")
 }
 
-pub fn ip(text: &str) -> Result<(), String> {
-    parses::<IpAddr>(text, "an IP address")
+/// A DNS server without the spaces that splitting a list at its commas leaves.
+pub fn trimmed(server: &str) -> String {
+    server.trim().to_owned()
 }
 
-/// The first adapter that reaches a gateway. It alone gets it, since a guest wants one default route.
+/// The first adapter that reaches a gateway.
 pub fn gateway_adapter(adapters: &[Adapter], gateway: &str) -> Option<usize> {
     adapters.iter().position(|adapter| adapter.reaches(gateway))
 }
 
-/// Those of the IPv4 and the IPv6 gateway that go on the adapter at `index`.
+/// Those of the IPv4 and the IPv6 gateway that go on the adapter at `index`. Each adapter in a gateway's subnet
+/// gets it. A link-local address does not tell which link it is on, so only the first adapter gets that.
 pub fn gateways_of<'a>(
     adapters: &[Adapter],
     index: usize,
     gateways: [Option<&'a str>; 2],
 ) -> [Option<&'a str>; 2] {
-    gateways.map(|gateway| gateway.filter(|gateway| gateway_adapter(adapters, gateway) == Some(index)))
+    let goes_here = |gateway: &&str| {
+        if gateway.parse::<Ipv6Addr>().is_ok_and(|address| address.is_unicast_link_local()) {
+            return gateway_adapter(adapters, gateway) == Some(index);
+        }
+        adapters.get(index).is_some_and(|adapter| adapter.reaches(gateway))
+    };
+    gateways.map(|gateway| gateway.filter(goes_here))
+}
+
+fn lacks_ipv6_address(adapter: &serde_json::Value) -> bool {
+    adapter["ipv6Address"].as_str().is_none_or(str::is_empty)
 }
 
 /// The settings of one network adapter.
@@ -52,9 +64,10 @@ pub struct Adapter {
     pub ipv6_address: Option<String>,
     /// The length of that address's prefix.
     #[schemars(transform = always().default(0).between(0, 128))]
+    #[schemars(transform = ignored_if(lacks_ipv6_address, "without ipv6Address"))]
     pub ipv6_netmask: Option<i32>,
     /// Its own DNS servers. Only Windows has such; a Linux clone gets them among its global ones.
-    #[schemars(transform = always().valid(ip))]
+    #[schemars(transform = always().normalized(trimmed))]
     pub dns_server_lists: Option<Vec<String>>,
     /// Its own DNS suffix. Only Windows uses it.
     #[schemars(transform = always().default(""))]
@@ -112,7 +125,9 @@ impl Adapter {
             Some(address) => api::CustomizationFixedIp::new().with_ip_address(address).into(),
             None => api::CustomizationDhcpIpGenerator::new().into(),
         };
-        let mask = self.ipv4_netmask.filter(|length| *length > 0);
+        // vSphere wants a mask with every static address, and takes 0.0.0.0.
+        let length = self.ipv4_netmask.unwrap_or(0);
+        let mask = (length > 0 || given(&self.ipv4_address).is_some()).then_some(length);
         let mask =
             mask.map(|length| Ipv4Addr::from_bits(!u32::MAX.checked_shr(length).unwrap_or(0)).to_string());
         let v6 = given(&self.ipv6_address).map(|address| {
@@ -126,7 +141,7 @@ impl Adapter {
             .with_subnet_mask(mask)
             .with_gateway(v4_gateway)
             .with_ip_v6_spec(v6)
-            .with_dns_server_list(listed(&self.dns_server_lists))
+            .with_dns_server_list(listed(&self.dns_server_lists).iter().map(|server| trimmed(server)))
             .with_dns_domain(given(&self.dns_domain))
     }
 }

@@ -19,6 +19,7 @@ pub fn pool_ref(id: &str) -> MoRef {
 /// The pool or vApp of this name directly in `parent`. `FindChild` could give a VM of that name instead.
 pub async fn child_pool(cx: &Cx, parent: &MoRef, name: &str) -> Result<Option<MoRef>> {
     let pool: api::ResourcePool = cx.vim().read(parent, &["resourcePool"]).await?;
+    let name = vim::unescape_name(name);
     let children: Vec<MoRef> = pool.resource_pool().cloned().collect();
     let reads = cx.vim().read_many::<api::ManagedEntity>(&children, &["name"]).await;
     for (child, read) in children.into_iter().zip(reads) {

@@ -35,10 +35,7 @@ pub fn names(path: &str) -> impl DoubleEndedIterator<Item = String> {
 
 /// One spelling for each path, for the rule `normalized`, and for outputs.
 pub fn normalize(path: &str) -> String {
-    let spell = |name: String| {
-        if unescape_name(&name) == name { name.replace('/', "%2f") } else { escape_name(&name) }
-    };
-    names(path).map(spell).collect::<Vec<_>>().join("/")
+    names(path).map(|name| name.replace('/', "%2f")).collect::<Vec<_>>().join("/")
 }
 
 /// A path in the form that the server searches by.
@@ -83,16 +80,15 @@ pub fn tree_of<T>(located: &Located<T>) -> Option<FolderKind> {
     kinds.into_iter().find(|kind| kind.root_name() == root.name)
 }
 
-/// The id of the `T` that a user named for import, by inventory path or by managed object id.
-pub async fn import_id<T: vim::Managed>(cx: &Cx, given: &str) -> Result<String> {
+/// The id of the `T` that a user named for import, by inventory path or by managed object id. `None` if there
+/// is nothing at the path.
+pub async fn import_id<T: vim::Managed>(cx: &Cx, given: &str) -> Result<Option<String>> {
     if !given.contains('/') {
-        return Ok(given.to_owned());
+        return Ok(Some(given.to_owned()));
     }
-    let found = cx.vim().find_by_path(&escaped(given)).await?;
-    let found = found
-        .with_context(|| format!("there is nothing at {given}; give a whole inventory path, or an id"))?;
+    let Some(found) = cx.vim().find_by_path(&escaped(given)).await? else { return Ok(None) };
     ensure!(found.is::<T>(), "{given} is a {}; import it as that kind of resource", found.kind);
-    Ok(found.id)
+    Ok(Some(found.id))
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use vim::{Managed, escape_name, unescape_name};
 
 use super::paths::{self, FolderKind};
 pub use super::walk::Found;
-use super::walk::{Step, walk};
+use super::walk::{POOL_VMS, Step, walk};
 use crate::prelude::*;
 
 const CHILDREN: Step = ("Folder", "childEntity");
@@ -158,14 +158,14 @@ async fn virtual_machines(cx: &Cx, root: &Found, name: &str) -> Result<Vec<Found
             }
         }
     }
-    let steps = [CHILDREN, CHILD_POOLS, ("ResourcePool", "vm")];
+    let steps = [CHILDREN, CHILD_POOLS, POOL_VMS];
     let all = walk(cx, root, &steps, &["Folder", "VirtualApp", "VirtualMachine"]).await?;
     Ok(select(&all, root, name, is_vm))
 }
 
 /// Every virtual machine and template in a datacenter.
 pub async fn all_virtual_machines(cx: &Cx, datacenter: &MoRef) -> Result<Vec<Found>> {
-    let steps = [("Datacenter", "vmFolder"), CHILDREN, CHILD_POOLS, ("ResourcePool", "vm")];
+    let steps = [("Datacenter", "vmFolder"), CHILDREN, CHILD_POOLS, POOL_VMS];
     walk(cx, &Found { moref: datacenter.clone(), path: String::new() }, &steps, &["VirtualMachine"]).await
 }
 

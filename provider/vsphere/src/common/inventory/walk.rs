@@ -31,6 +31,8 @@ impl Found {
 /// A type, and its property that leads further down.
 pub type Step = (&'static str, &'static str);
 
+pub const POOL_VMS: Step = ("ResourcePool", "vm");
+
 /// Far deeper than any inventory, and so proof of a cycle.
 const MAX_DEPTH: usize = 256;
 
@@ -67,7 +69,10 @@ fn node(content: &api::ObjectContent) -> Option<(&MoRef, Node<'_>)> {
 fn filter(root: &MoRef, steps: &[Step], types: &[&str]) -> api::PropertyFilterSpec {
     let name = |(ty, property): &Step| format!("{ty}.{property}");
     let traversals = steps.iter().map(|step| {
-        let onward = steps.iter().map(|next| api::SelectionSpec::new().with_name(name(next)));
+        // Nothing lies below a VM. govmomi's simulator ignores a step's type, and would go from a VM back to its
+        // pool without end.
+        let next_steps = if *step == POOL_VMS { &[] } else { steps };
+        let onward = next_steps.iter().map(|next| api::SelectionSpec::new().with_name(name(next)));
         let traversal = api::TraversalSpec::new().with_name(name(step)).with_type(step.0).with_path(step.1);
         traversal.with_skip(false).with_select_set(onward)
     });

@@ -17,7 +17,7 @@ const NO_POOL: &str = "-1";
 #[serde(rename_all = "camelCase")]
 pub struct DistributedPortGroup {
     /// The port group's name.
-    #[schemars(transform = auto_named().length(1, 80))]
+    #[schemars(transform = auto_named().length(1, 80).normalized(vim::unescape_name).as_written())]
     name: String,
     /// The id of its switch.
     #[schemars(transform = replace().valid(ids::distributed_switch))]
@@ -28,8 +28,9 @@ pub struct DistributedPortGroup {
     /// Whether an adapter gets its port when it is assigned, or only while it is connected.
     #[schemars(transform = default("earlyBinding").one_of(&["earlyBinding", EPHEMERAL]))]
     r#type: Option<String>,
-    /// The number of ports. Those that `autoExpand` adds are not counted.
+    /// The number of ports. Those that `autoExpand` adds are not counted. An ephemeral port group ignores it.
     #[schemars(transform = always().min(0))]
+    #[schemars(transform = ignored_if(|it| it["type"] == EPHEMERAL, "on an ephemeral port group"))]
     number_of_ports: Option<i32>,
     /// Whether ports are added when they run out.
     #[schemars(transform = default(true))]
@@ -141,13 +142,6 @@ impl Resource for DistributedPortGroup {
     const TOKEN: &str = "vsphere:index/distributedPortGroup:DistributedPortGroup";
 
     fn validate(&self, report: &mut Report) {
-        if self.r#type.as_deref() == Some(EPHEMERAL) && self.number_of_ports.is_some_and(|number| number > 0)
-        {
-            report.refuse(
-                "numberOfPorts",
-                "cannot be set for an ephemeral port group, which has none to spare; remove it",
-            );
-        }
         self.ports.validate(report);
         self.labels.validate(report);
     }
@@ -194,7 +188,7 @@ impl Resource for DistributedPortGroup {
         }
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         paths::import_id::<api::DistributedVirtualPortgroup>(cx, given).await
     }
 
@@ -209,8 +203,7 @@ impl Resource for DistributedPortGroup {
         let mut number_of_ports = config.num_ports();
         if let Some(declared) = query.declared {
             ports.vlan.word_like(&declared.ports.vlan);
-            let grows = config.auto_expand() == Some(true) || config.r#type() == Some(EPHEMERAL);
-            if grows && declared.number_of_ports.is_some() {
+            if config.auto_expand() == Some(true) && declared.number_of_ports.is_some() {
                 number_of_ports = number_of_ports.min(declared.number_of_ports);
             }
         }

@@ -20,7 +20,7 @@ use crate::provider::identity::{identify, warn_of_stand_in};
 #[serde(rename_all = "camelCase")]
 pub struct DistributedVirtualSwitch {
     /// The switch's name.
-    #[schemars(transform = auto_named().length(1, 80))]
+    #[schemars(transform = auto_named().length(1, 80).normalized(vim::unescape_name).as_written())]
     name: String,
     /// The datacenter that it lies in.
     #[schemars(transform = replace().valid(ids::datacenter))]
@@ -237,12 +237,14 @@ impl Resource for DistributedVirtualSwitch {
         identify(cx, &switch.id, || super::uuid_of(cx, &switch)).await
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         if ids::distributed_switch(given).is_ok() {
-            return Ok(given.to_owned());
+            return Ok(Some(given.to_owned()));
         }
-        let id = paths::import_id::<api::DistributedVirtualSwitch>(cx, given).await?;
-        super::uuid_of(cx, &MoRef::of::<api::VmwareDistributedVirtualSwitch>(id)).await
+        let Some(id) = paths::import_id::<api::DistributedVirtualSwitch>(cx, given).await? else {
+            return Ok(None);
+        };
+        super::uuid_of(cx, &MoRef::of::<api::VmwareDistributedVirtualSwitch>(id)).await.map(Some)
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

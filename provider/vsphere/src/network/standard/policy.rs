@@ -14,6 +14,11 @@ fn setting(default: impl Into<Value> + Clone + 'static, inherits: bool) -> Marks
     if inherits { rule.declared_only() } else { rule }
 }
 
+/// A new port group allows only what it declares, as in the bridged provider, whatever its switch allows.
+fn security(of_switch: bool, is_port_group: bool) -> Marks {
+    if is_port_group { default(false).declared_only() } else { default(of_switch) }
+}
+
 fn rate(inherits: bool) -> Marks {
     let rule = min(0).only_when("shapingEnabled", true).inherited(inherits);
     if inherits { rule.declared_only() } else { rule }
@@ -23,13 +28,13 @@ fn rate(inherits: bool) -> Marks {
 #[serde(rename_all = "camelCase")]
 pub struct Policy<const INHERITS: bool> {
     /// Whether a guest may send frames from a MAC address other than its own.
-    #[schemars(transform = setting(true, INHERITS))]
+    #[schemars(transform = security(true, INHERITS))]
     allow_forged_transmits: Option<bool>,
     /// Whether a guest still receives frames after it changes its MAC address.
-    #[schemars(transform = setting(true, INHERITS))]
+    #[schemars(transform = security(true, INHERITS))]
     allow_mac_changes: Option<bool>,
     /// Whether a guest may receive frames that are meant for others.
-    #[schemars(transform = setting(false, INHERITS))]
+    #[schemars(transform = security(false, INHERITS))]
     allow_promiscuous: Option<bool>,
     /// Whether beacon probes detect a failed uplink, besides its link state.
     #[schemars(transform = setting(false, INHERITS))]

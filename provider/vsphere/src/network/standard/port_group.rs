@@ -12,8 +12,8 @@ const PREFIX: &str = "tf-HostPortGroup:";
 /// How long vCenter gets to learn of a host's new port group.
 const NETWORK_WAIT: Duration = Duration::from_secs(60);
 
-/// A port group on a host's standard switch. It follows the switch in every setting that the program leaves
-/// out, and `computedPolicy` shows the settings in force.
+/// A port group on a host's standard switch. The three `allow` settings default to false. It follows the
+/// switch in every other setting that the program leaves out, and `computedPolicy` shows those in force.
 ///
 /// Import: by `tf-HostPortGroup:HOST_ID:NAME`, or by `HOST_ID:NAME`.
 ///
@@ -105,10 +105,23 @@ impl HostPortGroup {
 
 async fn network_id(cx: &Cx, host: &MoRef, name: &str) -> Result<Option<String>> {
     let networks = cx.vim().read_related::<api::Network>(host, "network", &["name"]).await?;
-    let is_named = |stored: &str| stored == name || vim::unescape_name(stored) == name;
+    let is_named = |stored: &str| stored == name || vim::unescape_literal(stored) == name;
     let named = networks.iter().filter(|network| network.name().is_some_and(is_named));
     let mut found = named.filter_map(|network| network.moref());
-    Ok(found.find(|network| network.kind == "Network").map(|network| network.id.clone()))
+    match found.find(|network| network.kind == "Network") {
+        Some(network) => Ok(Some(network.id.clone())),
+        None => hostless_network_id(cx, host, name).await,
+    }
+}
+
+/// govmomi's simulator puts a new port group's network only in the datacenter's folder, and gives it no hosts.
+/// A network that has hosts is other hosts', and this one may yet join it.
+async fn hostless_network_id(cx: &Cx, host: &MoRef, name: &str) -> Result<Option<String>> {
+    let Some(datacenter) = cx.vim().locate(host).await?.datacenter_path() else { return Ok(None) };
+    let found = cx.vim().find_by_path(&format!("{datacenter}/network/{}", vim::escape_literal(name))).await?;
+    let Some(network) = found.filter(|found| found.kind == "Network") else { return Ok(None) };
+    let read = cx.vim().try_read::<api::Network>(&network, &["host"]).await?;
+    Ok(read.is_some_and(|read| read.host().next().is_none()).then_some(network.id))
 }
 
 impl Resource for HostPortGroup {
@@ -155,8 +168,8 @@ impl Resource for HostPortGroup {
         Ok(id)
     }
 
-    async fn resolve_import(_: &Cx, given: &str) -> Result<String> {
-        whole_id(PREFIX, given)
+    async fn resolve_import(_: &Cx, given: &str) -> Result<Option<String>> {
+        whole_id(PREFIX, given).map(Some)
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

@@ -36,17 +36,23 @@ pub struct HostVirtualSwitch {
     /// The number of ports. A change counts from the host's next boot.
     #[schemars(transform = default(128).between(0, 1024))]
     number_of_ports: Option<i32>,
-    /// The seconds between beacon probes. Needs a physical adapter.
-    #[schemars(transform = default(BEACON_INTERVAL).min(0))]
+    /// The seconds between beacon probes. Ignored without a physical adapter.
+    #[schemars(transform = needs_adapter().default(BEACON_INTERVAL).min(0))]
     beacon_interval: Option<i32>,
-    /// The protocol by which it and physical switches find each other. Needs a physical adapter.
-    #[schemars(transform = default(PROTOCOL).one_of(DISCOVERY_PROTOCOLS))]
+    /// The protocol by which it and physical switches find each other. Ignored without a physical adapter.
+    #[schemars(transform = needs_adapter().default(PROTOCOL).one_of(DISCOVERY_PROTOCOLS))]
     link_discovery_protocol: Option<String>,
-    /// Whether it listens for its neighbours, announces itself, or both. Needs a physical adapter.
-    #[schemars(transform = default(OPERATION).one_of(DISCOVERY_OPERATIONS))]
+    /// Whether it listens for its neighbours, announces itself, or both. Ignored without a physical adapter.
+    #[schemars(transform = needs_adapter().default(OPERATION).one_of(DISCOVERY_OPERATIONS))]
     link_discovery_operation: Option<String>,
     #[serde(flatten)]
     policy: Policy<false>,
+}
+
+/// The rule for a setting of the bridge, which only a switch with adapters has.
+fn needs_adapter() -> Marks {
+    let has_none = |it: &serde_json::Value| it["networkAdapters"].as_array().is_some_and(Vec::is_empty);
+    ignored_if(has_none, "without a physical adapter in networkAdapters")
 }
 
 impl HostVirtualSwitch {
@@ -82,19 +88,6 @@ impl Resource for HostVirtualSwitch {
         let is_known = !self.network_adapters.iter().any(|adapter| framework::is_placeholder(adapter));
         let all = is_known.then_some(("networkAdapters", &self.network_adapters[..]));
         teaming::validate(["activeNics", "standbyNics"], lists, all, report);
-        let of_adapters = [
-            ("beaconInterval", self.beacon_interval.is_some_and(|interval| interval != BEACON_INTERVAL)),
-            ("linkDiscoveryProtocol", self.link_discovery_protocol.as_ref().is_some_and(|p| p != PROTOCOL)),
-            (
-                "linkDiscoveryOperation",
-                self.link_discovery_operation.as_ref().is_some_and(|o| o != OPERATION),
-            ),
-        ];
-        for (name, _) in of_adapters.iter().filter(|(_, is_set)| *is_set && self.network_adapters.is_empty())
-        {
-            report
-                .refuse(name, "needs a physical adapter; add one to networkAdapters, or remove the setting");
-        }
     }
 
     fn lock_key(&self) -> Option<String> {
@@ -126,8 +119,8 @@ impl Resource for HostVirtualSwitch {
         Ok(id)
     }
 
-    async fn resolve_import(_: &Cx, given: &str) -> Result<String> {
-        whole_id(PREFIX, given)
+    async fn resolve_import(_: &Cx, given: &str) -> Result<Option<String>> {
+        whole_id(PREFIX, given).map(Some)
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

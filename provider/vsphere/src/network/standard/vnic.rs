@@ -237,7 +237,7 @@ impl Resource for Vnic {
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
-        let (target, live, (_, device)) = (&update.target, &update.live, split_id(&update.id)?);
+        let (target, live, (_, device)) = (&update.comparison.target, &update.comparison.live, split_id(&update.id)?);
         let network = HostNetwork::of(cx, "host", &target.host).await?;
         if beyond(&live.services, &target.services).any(|service| service == "management") {
             require_other_management(cx, &network, device).await?;
@@ -256,6 +256,11 @@ impl Resource for Vnic {
             spec.set_ip_route_spec(gateways(&ipv4, &ipv6));
         }
         if !spec.is_empty() {
+            // These are how `read` knows the adapter, even if the reply is lost.
+            let progress = &mut update.progress;
+            (progress.mac, progress.portgroup) = (target.mac.clone(), target.portgroup.clone());
+            progress.distributed_switch_port.clone_from(&target.distributed_switch_port);
+            progress.distributed_port_group.clone_from(&target.distributed_port_group);
             let edit = api::UpdateVirtualNic::new(&network.system).with_device(device).with_nic(spec);
             network.change(cx, "changing the adapter", edit, |_| None).await?;
         }

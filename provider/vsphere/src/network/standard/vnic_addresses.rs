@@ -5,17 +5,18 @@ use crate::prelude::*;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ipv4 {
-    /// Whether the address comes from a DHCP server.
-    #[schemars(transform = default(false).conflicts_with(&["ip", "netmask"]))]
+    /// Whether the address comes from a DHCP server. A static address is then ignored, with its gateway.
+    #[schemars(transform = default(false))]
     pub dhcp: Option<bool>,
     /// The static address.
-    #[schemars(transform = default("").unique().valid(addresses::ipv4).needs(&["netmask"]))]
+    #[schemars(transform = static_only().default("").unique().valid(addresses::ipv4).needs(&["netmask"]))]
     pub ip: Option<String>,
     /// The static address's netmask.
-    #[schemars(transform = default("").valid(addresses::netmask).needs(&["ip"]))]
+    #[schemars(transform = static_only().default("").valid(addresses::netmask).needs(&["ip"]))]
     netmask: Option<String>,
     /// A default gateway for this adapter alone.
     #[schemars(transform = default("").valid(addresses::ipv4))]
+    #[schemars(transform = ignored_if(has_ignored_address, BESIDE_DHCP))]
     gw: Option<String>,
 }
 
@@ -33,6 +34,16 @@ pub struct Ipv6 {
     /// A default gateway for this adapter alone.
     #[schemars(transform = default("").valid(addresses::ipv6).normalized(addresses::normalize))]
     gw: Option<String>,
+}
+
+const BESIDE_DHCP: &str = "while dhcp is true";
+
+fn static_only() -> Marks {
+    ignored_if(|ipv4| ipv4["dhcp"] == true, BESIDE_DHCP)
+}
+
+fn has_ignored_address(ipv4: &serde_json::Value) -> bool {
+    ipv4["dhcp"] == true && ipv4["ip"].as_str().is_some_and(|ip| !ip.is_empty())
 }
 
 fn routes(spec: &api::HostVirtualNicSpec) -> Option<&api::HostIpRouteConfig> {

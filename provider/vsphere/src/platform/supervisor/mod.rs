@@ -121,9 +121,9 @@ impl Resource for Supervisor {
         Ok(self.cluster.clone())
     }
 
-    async fn resolve_import(_: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(_: &Cx, given: &str) -> Result<Option<String>> {
         ids::cluster(given).map_err(|reason| anyhow!("a Supervisor's id {reason}"))?;
-        Ok(given.to_owned())
+        Ok(Some(given.to_owned()))
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

@@ -188,12 +188,11 @@ impl Resource for SupervisorV2 {
         send_confirmed(cx, send, named(cx, &self.name)).await.context("cannot enable the Supervisor")
     }
 
-    async fn resolve_import(cx: &Cx, given: &str) -> Result<String> {
+    async fn resolve_import(cx: &Cx, given: &str) -> Result<Option<String>> {
         if checks::supervisor(given).is_ok() {
-            return Ok(given.to_owned());
+            return Ok(Some(given.to_owned()));
         }
-        (named(cx, given).await?)
-            .with_context(|| format!("there is no Supervisor named {given:?}; give its id or its name"))
+        named(cx, given).await
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

@@ -160,7 +160,7 @@ impl ControlPlaneNetwork {
             && proxy.has_settings()
             && proxy.settings_source != "CLUSTER_CONFIGURED"
         {
-            report.refuse(
+            report.warn_of_input(
                 "controlPlane.network.proxy.settingsSource",
                 "must be CLUSTER_CONFIGURED for the proxy's other settings to count; set it so, or remove them",
             );

@@ -1,6 +1,6 @@
 //! A customization as vSphere takes it.
 
-use crate::common::customization::{Adapter, Windows, gateways_of, given, listed, revealed};
+use crate::common::customization::{Adapter, Windows, gateways_of, given, listed, revealed, trimmed};
 use crate::prelude::*;
 use crate::vm::schema::Customization;
 
@@ -12,11 +12,11 @@ impl Customization {
             api::CustomizationAdapterMapping::new()
                 .with_adapter(self.adapter(index, interfaces.get(index).unwrap_or(&dhcp)))
         });
-        let mut servers = listed(&self.dns_server_lists).to_vec();
-        for server in interfaces.iter().flat_map(|nic| listed(&nic.dns_server_lists)) {
+        let mut servers = dns_servers(&self.dns_server_lists);
+        for server in interfaces.iter().flat_map(|nic| dns_servers(&nic.dns_server_lists)) {
             // Linux ignores an adapter's own DNS servers.
-            if self.linux_options.is_some() && !servers.contains(server) {
-                servers.push(server.clone());
+            if self.linux_options.is_some() && !servers.contains(&server) {
+                servers.push(server);
             }
         }
         let global = api::CustomizationGlobalIPSettings::new()
@@ -25,7 +25,7 @@ impl Customization {
         let identity: api::CustomizationIdentitySettings = match (&self.linux_options, &self.windows_options)
         {
             (Some(linux), _) => linux.onto(None).into(),
-            (_, Some(windows)) => with_membership(windows).onto(None, None).into(),
+            (_, Some(windows)) => for_sysprep(windows).onto(None, None).into(),
             _ => api::CustomizationSysprepText::new()
                 .with_value(revealed(&self.windows_sysprep_text).unwrap_or_default())
                 .into(),
@@ -41,18 +41,25 @@ impl Customization {
         if given(&nic.ipv4_address).is_none() {
             nic.ipv4_netmask = None;
         }
+        let mut servers = dns_servers(&nic.dns_server_lists);
         // Windows ignores the global DNS servers.
-        if listed(&nic.dns_server_lists).is_empty() && self.linux_options.is_none() {
-            nic.dns_server_lists.clone_from(&self.dns_server_lists);
+        if servers.is_empty() && self.linux_options.is_none() {
+            servers = dns_servers(&self.dns_server_lists);
         }
+        nic.dns_server_lists = Some(servers);
         let gateways = [&self.ipv4_gateway, &self.ipv6_gateway].map(given);
         nic.onto(None, gateways_of(listed(&self.network_interfaces), index, gateways))
     }
 }
 
-/// Sysprep wants a workgroup or a domain.
-fn with_membership(windows: &Windows) -> Windows {
-    let mut windows = windows.clone();
+/// Programs split a setting at its commas, which leaves spaces and empty entries.
+fn dns_servers(list: &Option<Vec<String>>) -> Vec<String> {
+    listed(list).iter().map(|server| trimmed(server)).filter(|server| !server.is_empty()).collect()
+}
+
+/// Sysprep wants a short name, and a workgroup or a domain.
+fn for_sysprep(windows: &Windows) -> Windows {
+    let mut windows = Windows { computer_name: windows.cut_name(), ..windows.clone() };
     if given(&windows.workgroup).or(given(&windows.join_domain)).is_none() {
         windows.workgroup = Some("WORKGROUP".to_owned());
     }

@@ -1,6 +1,6 @@
 //! What vSphere or the guest would reject in a clone's customization, found before anything is made.
 
-use crate::common::customization::{checks, gateway_adapter, given, listed, revealed};
+use crate::common::customization::{checks, gateway_adapter, given, ipv4, ipv6, listed, revealed};
 use crate::prelude::*;
 use crate::vm::schema::Customization;
 
@@ -20,8 +20,14 @@ impl Customization {
         }) {
             refuse("windowsOptions.adminPassword", "is required with autoLogon; set it");
         }
-        for (property, reason) in checks::problems(linux, windows, listed(&self.network_interfaces)) {
-            refuse(&property, &reason);
+        let (adapters, servers) = (listed(&self.network_interfaces), listed(&self.dns_server_lists));
+        for problem in checks::problems(linux, windows, adapters, servers) {
+            let path = format!("{at}.{}", problem.path);
+            if problem.is_fatal {
+                report.refuse(path, problem.reason);
+            } else {
+                report.warn_of_input(path, problem.reason);
+            }
         }
         self.validate_gateways(at, report);
         self.warn_of_idle_settings(at, report);
@@ -31,10 +37,9 @@ impl Customization {
     fn warn_of_idle_settings(&self, at: &str, report: &mut Report) {
         for (index, adapter) in listed(&self.network_interfaces).iter().enumerate() {
             let at = format!("{at}.networkInterfaces[{index}]");
-            for (family, address, prefix) in adapter.families() {
-                if address.is_none() && prefix.is_some_and(|length| length > 0) {
-                    report.warn(format!("{at}.{family}Netmask has no effect without {family}Address"));
-                }
+            if given(&adapter.ipv4_address).is_none() && adapter.ipv4_netmask.is_some_and(|length| length > 0)
+            {
+                report.warn(format!("{at}.ipv4Netmask has no effect without ipv4Address"));
             }
             if self.linux_options.is_some() && given(&adapter.dns_domain).is_some() {
                 report.warn(format!("{at}.dnsDomain has no effect on Linux; use dnsSuffixLists"));
@@ -43,25 +48,28 @@ impl Customization {
     }
 
     fn validate_gateways(&self, at: &str, report: &mut Report) {
-        let adapters = listed(&self.network_interfaces);
-        for (which, (property, gateway)) in
-            [("ipv4Gateway", &self.ipv4_gateway), ("ipv6Gateway", &self.ipv6_gateway)].into_iter().enumerate()
-        {
+        let (adapters, list) = (listed(&self.network_interfaces), format!("{at}.networkInterfaces"));
+        let gateways = [
+            ("ipv4Gateway", &self.ipv4_gateway, ipv4 as Validator),
+            ("ipv6Gateway", &self.ipv6_gateway, ipv6),
+        ];
+        for (which, (property, gateway, parses)) in gateways.into_iter().enumerate() {
             let Some(gateway) = given(gateway) else { continue };
+            let path = format!("{at}.{property}");
             let addresses: Vec<&str> =
                 adapters.iter().filter_map(|adapter| adapter.families()[which].1).collect();
-            if addresses.is_empty() && !report.is_in_doubt(format!("{at}.networkInterfaces")) {
-                report.warn(format!(
-                    "{at}.{property} has no effect without a static address in {at}.networkInterfaces"
-                ));
-            }
-            let is_known = !addresses.iter().copied().chain([gateway]).any(framework::is_placeholder);
-            if !addresses.is_empty() && is_known && gateway_adapter(adapters, gateway).is_none() {
-                // Refused at the list, so that any other unknown in it voids the refusal.
-                report.refuse(
-                    format!("{at}.networkInterfaces"),
-                    format_args!("has no static address in the subnet of {property}; correct that, the address or its netmask"),
-                );
+            let is_known =
+                !report.is_in_doubt(&list) && !addresses.iter().copied().any(framework::is_placeholder);
+            if addresses.is_empty() {
+                if is_known {
+                    report.warn(format!("{path} has no effect without a static address in {list}"));
+                }
+            } else if let Err(reason) = parses(gateway) {
+                report.refuse(path, reason);
+            } else if is_known && gateway_adapter(adapters, gateway).is_none() {
+                let reason = "has no effect, because it is in the subnet of no static address; correct it, the \
+                              address or its netmask";
+                report.warn_of_input(path, reason);
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use super::edits::{Edits, change};
 use super::settings::shares;
+use crate::common::datastore_file::DatastoreFile;
 use crate::common::hardware::Hardware;
 use crate::common::vmdk::split_as_written;
 use crate::prelude::*;
@@ -15,8 +16,7 @@ pub async fn add_change(
     cx: &Cx,
     edits: &mut Edits,
     hardware: Hardware<'_>,
-    planned: &DiskChange,
-) -> Result<()> {
+    planned: &DiskChange, home: &str) -> Result<()> {
     match planned {
         DiskChange::Detach(disk) => remove(edits, hardware, disk, None),
         DiskChange::Delete(disk) => remove(edits, hardware, disk, Some("destroy")),
@@ -27,7 +27,7 @@ pub async fn add_change(
             edits.push(change("edit", edited).with_profile(policy.map(policies::spec)));
         }
         DiskChange::Add(disk) => {
-            let backing = new_backing(cx, hardware, disk).await?;
+            let backing = new_backing(cx, hardware, disk, new_file(cx, disk, home).await?).await?;
             let blank = api::VirtualDisk::new()
                 .with_key(edits.new_key())
                 .with_capacity_in_kb(0)
@@ -49,11 +49,24 @@ fn remove(edits: &mut Edits, hardware: Hardware, disk: &Disk, file_operation: Op
     }
 }
 
+/// The file that an added disk is, or `None` for vSphere to name one. A file that exists already is someone's
+/// data, and is used only with `attach`.
+async fn new_file(cx: &Cx, disk: &Disk, home: &str) -> Result<Option<String>> {
+    let (Some(path), false) = (disk.file(), disk.is_attached()) else { return Ok(disk.file()) };
+    let datastore = MoRef::of::<api::Datastore>(given(&disk.datastore_id).unwrap_or(home));
+    let Some(file) = DatastoreFile::at(cx, datastore, &path).await? else { return Ok(Some(path)) };
+    if file.stat(cx).await?.is_none() {
+        return Ok(Some(path));
+    }
+    let property = disk.input_path("path");
+    cx.warn(format!("{property} names a file that exists, so a blank disk is made elsewhere; to use that file, set attach")).await;
+    Ok(None)
+}
+
 async fn new_backing(
     cx: &Cx,
     hardware: Hardware<'_>,
-    disk: &Disk,
-) -> Result<api::VirtualDiskFlatVer2BackingInfo> {
+    disk: &Disk, file: Option<String>) -> Result<api::VirtualDiskFlatVer2BackingInfo> {
     let datastore = given(&disk.datastore_id).map(MoRef::of::<api::Datastore>);
     let name = match &datastore {
         Some(datastore) => site::datastore_name(cx, &disk.input_path("datastoreId"), &datastore.id).await?,
@@ -64,7 +77,7 @@ async fn new_backing(
         }
     };
     // Given a datastore alone, vSphere names the file and puts it in the VM's directory there.
-    let file = format!("[{name}] {}", disk.file().unwrap_or_default());
+    let file = format!("[{name}] {}", file.unwrap_or_default());
     let backing =
         api::VirtualDiskFlatVer2BackingInfo::new().with_file_name(file.trim_end()).with_datastore(datastore);
     Ok(if disk.is_attached() {

@@ -9,6 +9,7 @@ pub mod guest_data;
 mod nics;
 mod peripherals;
 mod power;
+mod questions;
 mod reconfigure;
 mod relocate;
 mod settings;
@@ -84,7 +85,8 @@ impl Executor<'_> {
                 progress.facts.skips_address_wait = *skips_address_wait;
                 power::stop(cx, vm, *asks_guest, &goal.timing).await
             }
-            Action::Suspend => power::suspend(cx, vm).await,
+            Action::ReturnToHost(host) => relocate::return_to_host(cx, goal, host).await,
+ Action::Suspend => power::suspend(cx, vm).await,
             Action::Move(relocation) => {
                 let home = relocate::relocate(cx, goal, relocation).await?;
                 progress.placement.datastore_id = home.or(progress.placement.datastore_id.take());
@@ -135,6 +137,7 @@ impl Executor<'_> {
         self.reconfigurer.send("reconfiguring", build).await?;
         // Until a disk is known to have been added, one that is found at its address is not ours.
         progress.devices = self.goal.devices.clone();
+ progress.facts.live_guestinfo.clone_from(&planned.live_guestinfo);
         if let Some(vapp) = &planned.remembered_vapp {
             progress.guest_data.vapp = Some(vapp.clone());
         }

@@ -2,6 +2,11 @@
 
 use std::time::Duration;
 
+use framework::Backoff;
+use tokio::time::Instant;
+
+use super::questions;
+
 use crate::prelude::*;
 use crate::provider::{is_fault, send_confirmed};
 use crate::vm::observe::tools_running;
@@ -9,6 +14,9 @@ use crate::vm::schema::*;
 
 /// After Ctrl-C, how long a shutdown that is under way is still followed, so that power can be restored.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+
+/// How long restoring power is tried. It is short because Ctrl-C does not end it.
+const RESTORE_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn current(cx: &Cx, vm: &MoRef) -> Result<Option<Power>> {
     Ok(Power::of(&cx.vim().read(vm, &["runtime.powerState"]).await?))
@@ -27,9 +35,25 @@ async fn tolerate_already(cx: &Cx, vm: &MoRef, wanted: Power, outcome: Result<()
 }
 
 pub async fn start(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
-    let deadline = timing::seconds(vm.timing.poweron_timeout, "poweronTimeout");
-    let outcome = cx.run_within("powering on", api::PowerOnVmTask::new(&vm.moref()), deadline).await;
-    tolerate_already(cx, &vm.moref(), Power::On, outcome).await
+    let (moref, deadline) = (vm.moref(), timing::seconds(vm.timing.poweron_timeout, "poweronTimeout"));
+    let power_on = || cx.run_within("powering on", api::PowerOnVmTask::new(&moref), deadline);
+    let outcome = while_busy(deadline.map_or(Duration::ZERO, |deadline| deadline.after), power_on);
+    tolerate_already(cx, &moref, Power::On, questions::attend(cx, &moref, outcome).await).await
+}
+
+/// Just after another task a VM may refuse to start with a plain `InvalidState`. Its subtypes have other causes.
+async fn while_busy<F: Future<Output = Result<()>>>(limit: Duration, power_on: impl Fn() -> F) -> Result<()> {
+    let is_busy = |error: &anyhow::Error| {
+        let fault = error.downcast_ref::<vim::Error>().and_then(vim::Error::fault::<api::InvalidState>);
+        fault.is_some_and(|fault| fault.type_name() == "InvalidState")
+    };
+    let (start, mut backoff) = (Instant::now(), Backoff::up_to(Duration::from_secs(2)));
+    loop {
+        match power_on().await {
+            Err(error) if is_busy(&error) && start.elapsed() < limit => backoff.wait().await,
+            outcome => return outcome,
+        }
+    }
 }
 
 /// Starts a VM that a failed or interrupted operation has stopped. Nothing interrupts this.
@@ -37,7 +61,8 @@ pub async fn restore(cx: &Cx, vm: &MoRef) -> Result<bool> {
     let _deferral = cx.defer_cancellation();
     let is_off = current(cx, vm).await? == Some(Power::Off);
     if is_off {
-        cx.run_regardless("restoring power", api::PowerOnVmTask::new(vm)).await?;
+        let power_on = || async { Ok(cx.run_regardless("restoring power", api::PowerOnVmTask::new(vm)).await?) };
+ while_busy(RESTORE_TIMEOUT, power_on).await?;
     }
     Ok(is_off)
 }

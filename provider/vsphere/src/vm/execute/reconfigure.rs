@@ -5,7 +5,7 @@ use std::sync::Arc;
 use framework::ConflictRetry;
 
 use super::edits::Edits;
-use super::{cdroms, disks, guest_data, nics, peripherals};
+use super::{cdroms, disks, guest_data, nics, peripherals, questions};
 use crate::common::hardware::Hardware;
 use crate::prelude::*;
 use crate::vm::observe::settings::has_two_clock_settings;
@@ -58,7 +58,7 @@ impl<'a> Reconfigurer<'a> {
                 .with_spec(spec.with_change_version(config.change_version()));
             drop(config);
             self.forget();
-            match self.cx.run(doing, request).await {
+            match questions::attend(self.cx, &self.vm, self.cx.run(doing, request)).await {
                 Ok(()) => return Ok(()),
                 Err(error) => retry.wait_or_fail(self.cx, error).await?,
             }
@@ -87,7 +87,7 @@ pub async fn spec(
 
     let (mut edits, hardware) = (Edits::default(), Hardware(config));
     for change in &planned.disks {
-        disks::add_change(cx, &mut edits, hardware, change).await?;
+        disks::add_change(cx, &mut edits, hardware, change, home).await?;
     }
     cdroms::add_changes(cx, &mut edits, hardware, &planned.cdroms, &planned.disk_addresses, home).await?;
     for change in &planned.nics {

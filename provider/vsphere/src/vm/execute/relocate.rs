@@ -7,14 +7,19 @@ use crate::prelude::*;
 use crate::vm::observe::disks::Backing;
 use crate::vm::plan::{Relocation, Storage};
 use crate::vm::schema::*;
-use crate::vm::{host_choice, observe, site};
+use crate::vm::{host_choice, observe, policies, site};
 
 /// Returns the id of the VM's new datastore, if its own files moved.
 pub async fn relocate(cx: &Cx, goal: &VirtualMachine, planned: &Relocation) -> Result<Option<String>> {
     let (vm, to) = (goal.moref(), &goal.placement);
     let mut spec = change_pool_and_folder(cx, &vm, to, planned).await?;
     if planned.changes_host || spec.pool().is_some() {
-        spec.set_host(planned.host.as_deref().map(MoRef::of::<api::HostSystem>));
+        // Given a pool alone, DRS would choose a host afresh.
+        let host = match &planned.host {
+            None if has_same_owner(cx, &planned.old_pool, &to.resource_pool_id).await => given(&to.host_system_id),
+            named => named.as_deref(),
+        };
+        spec.set_host(host.map(MoRef::of::<api::HostSystem>));
         spec.set_pool((!planned.is_template).then(|| pool_ref(&to.resource_pool_id)));
     }
     let home = match &planned.storage {
@@ -29,13 +34,14 @@ pub async fn relocate(cx: &Cx, goal: &VirtualMachine, planned: &Relocation) -> R
         None => None,
     };
     spec.set_datastore(home.as_deref().map(MoRef::of::<api::Datastore>));
+    spec.set_profile(planned.policy.as_deref().map(policies::spec));
     // A disk without a locator would go wherever the VM's files go.
     spec.set_disk(planned.disks.iter().filter_map(|disk| {
         let datastore = MoRef::of::<api::Datastore>(disk.datastore.as_deref().or(home.as_deref())?);
         Some(
             api::VirtualMachineRelocateSpecDiskLocator::new()
                 .with_disk_id(disk.key)
-                .with_datastore(datastore),
+                .with_datastore(datastore).with_profile(disk.policy.as_deref().map(policies::spec)),
         )
     }));
     if spec.is_empty() {
@@ -53,6 +59,25 @@ pub async fn relocate(cx: &Cx, goal: &VirtualMachine, planned: &Relocation) -> R
         require_disks_followed(cx, &vm, planned, home).await?;
     }
     Ok(home)
+}
+
+/// Whether two pools lie in one cluster, or on one host.
+async fn has_same_owner(cx: &Cx, a: &str, b: &str) -> bool {
+    let pools = cx.vim().read_many::<api::ResourcePool>(&[pool_ref(a), pool_ref(b)], &["owner"]).await;
+    // If one cannot be read, the move itself will say what is wrong.
+    matches!(&pools[..], [Ok(a), Ok(b)] if a.owner() == b.owner())
+}
+
+/// DRS places a VM at power-on, whatever host it was on. If it insists, the read-back says so.
+pub async fn return_to_host(cx: &Cx, goal: &VirtualMachine, host: &str) -> Result<()> {
+    let (vm, host) = (goal.moref(), MoRef::of::<api::HostSystem>(host));
+    let now: api::VirtualMachine = cx.vim().read(&vm, &["runtime.host"]).await?;
+    if now.runtime().and_then(|runtime| runtime.host()).is_none_or(|actual| *actual == host) {
+        return Ok(());
+    }
+    let spec = api::VirtualMachineRelocateSpec::new().with_host(host).with_pool(pool_ref(&goal.placement.resource_pool_id));
+    let deadline = timing::minutes(goal.timing.migrate_wait_timeout, "migrateWaitTimeout");
+    cx.run_within("moving back to its host", api::RelocateVmTask::new(&vm).with_spec(spec), deadline).await
 }
 
 /// Makes the moves that have calls of their own, and returns what is left for a relocation.

@@ -14,8 +14,10 @@ struct Address {
     ip: IpAddr,
     /// `None` where Tools gives only the guest's main address.
     subnet: Option<IpNet>,
-    /// The adapter's place in the guest's list.
-    adapter: Option<usize>,
+    /// Whether Tools lists it with an interface. vCenter keeps only the main address of a VM that is off.
+    is_listed: bool,
+    /// Whether that interface is one of the VM's NICs, and not, say, a container bridge.
+    is_on_nic: bool,
 }
 
 /// What a guest reports, and what is known about how to judge it.
@@ -27,6 +29,7 @@ pub struct Addresses {
     declared: Vec<IpAddr>,
     awaits_declared: bool,
     stale: Vec<IpAddr>,
+    may_precede_customization: bool,
     ignored: Vec<IpNet>,
 }
 
@@ -36,7 +39,7 @@ fn parse(text: &str) -> Option<IpAddr> {
 
 fn all_reported(vm: &api::VirtualMachine) -> Vec<Address> {
     let mut found = Vec::new();
-    for (index, adapter) in vm.guest().into_iter().flat_map(|guest| guest.net()).enumerate() {
+    for adapter in vm.guest().into_iter().flat_map(|guest| guest.net()) {
         let configured = adapter.ip_config().into_iter().flat_map(|config| config.ip_address());
         let usable =
             configured.filter(|entry| !matches!(entry.state(), Some("duplicate" | "tentative" | "invalid")));
@@ -48,14 +51,14 @@ fn all_reported(vm: &api::VirtualMachine) -> Vec<Address> {
         found.extend(listed.into_iter().filter_map(|(text, prefix)| {
             let ip = parse(text?)?;
             let subnet = prefix.and_then(|prefix| IpNet::new(ip, u8::try_from(prefix).ok()?).ok());
-            Some(Address { ip, subnet, adapter: Some(index) })
+            Some(Address { ip, subnet, is_listed: true, is_on_nic: adapter.device_config_id() >= Some(0) })
         }));
     }
     let main = vm
         .guest()
         .and_then(|guest| parse(guest.ip_address()?))
         .filter(|ip| found.iter().all(|known| known.ip != *ip));
-    found.extend(main.map(|ip| Address { ip, subnet: None, adapter: None }));
+    found.extend(main.map(|ip| Address { ip, subnet: None, is_listed: false, is_on_nic: false }));
     found
 }
 
@@ -98,6 +101,7 @@ impl Addresses {
             awaits_declared: facts.awaits_static_addresses && !declared.is_empty(),
             declared,
             stale: parsed(&facts.stale_addresses),
+ may_precede_customization: facts.may_precede_customization,
             ignored,
         }
     }
@@ -107,7 +111,7 @@ impl Addresses {
         match address.ip {
             ip if self.ignored.iter().any(|range| range.contains(&ip)) => Some("in ignoredGuestIps"),
             ip if is_local_only(ip) => Some("link-local"),
-            ip if self.stale.contains(&ip) && !self.declared.contains(&ip) => {
+            ip if self.stale.contains(&ip) && !self.declared.contains(&ip) && (!address.is_listed || self.may_precede_customization) => {
                 Some("the template's old address")
             }
             _ => None,
@@ -134,7 +138,7 @@ impl Addresses {
         let declared_rank =
             |address: &Address| self.declared.iter().position(|ip| *ip == address.ip).unwrap_or(usize::MAX);
         counting.sort_by_key(|address| {
-            (declared_rank(address), !self.is_routable(address), address.ip.is_ipv6())
+            (declared_rank(address), !self.is_routable(address), !address.is_on_nic, address.ip.is_ipv6())
         });
         counting.iter().map(|address| address.ip.to_string()).collect()
     }
@@ -154,7 +158,8 @@ impl Addresses {
     pub fn satisfies(&self, need: Need) -> bool {
         let fits = |address: &Address| match need {
             Need::Any => true,
-            Need::OnAdapter => address.adapter.is_some(),
+            // A bond or a bridge is no NIC either, and may well carry the default route.
+ Need::OnAdapter => address.is_on_nic || self.is_routable(address),
             Need::Routable => self.is_routable(address),
         };
         // Tools may name only the main address, and then one of the declared ones has to do.

@@ -67,13 +67,21 @@ impl Positional for Cdrom {
     }
 }
 
+/// At power-on vCenter puts an image of the vApp properties into a client drive, which stays the same drive.
+fn is_ovf_environment(file: &str) -> bool {
+    let name = split_as_written(file).1.rsplit('/').next().unwrap_or_default();
+    name.starts_with("_ovfenv") && name.ends_with(".iso")
+}
+
 fn read_cdroms(context: &Context) -> Vec<Cdrom> {
     let describe = |drive: &api::VirtualCdrom| {
         let iso = drive.backing().and_then(|backing| backing.downcast::<api::VirtualCdromIsoBackingInfo>());
+        let holds_environment = iso.and_then(|iso| iso.file_name()).is_some_and(is_ovf_environment);
+        let iso = if holds_environment { None } else { iso };
         Cdrom {
             client_device: drive
                 .backing()
-                .map(|backing| backing.is::<api::VirtualDeviceRemoteDeviceBackingInfo>()),
+                .map(|backing| holds_environment || backing.is::<api::VirtualDeviceRemoteDeviceBackingInfo>()),
             datastore_id: Some(
                 iso.and_then(|iso| iso.datastore())
                     .map_or_else(String::new, |datastore| datastore.id.clone()),

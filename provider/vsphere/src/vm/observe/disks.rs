@@ -101,6 +101,7 @@ fn describe(hardware: Hardware, device: &api::VirtualDisk) -> Option<Disk> {
         key: device.key(),
         device_address: Some(address.to_string()),
         position: None,
+        is_from_source: None,
     })
 }
 

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use crate::prelude::*;
-use crate::vm::schema::guest_data::{META_DATA, USER_DATA, may_be_redacted};
+use crate::vm::schema::guest_data::{META_DATA, USER_DATA, is_guestinfo, own_property};
 use crate::vm::schema::*;
 
 impl GuestData {
@@ -32,20 +32,24 @@ impl GuestData {
         }
     }
 
-    /// Takes the values that cannot be read back to be the ones that the program last applied: those that a guest
-    /// may blank, and passwords, which vCenter reports as empty.
+    /// Takes the values that cannot be read back to be the ones that the program last applied.
     pub fn assume_applied(&mut self, declared: &GuestData, config: &api::VirtualMachineConfigInfo) {
-        let redacted = declared.extra_config.iter().flatten().filter(|(key, _)| may_be_redacted(key));
-        self.extra_config
-            .get_or_insert_default()
-            .extend(redacted.map(|(key, value)| (key.clone(), value.clone())));
+        let keys = self.extra_config.get_or_insert_default();
+        for (key, value) in declared.extra_config.iter().flatten() {
+            if is_guestinfo(key) || (own_property(key).is_some() && !keys.contains_key(key)) {
+                keys.insert(key.clone(), value.clone());
+            }
+        }
         let Some(values) = self.vapp.as_mut().and_then(|vapp| vapp.properties.as_mut()) else { return };
-        let hidden =
-            vapp_properties(config).filter(|it| is_password(it) && it.value().is_none_or(str::is_empty));
-        for name in hidden.flat_map(names_of) {
-            values.extend(
-                declared.vapp_properties().and_then(|all| all.get(&name)).map(|it| (name, it.clone())),
-            );
+        for property in vapp_properties(config).filter(|it| it.value().is_none_or(str::is_empty)) {
+            for name in names_of(property) {
+                // vCenter hides a password. Any other property that is empty reads as its default, unless the
+                // program asks for an empty one.
+                let applied = declared.vapp_properties().and_then(|all| all.get(&name));
+                if let Some(value) = applied.filter(|value| is_password(property) || value.is_empty()) {
+                    values.insert(name, value.clone());
+                }
+            }
         }
     }
 }

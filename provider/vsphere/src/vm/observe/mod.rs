@@ -11,6 +11,8 @@ mod nics;
 pub mod peripherals;
 mod placement;
 pub mod settings;
+mod unreported;
+mod vsan;
 
 use std::sync::Arc;
 
@@ -54,16 +56,16 @@ pub async fn config(cx: &Cx, vm: &MoRef) -> Result<api::VirtualMachineConfigInfo
 pub const UNREADABLE: &str =
     "vSphere has the VM but cannot read its configuration; check that its host and datastore are connected";
 
-pub async fn import_id(cx: &Cx, given: &str) -> Result<String> {
+pub async fn import_id(cx: &Cx, given: &str) -> Result<Option<String>> {
     if ids::is_uuid(given) {
-        return Ok(given.to_lowercase());
+        return Ok(Some(given.to_lowercase()));
     }
-    let vm = MoRef::of::<api::VirtualMachine>(paths::import_id::<api::VirtualMachine>(cx, given).await?);
-    let found = cx.vim().try_read::<api::VirtualMachine>(&vm, &["config.uuid"]).await?;
-    let found = found.with_context(|| {
-        format!("there is no VM {given}; give its inventory path, UUID or managed object id")
-    })?;
-    owned(found.config().and_then(|config| config.uuid())).context(UNREADABLE)
+    let Some(id) = paths::import_id::<api::VirtualMachine>(cx, given).await? else { return Ok(None) };
+    let vm = MoRef::of::<api::VirtualMachine>(id);
+    let Some(found) = cx.vim().try_read::<api::VirtualMachine>(&vm, &["config.uuid"]).await? else {
+        return Ok(None);
+    };
+    owned(found.config().and_then(|config| config.uuid())).context(UNREADABLE).map(Some)
 }
 
 /// The managed object id is tried first, since such reads share a request. It changes when a VM is
@@ -98,7 +100,10 @@ pub async fn read(cx: &Cx, query: Query<'_, VirtualMachine>) -> Result<Option<Vi
         // The number that vSphere reports is only its choice for this boot.
         vm.settings.num_cores_per_socket = Some(0);
     }
-    assume_unreported(&mut vm, &query);
+    unreported::assume_applied(&mut vm, &query);
+    if let Some(declared) = query.declared {
+        vsan::use_declared_spelling(cx, &mut vm, &declared.devices).await?;
+    }
     let declared_disks = query.declared.map_or(&[][..], |declared| listed(&declared.devices.disks));
     if query.wants("storagePolicyId")
         || declared_disks.iter().any(|disk| given(&disk.storage_policy_id).is_some())
@@ -108,20 +113,6 @@ pub async fn read(cx: &Cx, query: Query<'_, VirtualMachine>) -> Result<Option<Vi
     Ok(Some(vm))
 }
 
-/// Fills in what the server does not report with the value that was last applied.
-fn assume_unreported(vm: &mut VirtualMachine, query: &Query<'_, VirtualMachine>) {
-    // Nothing has been applied to a VM that has only just come from its source.
-    let (declared, known) = if vm.is_unconfigured() { (None, None) } else { (query.declared, query.known) };
-    if let (Some(declared), Some(config)) = (declared, &vm.config) {
-        vm.guest_data.assume_applied(&declared.guest_data, config);
-    }
-    let settings = &mut vm.settings;
-    for applied in declared.into_iter().chain(known).map(|vm| &vm.settings).chain([&Settings::canonical()]) {
-        settings.hv_mode = settings.hv_mode.take().or(applied.hv_mode.clone());
-        settings.ept_rvi_mode = settings.ept_rvi_mode.take().or(applied.ept_rvi_mode.clone());
-        settings.sync_time_with_host = settings.sync_time_with_host.or(applied.sync_time_with_host);
-    }
-}
 
 /// Where no program asks for policies, lacking the right to read them is no reason to fail.
 pub async fn read_policies(cx: &Cx, vm: &mut VirtualMachine, is_declared: bool) -> Result<()> {
@@ -147,18 +138,22 @@ pub async fn describe(
     // A VM that has just come from its source has been described only by its program.
     let seen_before =
         known.filter(|known| given(&known.change_version).is_some() || !known.is_unconfigured());
+    let known_devices = seen_before.map(vsan::as_reported);
     let context = Context {
         hardware: Hardware(config),
-        known: seen_before.map(|known| &known.devices),
+        known: known_devices.as_ref(),
         declared: declared.map(|declared| &declared.devices),
         is_running: power_state == Some(Power::On),
         wants_video_card: wants("videoCard"),
     };
-    let devices = Devices::read(cx, &context, &raw.network().cloned().collect::<Vec<_>>()).await?;
+    let mut devices = Devices::read(cx, &context, &raw.network().cloned().collect::<Vec<_>>()).await?;
     let settings = Settings::read(config, has_two_clock_settings(cx).await?);
 
     let is_new = known.is_some() && seen_before.is_none();
     let mut facts = facts::read(raw, config, known, &devices, is_new);
+    if facts.stage == Some(Stage::Configure) {
+        devices.mark_disks_from_source();
+    }
     facts.reports_virtualization_modes = settings.hv_mode.is_some();
     let timing = declared.map(|declared| declared.timing.clone()).unwrap_or_default();
     let mut addresses = Addresses::of(raw, &facts, &timing).ranked();

@@ -3,6 +3,8 @@
 use framework::{Change, Unknowns};
 
 use super::disks::is_another_file;
+use super::ineffective::Ineffective;
+use crate::common::hardware::Bus;
 use crate::prelude::*;
 use crate::vm::schema::*;
 
@@ -11,7 +13,10 @@ pub struct Desired<'a> {
     pub goal: VirtualMachine,
     /// Only what the program says.
     pub declared: &'a VirtualMachine,
-    pub changes: &'a [Change],
+    /// Only those that do something.
+    pub changes: Vec<&'a Change>,
+    /// Warnings about inputs that do less than a reader of the program would think.
+    pub notices: Vec<String>,
     /// An unknown value is missing from `goal` and `declared`, or is a placeholder there.
     pub unknowns: Unknowns,
     pub allows_restart: bool,
@@ -29,18 +34,22 @@ impl<'a> Desired<'a> {
     ) -> Self {
         let Comparison { live, target, declared, changes } = comparison;
         let mut goal = target.clone();
+        let ineffective = Ineffective::take_from(&mut goal, declared, live);
+        let changes = changes.iter().filter(|change| !ineffective.includes(change)).collect();
+        let mut notices = ineffective.warnings;
         if live.is_unconfigured() {
             apply_creation_rules(&mut goal, declared, live);
+            notices.extend(unused_source_disk(&goal.devices, &declared.devices));
         }
         mark_new_devices(&mut goal.devices, &live.devices);
         let allows_restart =
             unknowns.include("allowRestart") || goal.timing.allow_restart.unwrap_or(provider_allows_restart);
-        Desired { goal, declared, changes, unknowns, allows_restart }
+        Desired { goal, declared, changes, notices, unknowns, allows_restart }
     }
 
     /// The changes that are sent to vSphere.
     pub fn writes(&self) -> impl Iterator<Item = &'a Change> {
-        self.changes.iter().filter(|change| !matches!(change.impact, Impact::Local | Impact::Replace))
+        self.changes.iter().copied().filter(|change| !matches!(change.impact, Impact::Local | Impact::Replace))
     }
 
     /// Whether any of these top-level properties is sent to vSphere.
@@ -64,6 +73,11 @@ fn apply_creation_rules(goal: &mut VirtualMachine, declared: &VirtualMachine, li
         settings.hv_mode = said.hv_mode.clone().or(canonical.hv_mode);
         settings.ept_rvi_mode = said.ept_rvi_mode.clone().or(canonical.ept_rvi_mode);
     }
+    let adds_scsi_disk = listed(&goal.devices.disks).iter().any(|disk| disk.key.is_none() && disk.address().bus == Bus::Scsi);
+    if adds_scsi_disk && declared.devices.controllers.scsi_controller_count.is_none() {
+        let count = &mut goal.devices.controllers.scsi_controller_count;
+        *count = (*count).max(Some(1));
+    }
     // It gets exactly the declared NICs, connected unless the program says otherwise.
     if let (Some(nics), Some(declared)) =
         (&mut goal.devices.network_interfaces, &declared.devices.network_interfaces)
@@ -73,6 +87,20 @@ fn apply_creation_rules(goal: &mut VirtualMachine, declared: &VirtualMachine, li
             nic.connected = nic.position.and_then(|at| declared.get(at as usize)?.connected).or(Some(true));
         }
     }
+}
+
+/// An entry is on SCSI unless it says otherwise, so one that was meant for a disk on another bus makes a blank disk.
+fn unused_source_disk(goal: &Devices, declared: &Devices) -> Option<String> {
+    let names_no_bus = |disk: &Disk| disk.index().and_then(|at| listed(&declared.disks).get(at)).is_some_and(|it| it.controller_type.is_none());
+    let blank = listed(&goal.disks).iter().find(|disk| disk.key.is_none() && !disk.is_attached() && names_no_bus(disk))?;
+    let unused = listed(&goal.disks).iter().find(|disk| disk.position.is_none() && disk.address().bus != Bus::Scsi)?;
+    Some(format!(
+        "the disk {} is a new, blank one, and the source's disk at {} stays as it is; if that one was meant, set {} to \"{}\"",
+        blank.label,
+        unused.address(),
+        blank.input_path("controllerType"),
+        unused.address().bus.name(),
+    ))
 }
 
 /// Takes the key from each device that cannot be edited into what is wanted, and so is added anew.

@@ -48,8 +48,9 @@ pub fn cdrom_changes(desired: &Desired, observed: &Observed) -> Vec<DeviceChange
         }
     }
     let differs = |a: &Cdrom, b: &Cdrom| {
-        (a.client_device, &a.datastore_id, given(&a.path))
-            != (b.client_device, &b.datastore_id, given(&b.path))
+        // A source's client drive may not be connected at boot, which a reading does not show.
+        let is_new_client = observed.is_unconfigured() && b.position.is_some() && b.client_device == Some(true);
+        is_new_client || (a.client_device, &a.datastore_id, given(&a.path)) != (b.client_device, &b.datastore_id, given(&b.path))
     };
     changes(&wanted, present, |drive| drive.key, differs)
 }
@@ -178,11 +179,7 @@ fn refuse_empty_drives(declared: &[Cdrom], live: &[Cdrom], report: &mut Report) 
 
 impl Peripherals {
     pub fn refuse_impossible(&self, before: &Peripherals, firmware: Option<&str>, report: &mut Report) {
-        let (Some(vtpm), true) = (&self.vtpm, self.vtpm != before.vtpm) else { return };
-        if vtpm.version.as_deref() == Some("1.2") {
-            report.refuse("vtpm.version", "cannot be 1.2, which vSphere does not provide; set it to \"2.0\"");
-        }
-        if firmware == Some("bios") {
+        if self.vtpm.is_some() && before.vtpm.is_none() && firmware == Some("bios") {
             report.refuse("vtpm", "needs EFI; set firmware to \"efi\"");
         }
     }

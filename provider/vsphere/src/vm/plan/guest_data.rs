@@ -1,5 +1,7 @@
 //! Planning advanced settings, cloud-init data and vApp properties.
 
+use std::collections::BTreeSet;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use framework::Path;
@@ -7,11 +9,23 @@ use framework::Path;
 use super::{Desired, Observed, Reconfiguration};
 use crate::images::import_spec::OvfSource;
 use crate::prelude::*;
+use crate::vm::schema::guest_data::is_guestinfo;
 use crate::vm::schema::*;
 
-pub fn add_changes(desired: &Desired, observed: &Observed, planned: &mut Reconfiguration) {
+/// `is_off` says whether the VM is off when the request is sent.
+pub fn add_changes(desired: &Desired, observed: &Observed, is_off: bool, planned: &mut Reconfiguration) {
     let goal = &desired.goal.guest_data;
     planned.extra_config = extra_config(goal, observed);
+    // What is written into guestinfo while the VM runs may be lost when it stops, so it is written again then.
+    if is_off {
+        for key in &observed.facts.live_guestinfo {
+            planned.extra_config.entry(key.clone()).or_insert_with(|| guestinfo_value(desired, key));
+        }
+    } else {
+        let written = planned.extra_config.keys().filter(|key| is_guestinfo(key));
+        let keys: BTreeSet<_> = written.chain(&observed.facts.live_guestinfo).cloned().collect();
+        planned.live_guestinfo = keys.into_iter().collect();
+    }
     planned.sets_hidden_properties = allows_hidden(desired);
     if observed.facts.ovf_properties.is_none() {
         let changed = goal.vapp_properties().into_iter().flatten();
@@ -33,12 +47,24 @@ fn extra_config(goal: &GuestData, observed: &Observed) -> Strings {
     let [parts, sent] =
         [goal.cloud_init.as_ref(), observed.cloud_init].map(|side| side.unwrap_or(&none).parts());
     for ((key, _, data), _) in parts.into_iter().zip(sent).filter(|(new, old)| new != old) {
-        options.insert(key.to_owned(), BASE64_STANDARD.encode(data));
-        options.insert(format!("{key}.encoding"), if data.is_empty() { "" } else { "base64" }.to_owned());
+        options.extend(encoded(key, data));
     }
     let changed = wanted.iter().filter(|(key, value)| present.get(*key) != Some(value));
     options.extend(changed.map(|(key, value)| (key.clone(), value.clone())));
     options
+}
+
+fn encoded(key: &str, data: &str) -> [(String, String); 2] {
+    let encoding = if data.is_empty() { "" } else { "base64" };
+    [(key.to_owned(), BASE64_STANDARD.encode(data)), (format!("{key}.encoding"), encoding.to_owned())]
+}
+
+/// What the program wants under a key. It is empty if the program has removed the key.
+fn guestinfo_value(desired: &Desired, key: &str) -> String {
+    let declared = desired.declared.guest_data.extra_config.as_ref().and_then(|keys| keys.get(key)).cloned();
+    let parts = desired.goal.guest_data.cloud_init.iter().flat_map(CloudInit::parts);
+    let mut from_cloud_init = parts.flat_map(|(key, _, data)| encoded(key, data));
+    declared.or_else(|| Some(from_cloud_init.find(|(name, _)| name == key)?.1)).unwrap_or_default()
 }
 
 fn allows_hidden(desired: &Desired) -> bool {

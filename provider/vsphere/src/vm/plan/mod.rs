@@ -5,6 +5,7 @@ mod desired;
 mod devices;
 mod disks;
 mod guest_data;
+mod ineffective;
 mod observed;
 mod outputs;
 mod placement;
@@ -15,6 +16,8 @@ mod settings;
 mod step;
 #[cfg(test)]
 mod tests;
+
+use framework::Change;
 
 pub use self::desired::Desired;
 use self::disks::DiskPlan;
@@ -60,11 +63,12 @@ pub fn review_first_update(
 ) -> Result<()> {
     (made.power_state, made.template, made.facts.stage) =
         (Some(Power::Off), Some(false), Some(Stage::Configure));
+    made.imported = Some(false);
     let program = serde_json::to_value(program)?;
     let (comparison, unknowns) = Comparison::of(VirtualMachine::shape(), &program, &program, &made)?;
-    report.extend_refusals(
-        plan(&Desired::new(&comparison, unknowns, true), &Observed::of(&comparison.live)).report,
-    );
+    let desired = Desired::new(&comparison, unknowns, true);
+    report.extend_refusals(plan(&desired, &Observed::of(&comparison.live)).report);
+    desired.notices.into_iter().for_each(|notice| report.warn(notice));
     Ok(())
 }
 
@@ -96,7 +100,7 @@ fn reconfiguration(
         peripherals: devices::peripheral_changes(&goal.devices.peripherals, observed.peripherals),
         ..Reconfiguration::default()
     };
-    guest_data::add_changes(desired, observed, &mut planned);
+    guest_data::add_changes(desired, observed, power.stops() || power.before == Power::Off, &mut planned);
     planned
 }
 
@@ -124,6 +128,18 @@ fn review_limits(desired: &Desired, observed: &Observed, report: &mut Report) {
             "cloudInit changed; the guest reads it only when it boots, and acts on most of it only for a new instance-id",
         );
     }
+    let is_mapping = |change: &&Change| ["ovfMapping", "ovfNetworkMap"].iter().any(|it| change.path.to_string().contains(it));
+    if let Some(change) = desired.changes.iter().copied().find(is_mapping) {
+        report.warn(format!("{} counts only at creation; to connect the VM elsewhere, use networkInterfaces", change.path));
+    }
+    if observed.is_unconfigured() && observed.facts.has_pending_customization && desired.goal.origin.is_customized() {
+        report.refuse(
+            "clone.templateUuid",
+            "names a source with a pending customization, which would run in place of this one; boot the source once, \
+             or remove the key tools.deployPkg.fileName from it and from any copy",
+        );
+    }
+    desired.notices.iter().for_each(|notice| report.warn(notice));
     for setting in ["hvMode", "eptRviMode"] {
         if changes(setting) && !observed.facts.reports_virtualization_modes {
             report.warn(format!(

@@ -13,7 +13,7 @@ pub fn review(desired: &Desired, observed: &Observed, power: &PowerPlan, report:
     let moves_files = writes(&["datastoreId", "datastoreClusterId"]);
     let edits_nic = |change: &Change| change.path.root() == "networkInterfaces" && change.from.is_some();
     let keeps_static_address = facts.stage.is_none()
-        && !desired.changes.iter().any(edits_nic)
+        && !desired.changes.iter().copied().any(edits_nic)
         && observed.address.is_some_and(|address| facts.static_addresses.iter().any(|it| it == address));
     let effects = [
         ("defaultIpAddress", (cycles || writes(&["networkInterfaces"])) && !keeps_static_address),

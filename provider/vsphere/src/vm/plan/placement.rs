@@ -22,8 +22,10 @@ pub fn relocation(desired: &Desired, observed: &Observed, disks: &DiskPlan) -> O
         checks_datacenter: to.datacenter_id != from.datacenter_id,
         changes_host: to.host_system_id != from.host_system_id,
         host: owned(given(&desired.declared.placement.host_system_id)),
-        storage,
-        disks: if moves_files {
+        old_pool: from.resource_pool_id.clone(),
+ policy: if moves_files { owned(given(&desired.declared.storage_policy_id)) } else { None },
+ storage,
+ disks: if moves_files {
             locations.into_iter().map(|(location, _)| location).collect()
         } else {
             Vec::new()
@@ -45,8 +47,8 @@ fn locate(
 ) -> Option<(DiskLocation, bool)> {
     let present = pair.present?;
     let staying = pair.wanted.filter(|wanted| !is_another_file(present, wanted));
+    let entry = staying.and_then(|disk| listed(&desired.declared.devices.disks).get(disk.index()?));
     let follows = staying.is_some_and(|disk| {
-        let entry = disk.index().and_then(|index| listed(&desired.declared.devices.disks).get(index));
         let is_ours = !disk.is_attached() && (entry.is_some() || pair.ownership == Ownership::Owned);
         let names_datastore = entry.is_some_and(|entry| entry.datastore_id.is_some());
         moves_home && is_ours && !names_datastore && disk.datastore_id == observed.placement.datastore_id
@@ -56,6 +58,7 @@ fn locate(
         key: present.key,
         label: present.label.clone(),
         datastore: (!follows).then(|| datastore.to_owned()),
+ policy: owned(entry.and_then(|entry| given(&entry.storage_policy_id))),
     };
     Some((location, Some(datastore) != given(&present.datastore_id)))
 }

@@ -78,7 +78,7 @@ impl PowerPlan {
             use Restart::{Cdrom, Cpus, Disk, Memory, Nic};
             matches!(Restart::of(change.impact), Some(Cpus | Memory | Disk | Nic | Cdrom))
         };
-        let hardware_change = desired.changes.iter().find(touches_hardware).map(Change::to_string);
+        let hardware_change = desired.changes.iter().copied().find(touches_hardware).map(Change::to_string);
         if let Some(cause) = hardware_change.or(self.restarts.certain.first().cloned()) {
             report.refuse(
                 "powerState",

@@ -23,7 +23,7 @@ impl Restarts {
         if observed.power == Power::Off {
             return restarts;
         }
-        for change in desired.changes {
+        for change in &desired.changes {
             let Some(rule) = Restart::of(change.impact) else { continue };
             match judge(rule, change, desired, observed) {
                 Verdict::Live => {}

@@ -106,7 +106,7 @@ impl<'a> Sequence<'a> {
         if self.stage == Some(Stage::Configure) {
             self.stage = Some(Stage::Customize);
         }
-        self.add_if(awaits_guest && !self.steps.is_empty(), Action::ReadBack { power: after });
+        self.add_if(awaits_guest && (starts || !self.steps.is_empty()), Action::ReadBack { power: after });
         self.recovery.powers_on = false;
 
         let customizes = self.stage == Some(Stage::Customize) && goal.origin.is_customized();
@@ -125,6 +125,11 @@ impl<'a> Sequence<'a> {
         self.add_if(goal.is_template() && is_a_vm, Action::ConvertToTemplate);
         self.add_if(starts && facts.ovf_properties.is_some(), Action::DeliverOvfProperties);
         self.add_if(starts, Action::PowerOn);
+        // The goal has another host where the program's is ignored, or is known not to hold.
+        if let Some(host) = given(&self.desired.declared.placement.host_system_id) {
+            let is_enforced = given(&goal.placement.host_system_id) == Some(host);
+            self.add_if(starts && is_enforced, Action::ReturnToHost(host.to_owned()));
+        }
 
         // Powering a VM off does not mend its customization.
         if facts.has_failed() || (awaits_guest && (customizes || facts.customization.is_some())) {

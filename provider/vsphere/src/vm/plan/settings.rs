@@ -36,7 +36,7 @@ impl Settings {
 
     /// Where a source's value conflicts with a declared one, the default takes its place.
     pub fn resolve_conflicts(&mut self, declared: &Settings) {
-        if declared.num_cores_per_socket.is_none() && !self.cores_divide_cpus() {
+        if declared.num_cores_per_socket.is_none_or(|cores| cores == 0) && !self.cores_divide_cpus() {
             self.num_cores_per_socket = Some(1);
         }
         if declared.memory_reservation.is_some_and(|reserved| Some(reserved) != self.memory) {
@@ -69,25 +69,6 @@ impl Settings {
                 "numCpus",
                 format_args!("{cpus} is not a multiple of numCoresPerSocket {cores}; change one of them"),
             );
-        }
-        let topology = [
-            (
-                "numCoresPerSocket",
-                self.num_cores_per_socket == Some(0) && before.num_cores_per_socket != Some(0),
-            ),
-            (
-                "numCoresPerNumaNode",
-                self.num_cores_per_numa_node > Some(0)
-                    && self.num_cores_per_numa_node != before.num_cores_per_numa_node,
-            ),
-        ];
-        for (name, _) in topology.into_iter().filter(|(_, is_set)| *is_set) {
-            if let Some(version) = self.hardware_version.filter(|version| *version < 20) {
-                report.refuse(
-                    name,
-                    format_args!("needs hardwareVersion 20 for this value, and the VM has {version}; raise that, or remove this"),
-                );
-            }
         }
         if let Some(memory) = self.memory {
             if self.memory != before.memory && memory % 4 != 0 {

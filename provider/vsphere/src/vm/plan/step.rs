@@ -56,6 +56,8 @@ pub enum Action {
     ConvertToTemplate,
     DeliverOvfProperties,
     PowerOn,
+    /// Moves the VM to this host if DRS has started it on another.
+    ReturnToHost(String),
     AwaitCustomization,
     AwaitAddress,
     Suspend,
@@ -96,6 +98,7 @@ impl fmt::Display for Action {
             Action::ConvertToTemplate => "convert to template",
             Action::DeliverOvfProperties => "deliver OVF properties",
             Action::PowerOn => "power on",
+ Action::ReturnToHost(_) => "return to host",
             Action::AwaitCustomization => "await customization",
             Action::AwaitAddress => "await address",
             Action::Suspend => "suspend",
@@ -112,6 +115,8 @@ pub struct Reconfiguration {
     pub storage_policy: Option<String>,
     /// An empty value deletes its key.
     pub extra_config: Strings,
+    /// The `guestinfo` keys that will then have been written while the VM ran.
+    pub live_guestinfo: Vec<String>,
     pub vapp_properties: Strings,
     pub sets_hidden_properties: bool,
     /// On a standalone host, which keeps no vApp properties, those for state to remember.
@@ -187,6 +192,9 @@ pub struct Relocation {
     pub changes_host: bool,
     /// The host that the program names.
     pub host: Option<String>,
+    pub old_pool: String,
+    /// The storage policy that the program names. A move without one may drop it.
+    pub policy: Option<String>,
     /// Where the VM's own files go, if they move.
     pub storage: Option<Storage>,
     /// Every disk, if any file moves.
@@ -206,4 +214,5 @@ pub struct DiskLocation {
     pub label: String,
     /// `None` if it follows the VM's own files.
     pub datastore: Option<String>,
+    pub policy: Option<String>,
 }

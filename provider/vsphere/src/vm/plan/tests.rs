@@ -93,8 +93,10 @@ fn steps_are_in_order_with_one_power_cycle() {
             "set tags and attributes; rename; check EVC mode; move; shut down; upgrade hardware; set EVC mode; \
              set controllers; read back; power on; await address"),
         (&json!({"pciDeviceIds": ["0000:3b:00.0"]}), json!({"hostSystemId": "host-2"}),
-            "shut down; move; read back; power on; await address"),
+            "shut down; move; read back; power on; return to host; await address"),
         (&usual, json!({"template": true}), "shut down; convert to template"),
+        (&usual, json!({"numCoresPerSocket": 0, "numCoresPerNumaNode": 2}), ""),
+        (&json!({"facts": {"liveGuestinfo": ["guestinfo.a"]}}), json!({"powerState": "off"}), "check; shut down; reconfigure extraConfig"),
         (&template, json!({"template": true, "annotation": "a"}), "reconfigure settings"),
         (&template, json!({"template": true, "memory": 8192}), "convert to VM; reconfigure settings; convert to template"),
         (&template, json!({"template": false}), "convert to VM"),

@@ -161,7 +161,7 @@ pub async fn wait(cx: &Cx, vm: &VirtualMachine, facts: &mut Facts) -> Result<Opt
             cx.urn(),
         );
     }
-    facts.customization = None;
+    (facts.customization, facts.may_precede_customization) = (None, false);
     Ok(guest)
 }
 

@@ -19,14 +19,14 @@ pub async fn customize(cx: &Cx, vm: &VirtualMachine, facts: &mut Facts) -> Resul
     let adapters = listed(&vm.devices.network_interfaces);
     let is_plugged = |index: usize| adapters.get(index).is_none_or(|nic| nic.connected != Some(false));
     facts.static_addresses = customization::static_addresses(&spec, is_plugged);
-    facts.awaits_static_addresses = true;
+    (facts.awaits_static_addresses, facts.may_precede_customization) = (true, true);
     // The VM is off, so nothing of its own can happen between this moment and the task.
     let since = cx.until_interrupted(async { Ok(cx.vim().time_after_tasks().await?) }).await?.to_rfc3339();
     match cx
         .run("sending the guest customization", api::CustomizeVmTask::new(&vm.moref()).with_spec(spec))
         .await
     {
-        // An interrupted run has sent it already.
+        // An interrupted run has sent it already. The planner has refused one that came from the source.
         Err(error) if is_fault::<api::CustomizationPending>(&error) => {}
         outcome => outcome?,
     }

@@ -1,6 +1,6 @@
 //! The properties of a guest customization.
 
-use crate::common::customization::{Adapter, Linux, Windows, ip, ipv4, ipv6};
+use crate::common::customization::{Adapter, Linux, Windows, trimmed};
 use crate::prelude::*;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -18,14 +18,12 @@ pub struct Customization {
     /// not reach the guest.
     #[schemars(transform = local())]
     pub network_interfaces: Option<Vec<Adapter>>,
-    /// The default IPv4 gateway. It must lie in the subnet of a static address.
-    #[schemars(transform = valid(ipv4))]
+    /// The default IPv4 gateway. Each adapter whose static address is in its subnet gets it.
     pub ipv4_gateway: Option<String>,
     /// The default IPv6 gateway.
-    #[schemars(transform = valid(ipv6))]
     pub ipv6_gateway: Option<String>,
     /// DNS servers. Windows gets them on each adapter that has none of its own.
-    #[schemars(transform = valid(ip))]
+    #[schemars(transform = normalized(trimmed))]
     pub dns_server_lists: Option<Vec<String>>,
     /// Domains to search for short names.
     pub dns_suffix_lists: Option<Vec<String>>,

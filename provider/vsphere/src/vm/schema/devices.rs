@@ -71,6 +71,16 @@ impl Devices {
         nics::validate(listed(&self.network_interfaces), report);
         cdroms::validate(listed(&self.cdroms), report);
         serial_ports::validate(listed(&self.serial_ports), report);
+        if self.peripherals.vtpm.as_ref().is_some_and(|tpm| tpm.version.as_deref() == Some("1.2")) {
+            report.warn("vtpm.version has no effect, because vSphere provides only version 2.0");
+        }
+    }
+
+    /// Lets a program's entries take these disks over wherever they sit.
+    pub fn mark_disks_from_source(&mut self) {
+        for disk in self.disks.iter_mut().flatten().filter(|disk| disk.position != Some(FOREIGN)) {
+            disk.is_from_source = Some(true);
+        }
     }
 
     pub fn trim_import(&mut self, vm_name: &str, vmx_path: &str) {

@@ -50,7 +50,8 @@ pub struct DiskPair<'a> {
 /// Every disk of both lists exactly once: first those that are no longer wanted, then the others in order.
 pub fn match_disks<'a>(wanted: &'a [Disk], present: &'a [Disk], owned_uuids: &[String]) -> Vec<DiskPair<'a>> {
     let identities = |disks: &'a [Disk]| disks.iter().map(Identity::of).collect::<Vec<_>>();
-    let found = counterparts(&identities(wanted), &identities(present));
+    // Both lists stem from one reading, so a key cannot have passed to another disk in between.
+    let found = counterparts(&identities(wanted), &identities(present), same_key);
     let pair = |wanted: Option<&'a Disk>, present: Option<&'a Disk>| {
         Some(DiskPair { wanted, present, ownership: Ownership::of(present.or(wanted)?, owned_uuids) })
     };
@@ -68,7 +69,7 @@ pub fn recognize<'a>(known: &'a [Disk], live: &[Disk], home: &str) -> Vec<Option
         Identity { label: "", is_at_home, ..identity }
     };
     let (known_identities, live_identities) = (known.iter().map(Identity::of), live.iter().map(as_read));
-    let found = counterparts(&known_identities.collect::<Vec<_>>(), &live_identities.collect::<Vec<_>>());
+    let found = counterparts(&known_identities.collect::<Vec<_>>(), &live_identities.collect::<Vec<_>>(), same_device);
     (0..live.len()).map(|at| Some(&known[found.iter().position(|it| *it == Some(at))?])).collect()
 }
 
@@ -79,7 +80,7 @@ pub(super) fn match_entries(declared: &[Value], known: &[Value]) -> Vec<Option<u
     fn identities(disks: &[Option<Disk>]) -> Vec<Identity<'_>> {
         disks.iter().map(|disk| disk.as_ref().map_or_else(Identity::default, Identity::of)).collect()
     }
-    counterparts(&identities(&declared), &identities(&known))
+    counterparts(&identities(&declared), &identities(&known), same_device)
 }
 
 /// `None` for an unknown entry. The key and the UUID are left out, since a bridged refresh scrambles them.
@@ -95,6 +96,8 @@ fn identifying_fields(entry: &Value) -> Option<Disk> {
         unit_number: number("unitNumber"),
         size: number("size"),
         position: number("position"),
+ attach: entry["attach"].as_bool(),
+ is_from_source: entry["isFromSource"].as_bool(),
         ..Disk::default()
     })
 }
@@ -112,6 +115,8 @@ struct Identity<'a> {
     size: Option<i32>,
     has_position: bool,
     is_at_home: bool,
+    is_attached: bool,
+    is_from_source: bool,
 }
 
 impl<'a> Identity<'a> {
@@ -126,6 +131,8 @@ impl<'a> Identity<'a> {
             size: disk.size,
             has_position: disk.position.is_some(),
             is_at_home: false,
+ is_attached: disk.is_attached(),
+ is_from_source: disk.is_from_source == Some(true),
         }
     }
 
@@ -140,18 +147,35 @@ impl<'a> Identity<'a> {
     }
 }
 
+type Test = fn(&Identity, &Identity) -> bool;
+
 /// The strongest evidence goes first.
-fn counterparts(wanted: &[Identity], present: &[Identity]) -> Vec<Option<usize>> {
-    let tests: [fn(&Identity, &Identity) -> bool; 6] =
-        [same_device, same_uuid, same_label, is_restored, names_file, names_address];
+fn counterparts(wanted: &[Identity], present: &[Identity], is_same_device: Test) -> Vec<Option<usize>> {
+    let mut tests: Vec<Test> = vec![is_same_device, same_uuid, same_label, is_restored, names_file, names_address];
+    // A program with fewer entries than its source has disks adds disks to those, and does not describe them.
+    let entries = wanted.iter().filter(|disk| !disk.is_attached).count();
+    if entries >= present.iter().filter(|disk| disk.is_from_source).count() {
+        tests.push(is_left_over);
+    }
     framework::pair_in_passes(wanted, present, &tests)
+}
+
+/// Programs number a source's disks from 0, whatever gaps its units have.
+fn is_left_over(wanted: &Identity, present: &Identity) -> bool {
+    let is_plain_entry = wanted.key.is_none() && wanted.file.is_none() && wanted.address.is_some();
+    let is_on_same_bus = wanted.address.map(|at| at.bus) == present.address.map(|at| at.bus);
+    is_plain_entry && present.is_from_source && is_on_same_bus && wanted.size.is_none_or(|size| Some(size) >= present.size)
+}
+
+fn same_key(wanted: &Identity, present: &Identity) -> bool {
+    wanted.key.is_some() && wanted.key == present.key
 }
 
 /// A copied file keeps its UUID, so two disks can share one.
 fn same_device(wanted: &Identity, present: &Identity) -> bool {
     let is_same_content =
         wanted.uuid == present.uuid && (wanted.uuid.is_some() || wanted.has_file_of(present));
-    wanted.key.is_some() && wanted.key == present.key && is_same_content
+    same_key(wanted, present) && is_same_content
 }
 
 fn same_uuid(wanted: &Identity, present: &Identity) -> bool {
@@ -226,6 +250,19 @@ mod tests {
                 expected,
                 "{entries}"
             );
+        }
+    }
+
+    #[test]
+    fn a_new_clones_leftover_entries_take_its_leftover_disks() {
+        let source = [seen("", 0, "a"), seen("", 2, "b")].map(|disk| with(disk, "isFromSource", json!(true)));
+        let cases = [
+            (json!([{"label": "a"}, {"label": "b", "unitNumber": 1, "size": 20}]), vec![Some(0), Some(1)]),
+            (json!([{"label": "a"}, {"label": "smaller", "unitNumber": 1, "size": 5}]), vec![Some(0), None]),
+            (json!([{"label": "extra", "unitNumber": 1, "size": 50}]), vec![None]),
+        ];
+        for (entries, expected) in cases {
+            assert_eq!(match_entries(entries.as_array().unwrap(), &source), expected, "{entries}");
         }
     }
 

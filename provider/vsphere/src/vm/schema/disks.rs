@@ -88,6 +88,9 @@ pub struct Disk {
     pub device_address: Option<String>,
     #[schemars(transform = private())]
     pub position: Option<i32>,
+    /// Set on the disks that a new VM got from its source, until its first configuration.
+    #[schemars(transform = private())]
+    pub is_from_source: Option<bool>,
 }
 
 fn valid_label(label: &str) -> Result<(), String> {

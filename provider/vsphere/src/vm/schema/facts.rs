@@ -29,11 +29,35 @@ pub struct Facts {
     pub awaits_static_addresses: bool,
     /// The source's addresses, which a clone shows until its own guest reports.
     pub stale_addresses: Vec<String>,
+    /// Set from sending a customization until it is seen to end. Until then the guest may use its source's address.
+    pub may_precede_customization: bool,
+    /// Whether vSphere holds a customization for the next boot, whoever sent it.
+    pub has_pending_customization: bool,
+    /// The `guestinfo` keys that were set while the VM ran, which it may forget when it stops.
+    pub live_guestinfo: Vec<String>,
+    /// The names of the vApp properties that the server hides.
+    pub hidden_properties: Vec<String>,
+    pub vsan_paths: Vec<VsanPath>,
     /// On a standalone host, the properties of the image that the VM came from, as JSON.
     pub ovf_properties: Option<String>,
 }
 
+/// Two spellings of one file.
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct VsanPath {
+    pub datastore: String,
+    pub named: String,
+    pub reported: String,
+}
+
 impl Facts {
+    /// A file's path as the server spells it.
+    pub fn reported_path<'a>(&'a self, datastore: Option<&str>, path: &'a str) -> &'a str {
+        let named = super::disks::trim_path(path);
+        let is_it = |it: &&VsanPath| Some(it.datastore.as_str()) == datastore && it.named == named;
+        self.vsan_paths.iter().find(is_it).map_or(path, |it| &it.reported)
+    }
+
     /// Notes the stage that the next run resumes with if this one ends here. `None` says that the VM is ready.
     pub fn enter(&mut self, stage: Option<Stage>) {
         self.stage = stage;

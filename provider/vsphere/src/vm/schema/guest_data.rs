@@ -13,7 +13,8 @@ pub const META_DATA: &str = "guestinfo.metadata";
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GuestData {
-    /// Advanced settings of the `.vmx` file, `guestinfo` keys among them. Other keys are left alone.
+    /// Advanced settings of the `.vmx` file, `guestinfo` keys among them. Other keys are left alone. A guest may
+    /// rewrite a `guestinfo` key, so that is compared with the last input.
     #[schemars(transform = restart_if(&Restart::ExtraConfig).declared_only())]
     pub extra_config: Option<Strings>,
     /// Whether setting a key of `extraConfig` restarts the VM, as most keys need to take effect.
@@ -54,11 +55,28 @@ pub struct Unnamed {
     pub vapp: Strings,
 }
 
-/// A guest may blank these once it has read them.
-pub fn may_be_redacted(key: &str) -> bool {
-    [USER_DATA, META_DATA, "guestinfo.vendordata"]
-        .iter()
-        .any(|data| matches!(key.strip_prefix(data), Some("" | ".encoding")))
+/// A guest may rewrite or remove any of these keys, as Ignition and cloud-init do once they have read them.
+pub fn is_guestinfo(key: &str) -> bool {
+    key.to_lowercase().starts_with("guestinfo.")
+}
+
+/// vSphere ignores these in `extraConfig`, because each has a field of its own.
+pub fn own_property(key: &str) -> Option<&'static str> {
+    Some(match key.to_lowercase().as_str() {
+        "annotation" => "annotation",
+        "cpuid.corespersocket" => "numCoresPerSocket",
+        "displayname" => "name",
+        "firmware" => "firmware",
+        "guestos" => "guestId",
+        "mem.hotadd" => "memoryHotAddEnabled",
+        "memsize" => "memory",
+        "numvcpus" => "numCpus",
+        "tools.synctime" => "syncTimeWithHostPeriodically",
+        "vcpu.hotadd" => "cpuHotAddEnabled",
+        "vhv.enable" => "nestedHvEnabled",
+        "virtualhw.version" => "hardwareVersion",
+        _ => return None,
+    })
 }
 
 impl Unnamed {
@@ -80,6 +98,11 @@ impl GuestData {
     }
 
     pub fn validate(&self, report: &mut Report) {
+        for key in self.extra_config.iter().flat_map(Strings::keys) {
+            if let Some(property) = own_property(key) {
+                report.warn(format!("extraConfig: vSphere ignores the key {key}; set {property} instead"));
+            }
+        }
         let Some(cloud_init) = &self.cloud_init else { return };
         for (key, name, data) in cloud_init.parts() {
             if !data.is_empty() && self.extra_config.as_ref().is_some_and(|extra| extra.contains_key(key)) {

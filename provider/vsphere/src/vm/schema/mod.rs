@@ -28,7 +28,7 @@ pub use self::controllers::Controllers;
 pub use self::customization::{Customization, Customize, StoredCustomization};
 pub use self::devices::{Devices, FOREIGN};
 pub use self::disks::Disk;
-pub use self::facts::{Facts, PendingCustomization, Stage};
+pub use self::facts::{Facts, PendingCustomization, Stage, VsanPath};
 pub use self::guest_data::{CloudInit, GuestData, Strings, Unnamed, Vapp};
 pub use self::nics::Nic;
 pub use self::origin::{CloneSource, Origin};
@@ -52,7 +52,7 @@ use crate::prelude::*;
 #[serde(rename_all = "camelCase")]
 pub struct VirtualMachine {
     /// The name in the inventory.
-    #[schemars(transform = live().auto_named().length(1, 80))]
+    #[schemars(transform = live().auto_named().length(1, 80).normalized(vim::unescape_name).as_written())]
     pub name: String,
     /// The power state to enforce. When omitted, the VM is started once and then left alone.
     #[schemars(transform = live().always().not_imported())]

@@ -19,7 +19,7 @@ pub struct Nic {
     #[schemars(transform = restart().default(false))]
     pub use_static_mac: Option<bool>,
     /// The MAC address, such as `00:50:56:00:12:34`.
-    #[schemars(transform = restart().only_when("useStaticMac", true).ignore_case().unique().valid(valid_mac))]
+    #[schemars(transform = restart().only_when("useStaticMac", true).ignore_case().unique())]
     pub mac_address: Option<String>,
     /// For an `sriov` adapter, the host's physical function, such as `0000:5e:00.0`.
     #[schemars(transform = restart())]
@@ -39,8 +39,9 @@ pub struct Nic {
     /// Bandwidth shares, when the level is `custom`.
     #[schemars(transform = live().min(0).only_when("bandwidthShareLevel", "custom"))]
     pub bandwidth_share_count: Option<i32>,
-    /// When the VM comes from an OVF image, the name of the network in it that maps to `networkId`.
-    #[schemars(transform = replace().write_only().default(""))]
+    /// When the VM comes from an OVF image, the name of the network in it that maps to `networkId`. It counts only
+    /// at creation.
+    #[schemars(transform = local().default(""))]
     pub ovf_mapping: Option<String>,
     /// vSphere's key for the device.
     #[schemars(transform = optional_output())]
@@ -72,17 +73,24 @@ impl Nic {
         (self.bandwidth_limit.unwrap_or(-1), self.bandwidth_reservation.unwrap_or(0), level, count)
     }
 
+    /// Whether an entry of a program asks for a static address and gives none, so that vSphere generates one.
+    pub fn lacks_static_mac(&self) -> bool {
+        self.use_static_mac == Some(true) && self.static_mac().is_none()
+    }
+
     pub fn static_mac(&self) -> Option<&str> {
-        if self.use_static_mac == Some(true) { self.mac_address.as_deref() } else { None }
+        if self.use_static_mac == Some(true) { given(&self.mac_address) } else { None }
     }
 }
 
 pub fn validate(nics: &[Nic], report: &mut Report) {
     for (index, nic) in nics.iter().enumerate() {
-        let mut refuse =
-            |name: &str, reason: &str| report.refuse(format!("networkInterfaces[{index}].{name}"), reason);
-        if nic.use_static_mac == Some(true) && nic.mac_address.is_none() {
-            refuse("macAddress", "is required with useStaticMac");
+        if nic.lacks_static_mac() && !report.is_in_doubt(format!("networkInterfaces[{index}].macAddress")) {
+            report.warn(format!("networkInterfaces[{index}].useStaticMac has no effect without macAddress"));
+        }
+        let mut refuse = |name: &str, reason: &str| report.refuse(format!("networkInterfaces[{index}].{name}"), reason);
+        if let Some(Err(reason)) = nic.static_mac().map(valid_mac) {
+            refuse("macAddress", &reason);
         }
         match (nic.is_sriov(), given(&nic.physical_function)) {
             (true, None) => refuse(
@@ -104,11 +112,8 @@ pub fn validate(nics: &[Nic], report: &mut Report) {
 }
 
 /// For a VM whose source has no networks by name.
-pub fn refuse_mappings(nics: &[Nic], report: &mut Report) {
+pub fn warn_of_mappings(nics: &[Nic], report: &mut Report) {
     for (index, _) in nics.iter().enumerate().filter(|(_, nic)| given(&nic.ovf_mapping).is_some()) {
-        report.refuse(
-            format!("networkInterfaces[{index}].ovfMapping"),
-            "applies only to an OVF image; remove it",
-        );
+        report.warn(format!("networkInterfaces[{index}].ovfMapping has no effect without an OVF image"));
     }
 }

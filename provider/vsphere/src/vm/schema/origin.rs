@@ -37,7 +37,8 @@ pub struct CloneSource {
     /// the disks of a stopped VM.
     #[schemars(transform = ignore_case().valid(ids::vm))]
     pub template_uuid: String,
-    /// Shares the source's disks as of its current snapshot, instead of copying them. They cannot grow.
+    /// Shares the source's disks as of its current snapshot, instead of copying them. They cannot grow. A template
+    /// without a snapshot shares only what it shares itself.
     #[schemars(transform = default(false))]
     pub linked_clone: Option<bool>,
     /// Minutes to wait for the copy.
@@ -48,8 +49,8 @@ pub struct CloneSource {
     pub customize: Option<Customize>,
     /// Does so from a specification stored in vCenter.
     pub customization_spec: Option<StoredCustomization>,
-    /// For a library's OVF, network ids by the names of its networks.
-    #[schemars(transform = valid(ids::network))]
+    /// For a library's OVF, network ids by the names of its networks. It counts only at creation.
+    #[schemars(transform = local())]
     pub ovf_network_map: Option<BTreeMap<String, String>>,
     /// For a library's OVF, storage policy ids by the names of its storage groups.
     #[schemars(transform = valid(ids::storage_policy))]

@@ -10,8 +10,9 @@ pub struct Placement {
     /// The resource pool or vApp to run in.
     #[schemars(transform = restart_if(&Restart::Move).valid(ids::pool))]
     pub resource_pool_id: String,
-    /// The host to run on. When omitted, vSphere chooses, and DRS may move the VM.
+    /// The host to run on. If DRS starts the VM elsewhere, it is moved back once. When omitted, vSphere chooses, and DRS may move the VM.
     #[schemars(transform = restart_if(&Restart::Move).always().valid(ids::host))]
+    #[schemars(transform = mismatch_advice("DRS may have moved the VM; a ComputeClusterVmHostRule keeps it on a host"))]
     pub host_system_id: Option<String>,
     /// The datastore of the VM's files, and of the disks that name none. When omitted, the source's.
     #[schemars(transform = live().always().valid(ids::datastore).conflicts_with(&["datastoreClusterId"]))]

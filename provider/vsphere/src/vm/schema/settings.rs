@@ -26,7 +26,8 @@ pub struct Settings {
     /// The number of virtual CPUs.
     #[schemars(transform = restart_if(&Restart::Cpus).default(1).min(1))]
     pub num_cpus: Option<i32>,
-    /// Cores in each socket. It must divide `numCpus`; 0 lets vSphere choose, and needs hardware version 20.
+    /// Cores in each socket. It must divide `numCpus`; 0 lets vSphere choose from hardware version 20, and below that
+    /// counts as omitted.
     #[schemars(transform = restart().default(1).min(0))]
     pub num_cores_per_socket: Option<i32>,
     /// Cores in each virtual NUMA node; 0 lets vSphere choose. Needs vSphere 8 and hardware version 20.
@@ -147,6 +148,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Whether the hardware has automatic cores per socket and NUMA nodes, as far as its version is known.
+    pub fn has_cpu_topology(&self) -> bool {
+        self.hardware_version.is_none_or(|version| version >= 20)
+    }
+
     /// The values that every new VM gets unless its program says otherwise, whatever its source has. Check fills
     /// them in, and they stand in where a server does not report the setting.
     pub fn canonical() -> Settings {

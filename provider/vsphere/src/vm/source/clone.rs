@@ -22,9 +22,6 @@ pub struct Inspected {
 
 impl CloneSource {
     pub fn review(&self, vm: &VirtualMachine, report: &mut Report) {
-        if given(&vm.placement.datastore_path).is_some() {
-            report.refuse("datastorePath", "applies only to a VM built from nothing; remove it");
-        }
         let Some(customize) = &self.customize else { return };
         customize.options.validate("clone.customize", report);
         if let Some(adapters) = &vm.devices.network_interfaces {
@@ -46,7 +43,8 @@ impl CloneSource {
         )
         .await?
         .with_context(missing)?;
-        let source = observe::describe(cx, &found, None, Some(vm), &|_| false).await?;
+        let mut source = observe::describe(cx, &found, None, Some(vm), &|_| false).await?;
+ source.devices.mark_disks_from_source();
         let config = found.1.object.config().context(observe::UNREADABLE)?;
         for (id, _) in vm.guest_data.vapp_properties().into_iter().flatten() {
             configurable_property(config, id, false)?;
@@ -57,21 +55,21 @@ impl CloneSource {
             [("clone.ovfNetworkMap", &self.ovf_network_map), ("clone.ovfStorageMap", &self.ovf_storage_map)]
         {
             if map.as_ref().is_some_and(|map| !map.is_empty()) {
-                report.refuse(name, "applies only to a content library's OVF; remove it");
+                report.warn(format!("{name} has no effect unless the source is a content library's OVF"));
             }
         }
-        nics::refuse_mappings(listed(&vm.devices.network_interfaces), &mut report);
+        nics::warn_of_mappings(listed(&vm.devices.network_interfaces), &mut report);
         let snapshot = match self.linked_clone {
             Some(true) => {
                 let read: api::VirtualMachine =
                     cx.vim().read(&found.0, &["snapshot.currentSnapshot"]).await?;
                 let current = read.snapshot().and_then(|snapshots| snapshots.current_snapshot()).cloned();
-                Some(current.with_context(|| {
-                    format!(
-                        "clone.linkedClone: {} has no snapshot to link to; take one, or remove this",
-                        source.name
-                    )
-                })?)
+                ensure!(
+                    current.is_some() || source.is_template(),
+                    "clone.linkedClone: {} has no snapshot to link to; take one, or remove this",
+                    source.name
+                );
+                current
             }
             _ => None,
         };
@@ -91,7 +89,7 @@ impl CloneSource {
             )
             .await?;
         }
-        report.fail_if_refused()?;
+        super::announce(cx, &report).await?;
         if !cx.vim().is_vcenter().await? {
             DiskCopy::plan(cx, vm, &source).await?;
         }
@@ -108,11 +106,16 @@ impl CloneSource {
             return DiskCopy::plan(cx, vm, &source).await?.run(cx, &vm.name, site).await;
         }
         let (name, template) = (vim::escape_name(&vm.name), source.moref());
+        let move_type = match (&snapshot, self.linked_clone) {
+            (Some(_), _) => Some("createNewChildDiskBacking"),
+            (None, Some(true)) => Some("moveAllDiskBackingsAndAllowSharing"),
+            (None, _) => None,
+        };
         let location = api::VirtualMachineRelocateSpec::new()
             .with_pool(&site.pool)
             .with_host(&site.host)
             .with_profile(given(&vm.storage_policy_id).map(policies::spec))
-            .with_disk_move_type(snapshot.as_ref().map(|_| "createNewChildDiskBacking"));
+            .with_disk_move_type(move_type);
         let spec = api::VirtualMachineCloneSpec::new()
             .with_template(false)
             .with_power_on(false)
@@ -132,7 +135,7 @@ impl CloneSource {
         };
         let locators: Vec<_> = copied_disks(vm, &source)
             .into_iter()
-            .filter_map(|(_, disk, from)| locator(disk, from, &source, home.as_ref(), snapshot.is_some()))
+            .filter_map(|(_, disk, from)| locator(disk, from, &source, home.as_ref(), move_type))
             .collect();
         drop(source);
         let clone_to = |location| {
@@ -218,12 +221,12 @@ fn locator(
     from: &Disk,
     source: &VirtualMachine,
     home: Option<&MoRef>,
-    is_linked: bool,
+    move_type: Option<&str>,
 ) -> Option<api::VirtualMachineRelocateSpecDiskLocator> {
     let eager =
         disk.eagerly_scrub.unwrap_or(from.eagerly_scrub == Some(true) && disk.thin_provisioned != Some(true));
     let thin = !eager && disk.thin_provisioned.or(from.thin_provisioned) == Some(true);
-    let converts = !is_linked && (Some(thin), Some(eager)) != (from.thin_provisioned, from.eagerly_scrub);
+    let converts = move_type.is_none() && (Some(thin), Some(eager)) != (from.thin_provisioned, from.eagerly_scrub);
     let policy = given(&disk.storage_policy_id).map(policies::spec);
     if !converts && disk.datastore_id.is_none() && policy.is_none() {
         return None;
@@ -244,6 +247,6 @@ fn locator(
         locator
             .with_disk_backing_info(backing)
             .with_profile(policy)
-            .with_disk_move_type(is_linked.then_some("createNewChildDiskBacking")),
+            .with_disk_move_type(move_type),
     )
 }

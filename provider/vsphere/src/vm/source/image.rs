@@ -16,9 +16,6 @@ pub fn review(vm: &VirtualMachine, report: &mut Report) {
     if vm.placement.datastore_id.is_none() && vm.placement.datastore_cluster_id.is_none() {
         report.refuse("datastoreId", "or datastoreClusterId is required with ovfDeploy; use getDatastore");
     }
-    if given(&vm.placement.datastore_path).is_some() {
-        report.refuse("datastorePath", "applies only to a VM built from nothing; remove it");
-    }
 }
 
 /// An import that the descriptor and the server have agreed to.
@@ -59,10 +56,10 @@ impl<'a> Import<'a> {
             datastore: &datastore,
             provisioning,
         };
-        let (mut spec, files) = image.import_spec(cx, &to, adapter_networks(vm, &image)?, &values).await?;
+        let (mut spec, files) = image.import_spec(cx, &to, adapter_networks(vm, &image, &mut report)?, &values).await?;
         let imported = described(&spec, vm);
         review_copy(vm, &imported, false, &mut report)?;
-        report.fail_if_refused()?;
+ super::announce(cx, &report).await?;
         super::require_disks_at_home(cx, vm, &imported).await?;
         if source.allows_hidden() {
             unhide_properties(&mut spec);
@@ -97,13 +94,13 @@ fn described(spec: &api::VirtualMachineConfigSpec, program: &VirtualMachine) -> 
     let mut vm = VirtualMachine { name: "the image".to_owned(), ..VirtualMachine::default() };
     (vm.devices.disks, vm.devices.controllers) =
         (Some(disks::read(context.hardware, context.known)), Controllers::read(&context));
-    vm.settings.hardware_version =
-        spec.version().and_then(|version| version.strip_prefix("vmx-")?.parse().ok());
+    vm.devices.mark_disks_from_source();
+    vm.settings.hardware_version = spec.version().and_then(|version| version.strip_prefix("vmx-")?.parse().ok());
     vm
 }
 
 /// The network that the program's adapters choose for each of the image's: by `ovfMapping`, else by position.
-fn adapter_networks(vm: &VirtualMachine, image: &CheckedImage) -> Result<BTreeMap<String, String>> {
+fn adapter_networks(vm: &VirtualMachine, image: &CheckedImage, report: &mut Report) -> Result<BTreeMap<String, String>> {
     let (descriptor, adapters) = (image.image.descriptor(), listed(&vm.devices.network_interfaces));
     let mut networks = BTreeMap::new();
     for (name, adapter) in descriptor.adapter_networks(image.option.as_deref())?.into_iter().zip(adapters) {
@@ -113,8 +110,10 @@ fn adapter_networks(vm: &VirtualMachine, image: &CheckedImage) -> Result<BTreeMa
     }
     for (index, adapter) in adapters.iter().enumerate() {
         let Some(name) = given(&adapter.ovf_mapping) else { continue };
-        descriptor.check_network(name).with_context(|| format!("networkInterfaces[{index}].ovfMapping"))?;
-        networks.insert(name.to_owned(), adapter.network_id.clone());
+        match descriptor.check_network(name) {
+            Ok(()) => drop(networks.insert(name.to_owned(), adapter.network_id.clone())),
+            Err(error) => report.warn(format!("networkInterfaces[{index}].ovfMapping goes by position, because {error}")),
+        }
     }
     Ok(networks)
 }

@@ -31,16 +31,9 @@ impl Deployment {
         let Some(item) = library::item::describe(cx, id).await.with_context(unreadable)? else {
             return Ok(None);
         };
-        ensure!(
-            source.linked_clone != Some(true),
-            "clone.linkedClone: a library item cannot be linked to; remove it"
-        );
-        let adapters = listed(&vm.devices.network_interfaces).iter();
-        let mut networks: Strings = adapters
-            .filter_map(|nic| Some((given(&nic.ovf_mapping)?.to_owned(), nic.network_id.clone())))
-            .collect();
-        networks.extend(source.ovf_network_map.clone().unwrap_or_default());
-        let policies = source.ovf_storage_map.clone().unwrap_or_default();
+        if source.linked_clone == Some(true) {
+            cx.warn("clone.linkedClone has no effect on a library item, which is always copied").await;
+        }
         let datastore = super::home(cx, vm, site).await?;
         let host = match &site.host {
             None => crate::vm::host_choice::choose(cx, &site.pool, datastore.as_ref(), &vm.name).await?,
@@ -49,14 +42,13 @@ impl Deployment {
         let site = &Site { host, pool: site.pool.clone(), folder: site.folder.clone() };
         let datastore = datastore.map(|datastore| datastore.id);
         match item.r#type.as_deref().unwrap_or_default().to_lowercase().as_str() {
-            "ovf" => Self::of_image(cx, id, vm, site, datastore, &networks, &policies).await.map(Some),
+            "ovf" => Self::of_image(cx, vm, source, site, datastore).await.map(Some),
             "vm-template" => {
-                ensure!(
-                    networks.is_empty() && policies.is_empty(),
-                    "clone: {} is a VM template, which has no use for ovfNetworkMap or ovfStorageMap; remove them",
-                    item.name
-                );
-                Ok(Some(Self::of_template(id, &vm.name, site, datastore)))
+                if has_mappings(vm, source) {
+                    let settings = "ovfMapping, ovfNetworkMap and ovfStorageMap";
+                    cx.warn(format!("{settings} have no effect on the VM template {}", item.name)).await;
+                }
+                Ok(Some(Self::of_template(id, vm, site, datastore)))
             }
             other => bail!(
                 "clone.templateUuid: the library item {} is of the type {other:?}; name an ovf or vm-template item",
@@ -65,27 +57,23 @@ impl Deployment {
         }
     }
 
-    async fn of_image(
-        cx: &Cx,
-        id: &str,
-        vm: &VirtualMachine,
-        site: &Site,
-        datastore: Option<String>,
-        networks: &Strings,
-        policies: &Strings,
-    ) -> Result<Self> {
+    async fn of_image(cx: &Cx, vm: &VirtualMachine, source: &CloneSource, site: &Site, datastore: Option<String>) -> Result<Self> {
+        let id = &source.template_uuid;
         let host = site.host.as_ref().map(|host| &host.id);
         let folder = (!site.is_in_vapp()).then_some(&site.folder.id);
         let target = json!({"resource_pool_id": site.pool.id, "host_id": host, "folder_id": folder});
-        if !networks.is_empty() || !policies.is_empty() {
+        let (mut networks, mut policies) = (Strings::new(), Strings::new());
+        if has_mappings(vm, source) {
             let filter = member(OVF_ITEMS, id).query("~action", "filter").read_only();
             let summary: Value = cx.vim().rest().post(filter, &json!({"target": target})).await?;
-            require_listed(networks, &summary["networks"], "network").context("clone.ovfNetworkMap")?;
-            require_listed(policies, &summary["storage_groups"], "storage group")
-                .context("clone.ovfStorageMap")?;
+            let mut report = Report::default();
+            networks = network_map(vm, source, &names(&summary["networks"]), &mut report);
+            policies = storage_map(source, &names(&summary["storage_groups"]), &mut report);
+            super::announce(cx, &report).await?;
         }
         let mut network_mappings = Vec::new();
-        for (key, id) in networks {
+        for (key, id) in &networks {
+            ids::network(id).map_err(|reason| anyhow!("clone.ovfNetworkMap {reason}"))?;
             let network = crate::images::import_spec::network(cx, id).await.context("clone.ovfNetworkMap")?;
             network_mappings.push(json!({"key": key, "value": network.id}));
         }
@@ -95,7 +83,9 @@ impl Deployment {
             "name": vm.name,
             "accept_all_EULA": true,
             "default_datastore_id": datastore,
-            "storage_provisioning": super::declared_provisioning(vm),
+            // Left to itself, a library makes thick disks.
+            "storage_provisioning": super::declared_provisioning(vm).unwrap_or("thin"),
+            "storage_profile_id": given(&vm.storage_policy_id),
             "network_mappings": network_mappings,
             "storage_mappings": policies.iter().map(storage).collect::<Vec<_>>(),
         });
@@ -103,11 +93,12 @@ impl Deployment {
         Ok(Deployment { path, request: json!({"target": target, "deployment_spec": spec}) })
     }
 
-    fn of_template(id: &str, name: &str, site: &Site, datastore: Option<String>) -> Self {
-        let (host, storage) =
-            (site.host.as_ref().map(|host| &host.id), datastore.map(|id| json!({"datastore": id})));
+    fn of_template(id: &str, vm: &VirtualMachine, site: &Site, datastore: Option<String>) -> Self {
+        let host = site.host.as_ref().map(|host| &host.id);
+        let policy = given(&vm.storage_policy_id).map(|id| json!({"type": "USE_SPECIFIED_POLICY", "policy": id}));
+        let storage = (datastore.is_some() || policy.is_some()).then(|| json!({"datastore": datastore, "storage_policy": policy}));
         let spec = json!({
-            "name": name,
+            "name": vm.name,
             "placement": {"resource_pool": site.pool.id, "host": host, "folder": site.folder.id},
             "vm_home_storage": storage,
             "disk_storage": storage,
@@ -135,10 +126,38 @@ impl Deployment {
     }
 }
 
-fn require_listed(wanted: &Strings, listed: &Value, what: &str) -> Result<()> {
-    let names: Vec<&str> = listed.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-    match wanted.keys().find(|name| !names.contains(&name.as_str())) {
-        Some(name) => bail!("the library item has no {what} {name:?}; it has: {names:?}"),
-        None => Ok(()),
+fn has_mappings(vm: &VirtualMachine, source: &CloneSource) -> bool {
+    [&source.ovf_network_map, &source.ovf_storage_map].into_iter().flatten().any(|map| !map.is_empty())
+        || listed(&vm.devices.network_interfaces).iter().any(|nic| given(&nic.ovf_mapping).is_some())
+}
+
+fn names(list: &Value) -> Vec<&str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+}
+
+/// Network ids by the item's names. A name that the item lacks stands for the network at its position.
+fn network_map(vm: &VirtualMachine, source: &CloneSource, names: &[&str], report: &mut Report) -> Strings {
+    let nics = listed(&vm.devices.network_interfaces).iter().enumerate();
+    let from_nics = nics.filter_map(|(index, nic)| Some((Some(index), given(&nic.ovf_mapping)?, &nic.network_id)));
+    let from_map = source.ovf_network_map.iter().flatten().map(|(name, id)| (None, name.as_str(), id));
+    let (known, unknown): (Vec<_>, Vec<_>) = from_nics.chain(from_map).partition(|(_, name, _)| names.contains(name));
+    let mut map: Strings = known.into_iter().map(|(_, name, id)| (name.to_owned(), id.clone())).collect();
+    for (index, name, id) in unknown {
+        let property = index.map_or("clone.ovfNetworkMap".to_owned(), |at| format!("networkInterfaces[{at}].ovfMapping"));
+        report.warn(format!("{property} goes by position, because the library item has no network {name:?}; it has: {names:?}"));
+        let in_place = index.map_or_else(|| names.iter().find(|it| !map.contains_key(**it)), |at| names.get(at));
+        if let Some(network) = in_place {
+            map.entry((*network).to_owned()).or_insert_with(|| id.clone());
+        }
     }
+    map
+}
+
+fn storage_map(source: &CloneSource, names: &[&str], report: &mut Report) -> Strings {
+    let (known, unknown): (Strings, Strings) =
+        source.ovf_storage_map.clone().into_iter().flatten().partition(|(name, _)| names.contains(&name.as_str()));
+    for name in unknown.keys() {
+        report.warn(format!("clone.ovfStorageMap has no effect for {name:?}; the library item's storage groups are: {names:?}"));
+    }
+    known
 }

@@ -27,8 +27,10 @@ pub fn review(vm: &VirtualMachine, report: &mut Report) {
             report,
         );
     }
-    match &vm.origin.clone {
-        Some(source) => source.review(vm, report),
+    if vm.origin.has_source() && given(&vm.placement.datastore_path).is_some() {
+        report.warn("datastorePath has no effect on a VM that has a source");
+    }
+    match &vm.origin.clone { Some(source) => source.review(vm, report),
         None if vm.origin.ovf_deploy.is_some() => image::review(vm, report),
         None => scratch::review(vm, report),
     }
@@ -142,6 +144,15 @@ async fn home(cx: &Cx, vm: &VirtualMachine, site: &Site) -> Result<Option<MoRef>
     site::recommended_datastore(cx, cluster, scratch::placement_question(vm, site, cluster, &spec))
         .await
         .map(Some)
+}
+
+/// Fails with a review's refusals, or else shows its warnings.
+async fn announce(cx: &Cx, report: &Report) -> Result<()> {
+    report.fail_if_refused()?;
+    for warning in report.warnings() {
+        cx.warn(warning).await;
+    }
+    Ok(())
 }
 
 /// An image's disks all get one type, so the first declared one decides.

@@ -13,7 +13,7 @@ pub async fn reserve(cx: &Cx, name: &str, site: &Site) -> Result<OwnedMutexGuard
     type Turn = Arc<tokio::sync::Mutex<()>>;
     static NAMES: Mutex<BTreeMap<(String, String), Turn>> = Mutex::new(BTreeMap::new());
     let parent = if site.is_in_vapp() { &site.pool } else { &site.folder };
-    let key = (parent.id.clone(), name.to_lowercase());
+    let key = (parent.id.clone(), vim::unescape_name(name).to_lowercase());
     let turn = NAMES.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
     let reserved = turn.lock_owned().await;
     match cx.vim().find_child(parent, name).await? {

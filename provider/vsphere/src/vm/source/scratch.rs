@@ -21,7 +21,7 @@ pub fn review(vm: &VirtualMachine, report: &mut Report) {
             "needs a source that defines them; clone or deploy one, or use extraConfig",
         );
     }
-    nics::refuse_mappings(listed(&vm.devices.network_interfaces), report);
+    nics::warn_of_mappings(listed(&vm.devices.network_interfaces), report);
     let devices =
         Devices { network_interfaces: Some(Vec::new()), cdroms: Some(Vec::new()), ..Devices::default() };
     // It cannot be decoded while a required value is unknown, and `up` reviews again.
