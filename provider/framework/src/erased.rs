@@ -13,7 +13,7 @@ use crate::diff::unknowns::Unknowns;
 use crate::report::Report;
 use crate::resource::{Deletion, Function, Properties, Query, Resource, StoredState, Unfinished, Wanted};
 use crate::schema::shape::Shape;
-use crate::update::{ReadBack, Comparison, ReadOnly, Update};
+use crate::update::{Comparison, ReadBack, ReadOnly, Update};
 
 pub(crate) struct Reading {
     pub value: Value,

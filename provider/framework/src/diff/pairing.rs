@@ -103,7 +103,8 @@ pub(crate) fn moved_path(mut shape: &Shape, old: &Value, new: &Value, path: &Pat
     for step in path.steps() {
         match step {
             Step::Key(key) => {
-                (shape, old, new, moved) = (shape.member(key)?, field(old, key), field(new, key), moved.key(key));
+                (shape, old, new, moved) =
+                    (shape.member(key)?, field(old, key), field(new, key), moved.key(key));
             }
             Step::Index(index) => {
                 let pairs = pair(shape, entries(new), entries(old));

@@ -60,7 +60,8 @@ impl<P> Lifecycle<'_, P> {
 
     /// A warning for each value of `program` that the server is known not to take.
     pub fn mismatch_warnings(&self, program: &Program, stored: &Stored, secrets: &Secrets) -> Vec<String> {
-        let mismatches = mismatch::standing(&stored.notes.mismatches, self.shape, &program.declared, &stored.outputs);
+        let mismatches =
+            mismatch::standing(&stored.notes.mismatches, self.shape, &program.declared, &stored.outputs);
         mismatches.iter().map(|mismatch| mismatch.describe(self.shape, secrets)).collect()
     }
 

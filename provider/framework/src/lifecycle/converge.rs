@@ -159,7 +159,9 @@ impl<P: Provider> Lifecycle<'_, P> {
         let outcome = cx.with_grace(self.resource.update(cx, work)).await;
         if let Some(progress) = attempt.progress {
             let progress = run.progress.insert(tidy(self.shape, progress, Side::Outputs));
-            run.read_back = attempt.read_back.map(|it| ReadBack { object: self.complete(it.object, run.program, progress), ..it });
+            run.read_back = attempt
+                .read_back
+                .map(|it| ReadBack { object: self.complete(it.object, run.program, progress), ..it });
         }
         outcome
     }
@@ -251,7 +253,9 @@ impl<P: Provider> Lifecycle<'_, P> {
             Some(stored) if !is_written => &stored.program,
             _ => run.program,
         };
-        if !is_converged && self.read_after_failure(cx, &mut run, program, is_written).await { self.note_later_changes(&mut run); }
+        if !is_converged && self.read_after_failure(cx, &mut run, program, is_written).await {
+            self.note_later_changes(&mut run);
+        }
         if is_written {
             let engine_keeps_old_inputs = error.is_some() && run.stored.is_some();
             run.notes.added = None;

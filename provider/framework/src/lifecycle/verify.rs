@@ -33,11 +33,10 @@ impl<P> Lifecycle<'_, P> {
         }
         // What was right at the read-back did take effect, and has been changed by what the update started.
         let early = run.read_back.as_ref().map(|early| self.differences(run, &early.object).new);
-        let has_failed =
-            |it: &Mismatch| early.as_ref().is_none_or(|all| all.iter().any(|e| e.repeats(it)));
+        let has_failed = |it: &Mismatch| early.as_ref().is_none_or(|all| all.iter().any(|e| e.repeats(it)));
         let (failed, mut changed_later): (Vec<_>, Vec<_>) = new.into_iter().partition(has_failed);
-changed_later.retain(|it| was_sent(run, it));
-for mismatch in &changed_later {
+        changed_later.retain(|it| was_sent(run, it));
+        for mismatch in &changed_later {
             let warning = mismatch.describe(self.shape, &operation.secrets());
             operation.warn(warning).await;
         }
@@ -58,8 +57,8 @@ for mismatch in &changed_later {
         error: anyhow::Error,
     ) -> anyhow::Error {
         let Some(early) = &run.read_back else { return error };
-let mut new = self.differences(run, &early.object).new;
-new.iter_mut().for_each(|it| it.note_set(self.shape, &run.program.declared, &early.object));
+        let mut new = self.differences(run, &early.object).new;
+        new.iter_mut().for_each(|it| it.note_set(self.shape, &run.program.declared, &early.object));
         if new.is_empty() {
             return error;
         }

@@ -67,10 +67,17 @@ impl Mismatch {
     }
 
     /// Whether this stands in for bringing the property at `path`, of `shape`, from `observed` to `declared`.
-    pub fn is_for(&self, shape: &Shape, path: &Path, declared: Option<&Value>, observed: Option<&Value>) -> bool {
+    pub fn is_for(
+        &self,
+        shape: &Shape,
+        path: &Path,
+        declared: Option<&Value>,
+        observed: Option<&Value>,
+    ) -> bool {
         let is_same_place = match self.removed_entry() {
             Some((_, removed)) => {
-                self.path.parent() == path.parent() && observed.is_some_and(|it| is_same_entry(shape, removed, it))
+                self.path.parent() == path.parent()
+                    && observed.is_some_and(|it| is_same_entry(shape, removed, it))
             }
             None => self.path == *path,
         };
@@ -171,10 +178,19 @@ impl Mismatch {
 }
 
 /// Those of `mismatches` that `program` has not ended, with its indexes. `object` is the last reading.
-pub(crate) fn standing(mismatches: &[Mismatch], shape: &Shape, program: &Value, object: &Value) -> Vec<Mismatch> {
+pub(crate) fn standing(
+    mismatches: &[Mismatch],
+    shape: &Shape,
+    program: &Value,
+    object: &Value,
+) -> Vec<Mismatch> {
     let is_declared_again =
         |it: &Mismatch| it.removed_entry().is_some() && it.is_reported(shape, program, object) == Some(false);
-    mismatches.iter().filter_map(|it| it.for_program(shape, program)).filter(|it| !is_declared_again(it)).collect()
+    mismatches
+        .iter()
+        .filter_map(|it| it.for_program(shape, program))
+        .filter(|it| !is_declared_again(it))
+        .collect()
 }
 
 fn enclosing_list(program: &Value, path: &Path) -> Option<Value> {

@@ -113,7 +113,8 @@ impl Stored {
         }
         let changes = self.merge(shape, &program.declared, &self.notes, &self.outputs, &[]).changes;
         let mut local = changes.iter().filter(|change| matches!(change.impact, Impact::Local));
-        if let Some(change) = local.find(|change| ignored.iter().any(|pattern| pattern.covers(&change.path))) {
+        if let Some(change) = local.find(|change| ignored.iter().any(|pattern| pattern.covers(&change.path)))
+        {
             bail!(
                 "ignoreChanges would set {} back to what it was before the update that failed; run `pulumi \
                  refresh` first, which keeps what that update applied",

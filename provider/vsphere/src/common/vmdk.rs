@@ -74,7 +74,9 @@ pub fn split_as_written(full: &str) -> (&str, &str) {
 /// Whether `reported` could be vSAN's spelling of `path`. It reports a top-level folder by its UUID.
 pub fn may_be_vsan_spelling(reported: &str, path: &str) -> bool {
     match (reported.split_once('/'), path.split_once('/')) {
-        (Some((uuid, rest)), Some((name, same_rest))) => is_folder_uuid(uuid) && uuid != name && rest == same_rest,
+        (Some((uuid, rest)), Some((name, same_rest))) => {
+            is_folder_uuid(uuid) && uuid != name && rest == same_rest
+        }
         _ => false,
     }
 }
@@ -91,14 +93,19 @@ pub async fn vsan_spelling(cx: &Cx, datastore_id: &str, path: &str) -> Result<Op
     let Some(at) = cx.vim().try_read_located::<api::Datastore>(&datastore, &["summary.url"]).await? else {
         return Ok(None);
     };
-    let root = at.object.summary().and_then(|summary| summary.url()).unwrap_or_default().trim_end_matches('/');
+    let root =
+        at.object.summary().and_then(|summary| summary.url()).unwrap_or_default().trim_end_matches('/');
     let manager = cx.vim().manager(api::ServiceContent::datastore_namespace_manager).await?;
     let request = api::ConvertNamespacePathToUuidPath::new(manager)
         .with_datacenter(at.datacenter().map(|datacenter| &datacenter.moref))
         .with_namespace_url(format!("{root}/{folder}"));
     match cx.vim().call(request).await {
         Ok(url) => Ok(url.trim_end_matches('/').rsplit('/').next().map(|uuid| format!("{uuid}/{rest}"))),
-        Err(error) if error.is_fault::<api::InvalidDatastore>() || error.is_fault::<api::FileNotFound>() => Ok(None),
-        Err(error) => Err(error).with_context(|| format!("cannot tell which folder {folder} is on {datastore_id}")),
+        Err(error) if error.is_fault::<api::InvalidDatastore>() || error.is_fault::<api::FileNotFound>() => {
+            Ok(None)
+        }
+        Err(error) => {
+            Err(error).with_context(|| format!("cannot tell which folder {folder} is on {datastore_id}"))
+        }
     }
 }

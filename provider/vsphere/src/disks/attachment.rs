@@ -55,7 +55,8 @@ impl VirtualDiskAttachment {
     async fn reported_path(&self, cx: &Cx, vm: &Machine) -> Result<String> {
         let path = vmdk::normalize(&self.path);
         let is_alike = |link: &Backing| {
-            location(link).is_some_and(|(on, file)| on == self.datastore_id && vmdk::may_be_vsan_spelling(&file, &path))
+            location(link)
+                .is_some_and(|(on, file)| on == self.datastore_id && vmdk::may_be_vsan_spelling(&file, &path))
         };
         if vm.disk(is_alike).is_none() {
             return Ok(path);
@@ -121,8 +122,10 @@ impl VirtualDiskAttachment {
         let disk = disk.with_controller_key(slot.controller_key).with_unit_number(slot.unit);
         let backing = Backing::new().with_file_name(file.to_string()).with_datastore(&file.datastore);
         let _deferral = cx.defer_cancellation();
-        let confirm = async { let vm = self.machine(cx).await?;
- Ok(vm.disk(self.is_ours_in(cx, &vm).await?).map(drop)) };
+        let confirm = async {
+            let vm = self.machine(cx).await?;
+            Ok(vm.disk(self.is_ours_in(cx, &vm).await?).map(drop))
+        };
         confirm_if_reply_lost(
             vm.change(cx, "attaching the disk", "add", self.configured(disk, backing)).await,
             confirm,
@@ -206,7 +209,7 @@ impl Resource for VirtualDiskAttachment {
         Ok(Some(Self {
             virtual_machine_id: vm_id.to_owned(),
             datastore_id: datastore.to_owned(),
- path: query.known.zip(ours).map_or(path, |(known, _)| vmdk::normalize(&known.path)),
+            path: query.known.zip(ours).map_or(path, |(known, _)| vmdk::normalize(&known.path)),
             controller_type: slot.as_ref().map(|slot| slot.bus),
             unit_number: slot.as_ref().map(|slot| slot.number),
             disk_mode: head.and_then(|link| link.disk_mode()).map(str::to_owned),

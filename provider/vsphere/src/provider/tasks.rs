@@ -76,7 +76,9 @@ impl Connected for Cx {
         let limit = deadline.map_or(Duration::MAX, |deadline| deadline.after);
         let stop = async { drop(tokio::time::timeout(limit, self.interrupted()).await) };
         let (progress, latest) = tokio::sync::watch::channel(TaskProgress::Running(None));
-        let task = self.vim().run_until(method, stop, move |now| { progress.send_replace(now); });
+        let task = self.vim().run_until(method, stop, move |now| {
+            progress.send_replace(now);
+        });
         let describe = || match *latest.borrow() {
             TaskProgress::Queued => format!("{doing}, queued"),
             TaskProgress::Running(Some(percent)) => format!("{doing}, {percent}%"),
@@ -133,15 +135,15 @@ impl Connected for Cx {
 }
 
 async fn with_status<T>(cx: &Cx, describe: impl Fn() -> String, work: impl Future<Output = T>) -> T {
-        let (start, ended) = (Instant::now(), CancellationToken::new());
-        let lines = async {
-            let mut due = start + FIRST_STATUS;
-            // A line is never dropped on its way, or it could land after the next one.
-            while ended.run_until_cancelled(tokio::time::sleep_until(due)).await.is_some() {
-                let seconds = start.elapsed().as_secs();
-                cx.status(format!("{} ({}m{:02}s)", describe(), seconds / 60, seconds % 60)).await;
-                due = Instant::now() + STATUS_INTERVAL;
-            }
-        };
-        tokio::join!(work.inspect(|_| ended.cancel()), lines).0
+    let (start, ended) = (Instant::now(), CancellationToken::new());
+    let lines = async {
+        let mut due = start + FIRST_STATUS;
+        // A line is never dropped on its way, or it could land after the next one.
+        while ended.run_until_cancelled(tokio::time::sleep_until(due)).await.is_some() {
+            let seconds = start.elapsed().as_secs();
+            cx.status(format!("{} ({}m{:02}s)", describe(), seconds / 60, seconds % 60)).await;
+            due = Instant::now() + STATUS_INTERVAL;
+        }
+    };
+    tokio::join!(work.inspect(|_| ended.cancel()), lines).0
 }

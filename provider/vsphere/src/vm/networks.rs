@@ -94,7 +94,8 @@ async fn port_group_id(cx: &Cx, key: &str, candidates: &[MoRef]) -> Result<Strin
     if candidates.iter().any(|network| network.id == key) {
         return Ok(key.to_owned());
     }
-    let groups: Vec<MoRef> = candidates.iter().filter(|it| it.is::<api::DistributedVirtualPortgroup>()).cloned().collect();
+    let groups: Vec<MoRef> =
+        candidates.iter().filter(|it| it.is::<api::DistributedVirtualPortgroup>()).cloned().collect();
     let keys = cx.vim().read_many::<api::DistributedVirtualPortgroup>(&groups, &["key"]).await;
     for (group, read) in groups.iter().zip(keys) {
         match read {

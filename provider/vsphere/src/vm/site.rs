@@ -69,14 +69,20 @@ pub async fn recommended_datastore(
     };
     let answer = cx
         .vim()
-        .call(api::RecommendDatastores::new(manager).with_storage_spec(question.with_disallow_prerequisite_moves(true)))
+        .call(
+            api::RecommendDatastores::new(manager)
+                .with_storage_spec(question.with_disallow_prerequisite_moves(true)),
+        )
         .await
         .with_context(failed)?;
     // Only the placement is carried out, so one that counts on other moves would not fit.
     let stands_alone = |it: &&api::ClusterRecommendation| {
-        it.prerequisite().next().is_none() && !it.action().any(|action| action.is::<api::StorageMigrationAction>())
+        it.prerequisite().next().is_none()
+            && !it.action().any(|action| action.is::<api::StorageMigrationAction>())
     };
     let best = answer.recommendations().filter(stands_alone).min_by_key(|it| std::cmp::Reverse(it.rating()));
     let mut actions = best.into_iter().flat_map(|recommendation| recommendation.action());
-    actions.find_map(|action| action.downcast::<api::StoragePlacementAction>()?.destination().cloned()).with_context(failed)
+    actions
+        .find_map(|action| action.downcast::<api::StoragePlacementAction>()?.destination().cloned())
+        .with_context(failed)
 }

@@ -237,7 +237,8 @@ impl Resource for Vnic {
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
-        let (target, live, (_, device)) = (&update.comparison.target, &update.comparison.live, split_id(&update.id)?);
+        let (target, live, (_, device)) =
+            (&update.comparison.target, &update.comparison.live, split_id(&update.id)?);
         let network = HostNetwork::of(cx, "host", &target.host).await?;
         if beyond(&live.services, &target.services).any(|service| service == "management") {
             require_other_management(cx, &network, device).await?;

@@ -56,7 +56,9 @@ async fn load(cx: &Cx, device: api::VirtualCdrom, drive: &Cdrom, home: &str) -> 
     let Some(path) = given(&drive.path) else {
         let client = api::VirtualCdromRemoteAtapiBackingInfo::new().with_device_name("");
         // It is connected at boot, when vCenter may have the vApp properties to put in it.
- return Ok(device.with_backing(client).with_connectable(connection(false).with_start_connected(true)));
+        return Ok(device
+            .with_backing(client)
+            .with_connectable(connection(false).with_start_connected(true)));
     };
     let (id, index) = (given(&drive.datastore_id).unwrap_or(home), drive.position.unwrap_or_default());
     let name = site::datastore_name(cx, &format!("cdroms[{index}].datastoreId"), id).await?;

@@ -16,7 +16,9 @@ pub async fn add_change(
     cx: &Cx,
     edits: &mut Edits,
     hardware: Hardware<'_>,
-    planned: &DiskChange, home: &str) -> Result<()> {
+    planned: &DiskChange,
+    home: &str,
+) -> Result<()> {
     match planned {
         DiskChange::Detach(disk) => remove(edits, hardware, disk, None),
         DiskChange::Delete(disk) => remove(edits, hardware, disk, Some("destroy")),
@@ -59,14 +61,19 @@ async fn new_file(cx: &Cx, disk: &Disk, home: &str) -> Result<Option<String>> {
         return Ok(Some(path));
     }
     let property = disk.input_path("path");
-    cx.warn(format!("{property} names a file that exists, so a blank disk is made elsewhere; to use that file, set attach")).await;
+    cx.warn(format!(
+        "{property} names a file that exists, so a blank disk is made elsewhere; to use that file, set attach"
+    ))
+    .await;
     Ok(None)
 }
 
 async fn new_backing(
     cx: &Cx,
     hardware: Hardware<'_>,
-    disk: &Disk, file: Option<String>) -> Result<api::VirtualDiskFlatVer2BackingInfo> {
+    disk: &Disk,
+    file: Option<String>,
+) -> Result<api::VirtualDiskFlatVer2BackingInfo> {
     let datastore = given(&disk.datastore_id).map(MoRef::of::<api::Datastore>);
     let name = match &datastore {
         Some(datastore) => site::datastore_name(cx, &disk.input_path("datastoreId"), &datastore.id).await?,

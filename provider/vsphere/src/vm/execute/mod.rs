@@ -86,7 +86,7 @@ impl Executor<'_> {
                 power::stop(cx, vm, *asks_guest, &goal.timing).await
             }
             Action::ReturnToHost(host) => relocate::return_to_host(cx, goal, host).await,
- Action::Suspend => power::suspend(cx, vm).await,
+            Action::Suspend => power::suspend(cx, vm).await,
             Action::Move(relocation) => {
                 let home = relocate::relocate(cx, goal, relocation).await?;
                 progress.placement.datastore_id = home.or(progress.placement.datastore_id.take());
@@ -137,7 +137,7 @@ impl Executor<'_> {
         self.reconfigurer.send("reconfiguring", build).await?;
         // Until a disk is known to have been added, one that is found at its address is not ours.
         progress.devices = self.goal.devices.clone();
- progress.facts.live_guestinfo.clone_from(&planned.live_guestinfo);
+        progress.facts.live_guestinfo.clone_from(&planned.live_guestinfo);
         if let Some(vapp) = &planned.remembered_vapp {
             progress.guest_data.vapp = Some(vapp.clone());
         }

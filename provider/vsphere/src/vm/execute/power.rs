@@ -61,8 +61,9 @@ pub async fn restore(cx: &Cx, vm: &MoRef) -> Result<bool> {
     let _deferral = cx.defer_cancellation();
     let is_off = current(cx, vm).await? == Some(Power::Off);
     if is_off {
-        let power_on = || async { Ok(cx.run_regardless("restoring power", api::PowerOnVmTask::new(vm)).await?) };
- while_busy(RESTORE_TIMEOUT, power_on).await?;
+        let power_on =
+            || async { Ok(cx.run_regardless("restoring power", api::PowerOnVmTask::new(vm)).await?) };
+        while_busy(RESTORE_TIMEOUT, power_on).await?;
     }
     Ok(is_off)
 }

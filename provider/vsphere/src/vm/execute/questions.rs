@@ -36,7 +36,8 @@ async fn answer_or_show(cx: &Cx, vm: &MoRef) -> Result<()> {
         let mut choices = question.choice().into_iter().flat_map(|choice| choice.choice_info());
         match choices.find(|choice| choice.label() == Some("button.yes")) {
             Some(yes) if is_about_disc => {
-                let answer = api::AnswerVm::new(vm).with_question_id(question.id()).with_answer_choice(yes.key());
+                let answer =
+                    api::AnswerVm::new(vm).with_question_id(question.id()).with_answer_choice(yes.key());
                 cx.vim().call(answer).await?;
             }
             _ => {

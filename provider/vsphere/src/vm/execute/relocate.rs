@@ -16,7 +16,9 @@ pub async fn relocate(cx: &Cx, goal: &VirtualMachine, planned: &Relocation) -> R
     if planned.changes_host || spec.pool().is_some() {
         // Given a pool alone, DRS would choose a host afresh.
         let host = match &planned.host {
-            None if has_same_owner(cx, &planned.old_pool, &to.resource_pool_id).await => given(&to.host_system_id),
+            None if has_same_owner(cx, &planned.old_pool, &to.resource_pool_id).await => {
+                given(&to.host_system_id)
+            }
             named => named.as_deref(),
         };
         spec.set_host(host.map(MoRef::of::<api::HostSystem>));
@@ -41,7 +43,8 @@ pub async fn relocate(cx: &Cx, goal: &VirtualMachine, planned: &Relocation) -> R
         Some(
             api::VirtualMachineRelocateSpecDiskLocator::new()
                 .with_disk_id(disk.key)
-                .with_datastore(datastore).with_profile(disk.policy.as_deref().map(policies::spec)),
+                .with_datastore(datastore)
+                .with_profile(disk.policy.as_deref().map(policies::spec)),
         )
     }));
     if spec.is_empty() {
@@ -75,7 +78,9 @@ pub async fn return_to_host(cx: &Cx, goal: &VirtualMachine, host: &str) -> Resul
     if now.runtime().and_then(|runtime| runtime.host()).is_none_or(|actual| *actual == host) {
         return Ok(());
     }
-    let spec = api::VirtualMachineRelocateSpec::new().with_host(host).with_pool(pool_ref(&goal.placement.resource_pool_id));
+    let spec = api::VirtualMachineRelocateSpec::new()
+        .with_host(host)
+        .with_pool(pool_ref(&goal.placement.resource_pool_id));
     let deadline = timing::minutes(goal.timing.migrate_wait_timeout, "migrateWaitTimeout");
     cx.run_within("moving back to its host", api::RelocateVmTask::new(&vm).with_spec(spec), deadline).await
 }

@@ -101,7 +101,7 @@ impl Addresses {
             awaits_declared: facts.awaits_static_addresses && !declared.is_empty(),
             declared,
             stale: parsed(&facts.stale_addresses),
- may_precede_customization: facts.may_precede_customization,
+            may_precede_customization: facts.may_precede_customization,
             ignored,
         }
     }
@@ -111,7 +111,10 @@ impl Addresses {
         match address.ip {
             ip if self.ignored.iter().any(|range| range.contains(&ip)) => Some("in ignoredGuestIps"),
             ip if is_local_only(ip) => Some("link-local"),
-            ip if self.stale.contains(&ip) && !self.declared.contains(&ip) && (!address.is_listed || self.may_precede_customization) => {
+            ip if self.stale.contains(&ip)
+                && !self.declared.contains(&ip)
+                && (!address.is_listed || self.may_precede_customization) =>
+            {
                 Some("the template's old address")
             }
             _ => None,
@@ -159,7 +162,7 @@ impl Addresses {
         let fits = |address: &Address| match need {
             Need::Any => true,
             // A bond or a bridge is no NIC either, and may well carry the default route.
- Need::OnAdapter => address.is_on_nic || self.is_routable(address),
+            Need::OnAdapter => address.is_on_nic || self.is_routable(address),
             Need::Routable => self.is_routable(address),
         };
         // Tools may name only the main address, and then one of the declared ones has to do.

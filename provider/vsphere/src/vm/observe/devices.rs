@@ -79,9 +79,9 @@ fn read_cdroms(context: &Context) -> Vec<Cdrom> {
         let holds_environment = iso.and_then(|iso| iso.file_name()).is_some_and(is_ovf_environment);
         let iso = if holds_environment { None } else { iso };
         Cdrom {
-            client_device: drive
-                .backing()
-                .map(|backing| holds_environment || backing.is::<api::VirtualDeviceRemoteDeviceBackingInfo>()),
+            client_device: drive.backing().map(|backing| {
+                holds_environment || backing.is::<api::VirtualDeviceRemoteDeviceBackingInfo>()
+            }),
             datastore_id: Some(
                 iso.and_then(|iso| iso.datastore())
                     .map_or_else(String::new, |datastore| datastore.id.clone()),

@@ -36,8 +36,8 @@ pub fn read(
     let inherited = if is_new { addresses::reported(raw) } else { Vec::new() };
     Facts {
         complete: true,
- has_pending_customization: is_pending,
- hidden_properties: vapp_properties(config).filter(|it| is_password(it)).flat_map(names_of).collect(),
+        has_pending_customization: is_pending,
+        hidden_properties: vapp_properties(config).filter(|it| is_password(it)).flat_map(names_of).collect(),
         instance_uuid: owned(config.instance_uuid()),
         hot_plug_memory_limit: config.hot_plug_memory_limit().filter(|limit| *limit > 0),
         hot_plug_memory_increment: config.hot_plug_memory_increment_size().filter(|size| *size > 0),

@@ -113,7 +113,6 @@ pub async fn read(cx: &Cx, query: Query<'_, VirtualMachine>) -> Result<Option<Vi
     Ok(Some(vm))
 }
 
-
 /// Where no program asks for policies, lacking the right to read them is no reason to fail.
 pub async fn read_policies(cx: &Cx, vm: &mut VirtualMachine, is_declared: bool) -> Result<()> {
     if !cx.vim().is_vcenter().await? {

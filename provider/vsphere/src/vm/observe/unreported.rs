@@ -26,7 +26,9 @@ pub fn assume_applied(vm: &mut VirtualMachine, query: &Query<'_, VirtualMachine>
     }
     vm.guest_data.assume_applied(&declared.guest_data, &config);
     for nic in vm.devices.network_interfaces.iter_mut().flatten() {
-        let entry = nic.position.and_then(|at| listed(&declared.devices.network_interfaces).get(usize::try_from(at).ok()?));
+        let entry = nic
+            .position
+            .and_then(|at| listed(&declared.devices.network_interfaces).get(usize::try_from(at).ok()?));
         if entry.is_some_and(Nic::lacks_static_mac) {
             nic.use_static_mac = Some(true);
         }

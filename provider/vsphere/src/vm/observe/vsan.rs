@@ -22,13 +22,16 @@ pub fn as_reported(known: &VirtualMachine) -> Devices {
 
 /// Spells each file as the program does, and notes the server's spelling for the steps that are offline.
 pub async fn use_declared_spelling(cx: &Cx, vm: &mut VirtualMachine, declared: &Devices) -> Result<()> {
-    let declared: Vec<String> = files(&mut declared.clone()).map(|(_, path)| normalize(disks::trim_path(path).as_str())).collect();
+    let declared: Vec<String> =
+        files(&mut declared.clone()).map(|(_, path)| normalize(disks::trim_path(path).as_str())).collect();
     let earlier = std::mem::take(&mut vm.facts.vsan_paths);
     for (datastore, reported) in files(&mut vm.devices) {
         let datastore = given(datastore).unwrap_or_default();
-        let known: Vec<_> = earlier.iter().filter(|it| it.datastore == datastore && it.reported == *reported).collect();
+        let known: Vec<_> =
+            earlier.iter().filter(|it| it.datastore == datastore && it.reported == *reported).collect();
         vm.facts.vsan_paths.extend(known.iter().copied().cloned());
-        for named in declared.iter().filter(|named| may_be_vsan_spelling(reported, named)).collect::<Vec<_>>() {
+        for named in declared.iter().filter(|named| may_be_vsan_spelling(reported, named)).collect::<Vec<_>>()
+        {
             if known.iter().all(|it| it.named != *named) {
                 if vsan_spelling(cx, datastore, named).await?.as_ref() != Some(reported) {
                     continue;

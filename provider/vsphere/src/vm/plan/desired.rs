@@ -49,7 +49,10 @@ impl<'a> Desired<'a> {
 
     /// The changes that are sent to vSphere.
     pub fn writes(&self) -> impl Iterator<Item = &'a Change> {
-        self.changes.iter().copied().filter(|change| !matches!(change.impact, Impact::Local | Impact::Replace))
+        self.changes
+            .iter()
+            .copied()
+            .filter(|change| !matches!(change.impact, Impact::Local | Impact::Replace))
     }
 
     /// Whether any of these top-level properties is sent to vSphere.
@@ -73,7 +76,8 @@ fn apply_creation_rules(goal: &mut VirtualMachine, declared: &VirtualMachine, li
         settings.hv_mode = said.hv_mode.clone().or(canonical.hv_mode);
         settings.ept_rvi_mode = said.ept_rvi_mode.clone().or(canonical.ept_rvi_mode);
     }
-    let adds_scsi_disk = listed(&goal.devices.disks).iter().any(|disk| disk.key.is_none() && disk.address().bus == Bus::Scsi);
+    let adds_scsi_disk =
+        listed(&goal.devices.disks).iter().any(|disk| disk.key.is_none() && disk.address().bus == Bus::Scsi);
     if adds_scsi_disk && declared.devices.controllers.scsi_controller_count.is_none() {
         let count = &mut goal.devices.controllers.scsi_controller_count;
         *count = (*count).max(Some(1));
@@ -91,9 +95,16 @@ fn apply_creation_rules(goal: &mut VirtualMachine, declared: &VirtualMachine, li
 
 /// An entry is on SCSI unless it says otherwise, so one that was meant for a disk on another bus makes a blank disk.
 fn unused_source_disk(goal: &Devices, declared: &Devices) -> Option<String> {
-    let names_no_bus = |disk: &Disk| disk.index().and_then(|at| listed(&declared.disks).get(at)).is_some_and(|it| it.controller_type.is_none());
-    let blank = listed(&goal.disks).iter().find(|disk| disk.key.is_none() && !disk.is_attached() && names_no_bus(disk))?;
-    let unused = listed(&goal.disks).iter().find(|disk| disk.position.is_none() && disk.address().bus != Bus::Scsi)?;
+    let names_no_bus = |disk: &Disk| {
+        disk.index()
+            .and_then(|at| listed(&declared.disks).get(at))
+            .is_some_and(|it| it.controller_type.is_none())
+    };
+    let blank = listed(&goal.disks)
+        .iter()
+        .find(|disk| disk.key.is_none() && !disk.is_attached() && names_no_bus(disk))?;
+    let unused =
+        listed(&goal.disks).iter().find(|disk| disk.position.is_none() && disk.address().bus != Bus::Scsi)?;
     Some(format!(
         "the disk {} is a new, blank one, and the source's disk at {} stays as it is; if that one was meant, set {} to \"{}\"",
         blank.label,

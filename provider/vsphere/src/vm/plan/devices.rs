@@ -49,8 +49,11 @@ pub fn cdrom_changes(desired: &Desired, observed: &Observed) -> Vec<DeviceChange
     }
     let differs = |a: &Cdrom, b: &Cdrom| {
         // A source's client drive may not be connected at boot, which a reading does not show.
-        let is_new_client = observed.is_unconfigured() && b.position.is_some() && b.client_device == Some(true);
-        is_new_client || (a.client_device, &a.datastore_id, given(&a.path)) != (b.client_device, &b.datastore_id, given(&b.path))
+        let is_new_client =
+            observed.is_unconfigured() && b.position.is_some() && b.client_device == Some(true);
+        is_new_client
+            || (a.client_device, &a.datastore_id, given(&a.path))
+                != (b.client_device, &b.datastore_id, given(&b.path))
     };
     changes(&wanted, present, |drive| drive.key, differs)
 }

@@ -88,7 +88,9 @@ impl Ineffective {
             let is_first = live.imported == Some(true) && applied.is_none_or(String::is_empty);
             if is_first && values.remove(name).is_some_and(|value| !value.is_empty()) {
                 let path = Path::default().key("vapp").key("properties").key(name);
-                self.warnings.push(format!("{path} cannot be read, and is taken to be set already; change it to send it"));
+                self.warnings.push(format!(
+                    "{path} cannot be read, and is taken to be set already; change it to send it"
+                ));
                 self.paths.push(path);
             }
         }

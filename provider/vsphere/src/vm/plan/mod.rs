@@ -128,11 +128,19 @@ fn review_limits(desired: &Desired, observed: &Observed, report: &mut Report) {
             "cloudInit changed; the guest reads it only when it boots, and acts on most of it only for a new instance-id",
         );
     }
-    let is_mapping = |change: &&Change| ["ovfMapping", "ovfNetworkMap"].iter().any(|it| change.path.to_string().contains(it));
+    let is_mapping = |change: &&Change| {
+        ["ovfMapping", "ovfNetworkMap"].iter().any(|it| change.path.to_string().contains(it))
+    };
     if let Some(change) = desired.changes.iter().copied().find(is_mapping) {
-        report.warn(format!("{} counts only at creation; to connect the VM elsewhere, use networkInterfaces", change.path));
+        report.warn(format!(
+            "{} counts only at creation; to connect the VM elsewhere, use networkInterfaces",
+            change.path
+        ));
     }
-    if observed.is_unconfigured() && observed.facts.has_pending_customization && desired.goal.origin.is_customized() {
+    if observed.is_unconfigured()
+        && observed.facts.has_pending_customization
+        && desired.goal.origin.is_customized()
+    {
         report.refuse(
             "clone.templateUuid",
             "names a source with a pending customization, which would run in place of this one; boot the source once, \

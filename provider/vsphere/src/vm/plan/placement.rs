@@ -23,9 +23,9 @@ pub fn relocation(desired: &Desired, observed: &Observed, disks: &DiskPlan) -> O
         changes_host: to.host_system_id != from.host_system_id,
         host: owned(given(&desired.declared.placement.host_system_id)),
         old_pool: from.resource_pool_id.clone(),
- policy: if moves_files { owned(given(&desired.declared.storage_policy_id)) } else { None },
- storage,
- disks: if moves_files {
+        policy: if moves_files { owned(given(&desired.declared.storage_policy_id)) } else { None },
+        storage,
+        disks: if moves_files {
             locations.into_iter().map(|(location, _)| location).collect()
         } else {
             Vec::new()
@@ -58,7 +58,7 @@ fn locate(
         key: present.key,
         label: present.label.clone(),
         datastore: (!follows).then(|| datastore.to_owned()),
- policy: owned(entry.and_then(|entry| given(&entry.storage_policy_id))),
+        policy: owned(entry.and_then(|entry| given(&entry.storage_policy_id))),
     };
     Some((location, Some(datastore) != given(&present.datastore_id)))
 }

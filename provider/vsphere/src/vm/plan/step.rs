@@ -98,7 +98,7 @@ impl fmt::Display for Action {
             Action::ConvertToTemplate => "convert to template",
             Action::DeliverOvfProperties => "deliver OVF properties",
             Action::PowerOn => "power on",
- Action::ReturnToHost(_) => "return to host",
+            Action::ReturnToHost(_) => "return to host",
             Action::AwaitCustomization => "await customization",
             Action::AwaitAddress => "await address",
             Action::Suspend => "suspend",

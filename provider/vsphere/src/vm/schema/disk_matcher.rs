@@ -69,7 +69,11 @@ pub fn recognize<'a>(known: &'a [Disk], live: &[Disk], home: &str) -> Vec<Option
         Identity { label: "", is_at_home, ..identity }
     };
     let (known_identities, live_identities) = (known.iter().map(Identity::of), live.iter().map(as_read));
-    let found = counterparts(&known_identities.collect::<Vec<_>>(), &live_identities.collect::<Vec<_>>(), same_device);
+    let found = counterparts(
+        &known_identities.collect::<Vec<_>>(),
+        &live_identities.collect::<Vec<_>>(),
+        same_device,
+    );
     (0..live.len()).map(|at| Some(&known[found.iter().position(|it| *it == Some(at))?])).collect()
 }
 
@@ -96,8 +100,8 @@ fn identifying_fields(entry: &Value) -> Option<Disk> {
         unit_number: number("unitNumber"),
         size: number("size"),
         position: number("position"),
- attach: entry["attach"].as_bool(),
- is_from_source: entry["isFromSource"].as_bool(),
+        attach: entry["attach"].as_bool(),
+        is_from_source: entry["isFromSource"].as_bool(),
         ..Disk::default()
     })
 }
@@ -131,8 +135,8 @@ impl<'a> Identity<'a> {
             size: disk.size,
             has_position: disk.position.is_some(),
             is_at_home: false,
- is_attached: disk.is_attached(),
- is_from_source: disk.is_from_source == Some(true),
+            is_attached: disk.is_attached(),
+            is_from_source: disk.is_from_source == Some(true),
         }
     }
 
@@ -151,7 +155,8 @@ type Test = fn(&Identity, &Identity) -> bool;
 
 /// The strongest evidence goes first.
 fn counterparts(wanted: &[Identity], present: &[Identity], is_same_device: Test) -> Vec<Option<usize>> {
-    let mut tests: Vec<Test> = vec![is_same_device, same_uuid, same_label, is_restored, names_file, names_address];
+    let mut tests: Vec<Test> =
+        vec![is_same_device, same_uuid, same_label, is_restored, names_file, names_address];
     // A program with fewer entries than its source has disks adds disks to those, and does not describe them.
     let entries = wanted.iter().filter(|disk| !disk.is_attached).count();
     if entries >= present.iter().filter(|disk| disk.is_from_source).count() {
@@ -164,7 +169,10 @@ fn counterparts(wanted: &[Identity], present: &[Identity], is_same_device: Test)
 fn is_left_over(wanted: &Identity, present: &Identity) -> bool {
     let is_plain_entry = wanted.key.is_none() && wanted.file.is_none() && wanted.address.is_some();
     let is_on_same_bus = wanted.address.map(|at| at.bus) == present.address.map(|at| at.bus);
-    is_plain_entry && present.is_from_source && is_on_same_bus && wanted.size.is_none_or(|size| Some(size) >= present.size)
+    is_plain_entry
+        && present.is_from_source
+        && is_on_same_bus
+        && wanted.size.is_none_or(|size| Some(size) >= present.size)
 }
 
 fn same_key(wanted: &Identity, present: &Identity) -> bool {

@@ -88,7 +88,8 @@ pub fn validate(nics: &[Nic], report: &mut Report) {
         if nic.lacks_static_mac() && !report.is_in_doubt(format!("networkInterfaces[{index}].macAddress")) {
             report.warn(format!("networkInterfaces[{index}].useStaticMac has no effect without macAddress"));
         }
-        let mut refuse = |name: &str, reason: &str| report.refuse(format!("networkInterfaces[{index}].{name}"), reason);
+        let mut refuse =
+            |name: &str, reason: &str| report.refuse(format!("networkInterfaces[{index}].{name}"), reason);
         if let Some(Err(reason)) = nic.static_mac().map(valid_mac) {
             refuse("macAddress", &reason);
         }

@@ -44,7 +44,7 @@ impl CloneSource {
         .await?
         .with_context(missing)?;
         let mut source = observe::describe(cx, &found, None, Some(vm), &|_| false).await?;
- source.devices.mark_disks_from_source();
+        source.devices.mark_disks_from_source();
         let config = found.1.object.config().context(observe::UNREADABLE)?;
         for (id, _) in vm.guest_data.vapp_properties().into_iter().flatten() {
             configurable_property(config, id, false)?;
@@ -226,7 +226,8 @@ fn locator(
     let eager =
         disk.eagerly_scrub.unwrap_or(from.eagerly_scrub == Some(true) && disk.thin_provisioned != Some(true));
     let thin = !eager && disk.thin_provisioned.or(from.thin_provisioned) == Some(true);
-    let converts = move_type.is_none() && (Some(thin), Some(eager)) != (from.thin_provisioned, from.eagerly_scrub);
+    let converts =
+        move_type.is_none() && (Some(thin), Some(eager)) != (from.thin_provisioned, from.eagerly_scrub);
     let policy = given(&disk.storage_policy_id).map(policies::spec);
     if !converts && disk.datastore_id.is_none() && policy.is_none() {
         return None;
@@ -243,10 +244,5 @@ fn locator(
     });
     let locator =
         api::VirtualMachineRelocateSpecDiskLocator::new().with_disk_id(from.key).with_datastore(datastore);
-    Some(
-        locator
-            .with_disk_backing_info(backing)
-            .with_profile(policy)
-            .with_disk_move_type(move_type),
-    )
+    Some(locator.with_disk_backing_info(backing).with_profile(policy).with_disk_move_type(move_type))
 }

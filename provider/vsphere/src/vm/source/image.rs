@@ -56,10 +56,11 @@ impl<'a> Import<'a> {
             datastore: &datastore,
             provisioning,
         };
-        let (mut spec, files) = image.import_spec(cx, &to, adapter_networks(vm, &image, &mut report)?, &values).await?;
+        let (mut spec, files) =
+            image.import_spec(cx, &to, adapter_networks(vm, &image, &mut report)?, &values).await?;
         let imported = described(&spec, vm);
         review_copy(vm, &imported, false, &mut report)?;
- super::announce(cx, &report).await?;
+        super::announce(cx, &report).await?;
         super::require_disks_at_home(cx, vm, &imported).await?;
         if source.allows_hidden() {
             unhide_properties(&mut spec);
@@ -95,12 +96,17 @@ fn described(spec: &api::VirtualMachineConfigSpec, program: &VirtualMachine) -> 
     (vm.devices.disks, vm.devices.controllers) =
         (Some(disks::read(context.hardware, context.known)), Controllers::read(&context));
     vm.devices.mark_disks_from_source();
-    vm.settings.hardware_version = spec.version().and_then(|version| version.strip_prefix("vmx-")?.parse().ok());
+    vm.settings.hardware_version =
+        spec.version().and_then(|version| version.strip_prefix("vmx-")?.parse().ok());
     vm
 }
 
 /// The network that the program's adapters choose for each of the image's: by `ovfMapping`, else by position.
-fn adapter_networks(vm: &VirtualMachine, image: &CheckedImage, report: &mut Report) -> Result<BTreeMap<String, String>> {
+fn adapter_networks(
+    vm: &VirtualMachine,
+    image: &CheckedImage,
+    report: &mut Report,
+) -> Result<BTreeMap<String, String>> {
     let (descriptor, adapters) = (image.image.descriptor(), listed(&vm.devices.network_interfaces));
     let mut networks = BTreeMap::new();
     for (name, adapter) in descriptor.adapter_networks(image.option.as_deref())?.into_iter().zip(adapters) {
@@ -112,7 +118,8 @@ fn adapter_networks(vm: &VirtualMachine, image: &CheckedImage, report: &mut Repo
         let Some(name) = given(&adapter.ovf_mapping) else { continue };
         match descriptor.check_network(name) {
             Ok(()) => drop(networks.insert(name.to_owned(), adapter.network_id.clone())),
-            Err(error) => report.warn(format!("networkInterfaces[{index}].ovfMapping goes by position, because {error}")),
+            Err(error) => report
+                .warn(format!("networkInterfaces[{index}].ovfMapping goes by position, because {error}")),
         }
     }
     Ok(networks)

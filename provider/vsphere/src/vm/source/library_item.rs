@@ -57,7 +57,13 @@ impl Deployment {
         }
     }
 
-    async fn of_image(cx: &Cx, vm: &VirtualMachine, source: &CloneSource, site: &Site, datastore: Option<String>) -> Result<Self> {
+    async fn of_image(
+        cx: &Cx,
+        vm: &VirtualMachine,
+        source: &CloneSource,
+        site: &Site,
+        datastore: Option<String>,
+    ) -> Result<Self> {
         let id = &source.template_uuid;
         let host = site.host.as_ref().map(|host| &host.id);
         let folder = (!site.is_in_vapp()).then_some(&site.folder.id);
@@ -95,8 +101,10 @@ impl Deployment {
 
     fn of_template(id: &str, vm: &VirtualMachine, site: &Site, datastore: Option<String>) -> Self {
         let host = site.host.as_ref().map(|host| &host.id);
-        let policy = given(&vm.storage_policy_id).map(|id| json!({"type": "USE_SPECIFIED_POLICY", "policy": id}));
-        let storage = (datastore.is_some() || policy.is_some()).then(|| json!({"datastore": datastore, "storage_policy": policy}));
+        let policy =
+            given(&vm.storage_policy_id).map(|id| json!({"type": "USE_SPECIFIED_POLICY", "policy": id}));
+        let storage = (datastore.is_some() || policy.is_some())
+            .then(|| json!({"datastore": datastore, "storage_policy": policy}));
         let spec = json!({
             "name": vm.name,
             "placement": {"resource_pool": site.pool.id, "host": host, "folder": site.folder.id},
@@ -138,14 +146,20 @@ fn names(list: &Value) -> Vec<&str> {
 /// Network ids by the item's names. A name that the item lacks stands for the network at its position.
 fn network_map(vm: &VirtualMachine, source: &CloneSource, names: &[&str], report: &mut Report) -> Strings {
     let nics = listed(&vm.devices.network_interfaces).iter().enumerate();
-    let from_nics = nics.filter_map(|(index, nic)| Some((Some(index), given(&nic.ovf_mapping)?, &nic.network_id)));
+    let from_nics =
+        nics.filter_map(|(index, nic)| Some((Some(index), given(&nic.ovf_mapping)?, &nic.network_id)));
     let from_map = source.ovf_network_map.iter().flatten().map(|(name, id)| (None, name.as_str(), id));
-    let (known, unknown): (Vec<_>, Vec<_>) = from_nics.chain(from_map).partition(|(_, name, _)| names.contains(name));
+    let (known, unknown): (Vec<_>, Vec<_>) =
+        from_nics.chain(from_map).partition(|(_, name, _)| names.contains(name));
     let mut map: Strings = known.into_iter().map(|(_, name, id)| (name.to_owned(), id.clone())).collect();
     for (index, name, id) in unknown {
-        let property = index.map_or("clone.ovfNetworkMap".to_owned(), |at| format!("networkInterfaces[{at}].ovfMapping"));
-        report.warn(format!("{property} goes by position, because the library item has no network {name:?}; it has: {names:?}"));
-        let in_place = index.map_or_else(|| names.iter().find(|it| !map.contains_key(**it)), |at| names.get(at));
+        let property = index
+            .map_or("clone.ovfNetworkMap".to_owned(), |at| format!("networkInterfaces[{at}].ovfMapping"));
+        report.warn(format!(
+            "{property} goes by position, because the library item has no network {name:?}; it has: {names:?}"
+        ));
+        let in_place =
+            index.map_or_else(|| names.iter().find(|it| !map.contains_key(**it)), |at| names.get(at));
         if let Some(network) = in_place {
             map.entry((*network).to_owned()).or_insert_with(|| id.clone());
         }
@@ -154,10 +168,16 @@ fn network_map(vm: &VirtualMachine, source: &CloneSource, names: &[&str], report
 }
 
 fn storage_map(source: &CloneSource, names: &[&str], report: &mut Report) -> Strings {
-    let (known, unknown): (Strings, Strings) =
-        source.ovf_storage_map.clone().into_iter().flatten().partition(|(name, _)| names.contains(&name.as_str()));
+    let (known, unknown): (Strings, Strings) = source
+        .ovf_storage_map
+        .clone()
+        .into_iter()
+        .flatten()
+        .partition(|(name, _)| names.contains(&name.as_str()));
     for name in unknown.keys() {
-        report.warn(format!("clone.ovfStorageMap has no effect for {name:?}; the library item's storage groups are: {names:?}"));
+        report.warn(format!(
+            "clone.ovfStorageMap has no effect for {name:?}; the library item's storage groups are: {names:?}"
+        ));
     }
     known
 }

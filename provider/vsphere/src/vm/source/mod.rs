@@ -30,7 +30,8 @@ pub fn review(vm: &VirtualMachine, report: &mut Report) {
     if vm.origin.has_source() && given(&vm.placement.datastore_path).is_some() {
         report.warn("datastorePath has no effect on a VM that has a source");
     }
-    match &vm.origin.clone { Some(source) => source.review(vm, report),
+    match &vm.origin.clone {
+        Some(source) => source.review(vm, report),
         None if vm.origin.ovf_deploy.is_some() => image::review(vm, report),
         None => scratch::review(vm, report),
     }
