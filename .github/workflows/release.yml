@@ -1,4 +1,4 @@
-# A tag such as v5.0.0 makes a draft release with the plugin for each platform, and the SDKs.
+# A tag such as v6.0.0 makes a draft release with the plugin for each platform, and the SDKs.
 name: Release
 
 on:

@@ -14,7 +14,7 @@ SHARED = ROOT.parent / "shared"
 LAB = ROOT / "target" / "lab"
 PROVIDER_DIR = Path(os.environ.get("PROVIDER_DIR", ROOT / "target" / "debug")).resolve()
 PROVIDER = PROVIDER_DIR / "pulumi-resource-vsphere"
-VERSION = "5.0.0"
+VERSION = "6.0.0"
 
 
 def built(path: Path, target: str) -> Path:

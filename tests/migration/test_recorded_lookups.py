@@ -16,6 +16,7 @@ CIRCUMSTANTIAL = [
     "datastoreStats.freeSpace.*",
     "foundProfile.configuration",
     "licence.used",
+    "ovf.numCoresPerSocket",  # that simulator put 1 into every import specification
     "thumbprint.id",
     "vgpu.vgpuProfiles",
     "vm*.*ShareCount",

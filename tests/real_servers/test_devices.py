@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import Failed
 from real_servers.checks import assert_settled, up
 
 OS = {"label": "os", "size": 20}
@@ -148,3 +149,40 @@ def test_case_62_a_template_with_a_snapshot_shares_its_disk(lab, vm, clone):
     up(vm, program)
     base = lab.describe("linked-source")["disks"][0]["chain"][-1]
     assert lab.describe("web")["disks"][0]["chain"][1:] == [base]
+
+
+def test_a_lone_data_disk_does_not_take_the_boot_disk(lab, vm, clone):
+    up(vm, clone(disks=[{"label": "data", "size": 100, "unitNumber": 1}]))
+    assert [disk["size"] for disk in lab.describe("web")["disks"]] == [20, 100]
+
+
+def test_an_own_disk_that_is_attached_by_its_other_vsan_name_is_not_erased(lab, vm, clone, vsan_id):
+    program = clone("vsan-template", datastoreId=vsan_id)
+    up(vm, program | {"disks": [OS, {"label": "own", "size": 1, "unitNumber": 2}]})
+    name = vm.outputs["disks"][1]["path"].rpartition("/")[2]
+    before = lab.files()
+    result = vm.up(program | {"disks": attached(vsan_id, f"web/{name}")})
+    assert not any("will lose" in warning for warning in result.warnings)
+    assert lab.files() == before
+
+
+def test_a_generated_mac_can_be_pinned(lab, vm, clone):
+    nic = {"networkId": lab.network_id, "useStaticMac": True}
+    vm.up(clone(networkInterfaces=[nic]))
+    nic["macAddress"] = vm.outputs["networkInterfaces"][0]["macAddress"]
+    up(vm, clone(networkInterfaces=[nic]))
+    devices = lab.find("DC0/vm/web").config.hardware.device
+    assert [d.addressType.lower() for d in devices if hasattr(d, "macAddress")] == ["manual"]
+    assert_settled(lab, vm)
+
+
+def test_old_hardware_keeps_its_cores_per_socket_until_it_is_upgraded(lab, vm, clone):
+    up(vm, clone(numCpus=2, numCoresPerSocket=2))
+    lab.mark()
+    up(vm, clone(numCpus=2, numCoresPerSocket=0))
+    with pytest.raises(Failed, match="3 is not a multiple of the VM's 2 cores") as failure:
+        vm.up(clone(numCpus=3, numCoresPerSocket=0))
+    assert failure.value.in_preview
+    assert lab.mutations() == []
+    up(vm, clone(numCpus=2, numCoresPerSocket=0, hardwareVersion=20))
+    assert_settled(lab, vm)

@@ -62,6 +62,16 @@ def test_case_52_declaring_the_password_after_an_import_restarts_nothing(lab, en
     assert_settled(lab, vm)
 
 
+def test_case_52_only_the_first_password_after_an_import_is_assumed(lab, engine, appliance):
+    vm = engine.import_("VirtualMachine", appliance.config.uuid)
+    plain_program = vm.program
+    vm.up(plain_program | {"vapp": {"properties": {"password": Secret("first-Secret")}}})
+    vm.up(plain_program)
+    vm.refresh()
+    vm.up(plain_program | {"vapp": {"properties": {"password": Secret("second-Secret")}}})
+    assert passwords_at_boot(lab)[-1] == "second-Secret"
+
+
 @pytest.mark.parametrize("reported", [{}, {"password": ""}], ids=["left out", "empty"])
 def test_case_52_a_switch_from_the_bridged_provider_restarts_nothing(lab, engine, reported):
     (entry,) = recorded.entries(recorded.state("vm-4.17.0-up")).values()
@@ -141,7 +151,7 @@ def test_case_63_extra_config_with_a_field_of_its_own_causes_no_loop(lab, vm, cl
     if when == "update":
         up(vm, clone())
     vm.up(clone(extraConfig={"numvcpus": "4", "vhv.enable": "TRUE", "tools.syncTime": "TRUE"}))
-    assert lab.describe("web")["numCpus"] == 2
+    assert (lab.describe("web")["numCpus"], lab.describe("web")["powerCycles"]) == (2, 0)
     assert_settled(lab, vm, may_warn=True)
 
 
@@ -165,3 +175,14 @@ def test_case_70_live_guestinfo_survives_a_declared_stop_and_start(lab, vm, clon
     for state in ("on", "off", "on"):
         vm.up(clone(cloudInit={"userData": "second"}, powerState=state))
     assert base64.b64decode(lab.boots("web")[-1]["guestinfo"]["guestinfo.userdata"]) == b"second"
+
+
+def test_case_70_a_template_is_not_written_to(lab, vm, clone):
+    up(vm, clone(cloudInit={"userData": "first"}))
+    program = clone(cloudInit={"userData": "second"})
+    vm.up(program)
+    lab.wait(lab.find("DC0/vm/web").PowerOffVM_Task())
+    lab.find("DC0/vm/web").MarkAsTemplate()
+    vm.refresh()
+    vm.up(program | {"name": "golden"})
+    assert lab.describe("golden")["template"] is True

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness import Failed
 from real_servers.checks import assert_settled, up
 
 
@@ -34,6 +35,16 @@ def test_case_54_when_drs_insists_it_warns_and_moves_no_more(lab, vm, clone, bus
     assert lab.mutations().count("RelocateVM_Task") == 1
     assert host(lab) != busy_host
     assert_settled(lab, vm, may_warn=True)
+
+
+def test_case_54_a_move_back_that_fails_is_tried_again(lab, vm, clone, busy_host):
+    lab.fault("task-error", method="RelocateVM_Task", fault="NoPermission")
+    with pytest.raises(Failed, match="moving back"):
+        vm.up(clone(hostSystemId=busy_host))
+    lab.clear_faults()
+    vm.up()
+    assert host(lab) == busy_host
+    assert_settled(lab, vm)
 
 
 def test_case_54_a_vm_that_names_no_host_stays_where_drs_starts_it(lab, vm, clone, busy_host):

@@ -136,6 +136,14 @@ impl<R: Resource> Update<R> {
         Ok(())
     }
 
+    /// Says that a step after the read-back has failed to set a top-level property. It is then still to be done, and
+    /// does not count as a value that the server will not take.
+    pub fn still_owes(&mut self, property: &str) {
+        if let Some(read_back) = &mut self.read_back {
+            read_back.anticipated.push(property.to_owned());
+        }
+    }
+
     /// The target, with what the resource has noted in `progress`.
     pub(crate) fn after_success(&self) -> Result<Value> {
         let (live, progress) = (untyped(&self.live)?, untyped(&self.progress)?);

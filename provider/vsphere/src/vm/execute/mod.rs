@@ -85,7 +85,9 @@ impl Executor<'_> {
                 progress.facts.skips_address_wait = *skips_address_wait;
                 power::stop(cx, vm, *asks_guest, &goal.timing).await
             }
-            Action::ReturnToHost(host) => relocate::return_to_host(cx, goal, host).await,
+            Action::ReturnToHost(host) => relocate::return_to_host(cx, goal, host)
+                .await
+                .inspect_err(|_| self.update.still_owes("hostSystemId")),
             Action::Suspend => power::suspend(cx, vm).await,
             Action::Move(relocation) => {
                 let home = relocate::relocate(cx, goal, relocation).await?;

@@ -38,7 +38,7 @@ pub async fn start(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
     let (moref, deadline) = (vm.moref(), timing::seconds(vm.timing.poweron_timeout, "poweronTimeout"));
     let power_on = || cx.run_within("powering on", api::PowerOnVmTask::new(&moref), deadline);
     let outcome = while_busy(deadline.map_or(Duration::ZERO, |deadline| deadline.after), power_on);
-    tolerate_already(cx, &moref, Power::On, questions::attend(cx, &moref, outcome).await).await
+    tolerate_already(cx, &moref, Power::On, questions::attend(cx, &moref, false, outcome).await).await
 }
 
 /// Just after another task a VM may refuse to start with a plain `InvalidState`. Its subtypes have other causes.

@@ -54,11 +54,13 @@ impl<'a> Reconfigurer<'a> {
             if spec.is_empty() {
                 return Ok(());
             }
+            let changes_disc =
+                spec.device_change().filter_map(|it| it.device()).any(|it| it.is::<api::VirtualCdrom>());
             let request = api::ReconfigVmTask::new(&self.vm)
                 .with_spec(spec.with_change_version(config.change_version()));
             drop(config);
             self.forget();
-            match questions::attend(self.cx, &self.vm, self.cx.run(doing, request)).await {
+            match questions::attend(self.cx, &self.vm, changes_disc, self.cx.run(doing, request)).await {
                 Ok(()) => return Ok(()),
                 Err(error) => retry.wait_or_fail(self.cx, error).await?,
             }

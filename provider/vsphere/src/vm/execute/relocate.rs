@@ -16,9 +16,7 @@ pub async fn relocate(cx: &Cx, goal: &VirtualMachine, planned: &Relocation) -> R
     if planned.changes_host || spec.pool().is_some() {
         // Given a pool alone, DRS would choose a host afresh.
         let host = match &planned.host {
-            None if has_same_owner(cx, &planned.old_pool, &to.resource_pool_id).await => {
-                given(&to.host_system_id)
-            }
+            None if can_keep_host(cx, to, planned).await => given(&to.host_system_id),
             named => named.as_deref(),
         };
         spec.set_host(host.map(MoRef::of::<api::HostSystem>));
@@ -62,6 +60,24 @@ pub async fn relocate(cx: &Cx, goal: &VirtualMachine, planned: &Relocation) -> R
         require_disks_followed(cx, &vm, planned, home).await?;
     }
     Ok(home)
+}
+
+/// Whether the VM's host is in the new pool's cluster, and reaches every datastore that the move names.
+async fn can_keep_host(cx: &Cx, to: &Placement, planned: &Relocation) -> bool {
+    let Some(host) = given(&to.host_system_id) else { return false };
+    if !has_same_owner(cx, &planned.old_pool, &to.resource_pool_id).await {
+        return false;
+    }
+    let mut datastores: Vec<&String> =
+        planned.disks.iter().filter_map(|disk| disk.datastore.as_ref()).collect();
+    match &planned.storage {
+        Some(Storage::Cluster(_)) => return false,
+        Some(Storage::Datastore(home)) => datastores.push(home),
+        None if datastores.is_empty() => return true,
+        None => {}
+    }
+    let host = cx.vim().read::<api::HostSystem>(&MoRef::of::<api::HostSystem>(host), &["datastore"]).await;
+    host.is_ok_and(|host| datastores.iter().all(|id| host.datastore().any(|mounted| mounted.id == **id)))
 }
 
 /// Whether two pools lie in one cluster, or on one host.

@@ -23,6 +23,10 @@ pub fn read(
         // It was created off and someone else has started it. The events of that boot will not be kept for ever.
         (earlier.customization, earlier.awaits_static_addresses) = (None, false);
     }
+    if !earlier.complete {
+        earlier.undeclared_passwords =
+            vapp_properties(config).filter(|it| is_password(it)).flat_map(names_of).collect();
+    }
     let owned_disks = listed(&devices.disks)
         .iter()
         .filter(|disk| is_new || Ownership::of(disk, &earlier.owned_disks) == Ownership::Owned);
@@ -36,8 +40,9 @@ pub fn read(
     let inherited = if is_new { addresses::reported(raw) } else { Vec::new() };
     Facts {
         complete: true,
+        fixed_cores_per_socket: None,
         has_pending_customization: is_pending,
-        hidden_properties: vapp_properties(config).filter(|it| is_password(it)).flat_map(names_of).collect(),
+
         instance_uuid: owned(config.instance_uuid()),
         hot_plug_memory_limit: config.hot_plug_memory_limit().filter(|limit| *limit > 0),
         hot_plug_memory_increment: config.hot_plug_memory_increment_size().filter(|size| *size > 0),

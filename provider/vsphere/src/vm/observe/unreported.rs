@@ -20,17 +20,13 @@ pub fn assume_applied(vm: &mut VirtualMachine, query: &Query<'_, VirtualMachine>
     let Some(declared) = declared else { return };
     if !settings.has_cpu_topology() {
         if declared.settings.num_cores_per_socket == Some(0) {
-            settings.num_cores_per_socket = Some(0);
+            vm.facts.fixed_cores_per_socket = settings.num_cores_per_socket.replace(0);
         }
         settings.num_cores_per_numa_node = declared.settings.num_cores_per_numa_node;
     }
     vm.guest_data.assume_applied(&declared.guest_data, &config);
-    for nic in vm.devices.network_interfaces.iter_mut().flatten() {
-        let entry = nic
-            .position
-            .and_then(|at| listed(&declared.devices.network_interfaces).get(usize::try_from(at).ok()?));
-        if entry.is_some_and(Nic::lacks_static_mac) {
-            nic.use_static_mac = Some(true);
-        }
-    }
+    let values = declared.guest_data.vapp_properties();
+    vm.facts
+        .undeclared_passwords
+        .retain(|name| values.and_then(|all| all.get(name)).is_none_or(String::is_empty));
 }

@@ -34,7 +34,7 @@ impl<'a> Desired<'a> {
     ) -> Self {
         let Comparison { live, target, declared, changes } = comparison;
         let mut goal = target.clone();
-        let ineffective = Ineffective::take_from(&mut goal, declared, live);
+        let ineffective = Ineffective::take_from(&mut goal, live);
         let changes = changes.iter().filter(|change| !ineffective.includes(change)).collect();
         let mut notices = ineffective.warnings;
         if live.is_unconfigured() {
@@ -58,6 +58,11 @@ impl<'a> Desired<'a> {
     /// Whether any of these top-level properties is sent to vSphere.
     pub fn writes_any(&self, properties: &[&str]) -> bool {
         self.writes().any(|change| properties.contains(&change.path.root()))
+    }
+
+    /// Whether a template has to become a VM, if only for this update.
+    pub fn needs_a_vm(&self) -> bool {
+        !self.goal.is_template() || self.change_that_needs_a_vm().is_some()
     }
 
     /// The first change that a template cannot take.

@@ -1,6 +1,7 @@
 //! Planning disks: what becomes of each, and what is refused.
 
 use super::{Desired, DiskChange, Observed, changed_policy};
+use crate::common::vmdk::may_be_vsan_spelling;
 use crate::prelude::*;
 use crate::vm::schema::disk_matcher::{DiskPair, Ownership, match_disks};
 use crate::vm::schema::*;
@@ -48,7 +49,16 @@ impl<'a> DiskPlan<'a> {
     }
 
     fn deletes(&self, pair: &DiskPair) -> bool {
-        pair.wanted.is_none() && pair.ownership == Ownership::Owned
+        pair.wanted.is_none()
+            && pair.ownership == Ownership::Owned
+            && !pair.present.is_some_and(|disk| self.may_be_attached_again(disk))
+    }
+
+    /// On vSAN an entry may name the same file in another spelling, and only the server can tell.
+    fn may_be_attached_again(&self, disk: &Disk) -> bool {
+        let attached = self.pairs.iter().filter_map(|pair| pair.wanted).filter(|it| it.is_attached());
+        let mut paths = attached.filter(|it| it.datastore_id == disk.datastore_id).filter_map(Disk::file);
+        disk.file().is_some_and(|file| paths.any(|path| may_be_vsan_spelling(&file, &path)))
     }
 
     /// The disks that stay, each as it is and as it is wanted.

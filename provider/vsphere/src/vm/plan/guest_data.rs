@@ -12,7 +12,7 @@ use crate::prelude::*;
 use crate::vm::schema::guest_data::is_guestinfo;
 use crate::vm::schema::*;
 
-/// `is_off` says whether the VM is off when the request is sent.
+/// `is_off` says whether the VM is off, and no template, when the request is sent.
 pub fn add_changes(desired: &Desired, observed: &Observed, is_off: bool, planned: &mut Reconfiguration) {
     let goal = &desired.goal.guest_data;
     planned.extra_config = extra_config(goal, observed);

@@ -3,6 +3,7 @@
 use framework::{Change, Path};
 
 use crate::prelude::*;
+use crate::vm::schema::guest_data::own_property;
 use crate::vm::schema::*;
 
 #[derive(Default)]
@@ -13,10 +14,10 @@ pub struct Ineffective {
 }
 
 impl Ineffective {
-    pub fn take_from(goal: &mut VirtualMachine, declared: &VirtualMachine, live: &VirtualMachine) -> Self {
+    pub fn take_from(goal: &mut VirtualMachine, live: &VirtualMachine) -> Self {
         let mut found = Ineffective::default();
-        found.take_cpu_topology(&mut goal.settings, &live.settings);
-        found.take_static_macs(&mut goal.devices, &declared.devices, &live.devices);
+        found.take_cpu_topology(&mut goal.settings, &live.settings, live.facts.fixed_cores_per_socket);
+        found.take_ignored_keys(&mut goal.guest_data, &live.guest_data);
         found.take_respelled_paths(&mut goal.devices, live);
         found.take_imported_passwords(&mut goal.guest_data, live);
         found
@@ -30,11 +31,11 @@ impl Ineffective {
         self.paths.push(Path::parse(path));
     }
 
-    fn take_cpu_topology(&mut self, goal: &mut Settings, live: &Settings) {
+    fn take_cpu_topology(&mut self, goal: &mut Settings, live: &Settings, fixed_cores: Option<i32>) {
         if goal.has_cpu_topology() {
             return;
         }
-        if goal.num_cores_per_socket == Some(0) {
+        if goal.num_cores_per_socket.is_some_and(|cores| cores == 0 || Some(cores) == fixed_cores) {
             goal.num_cores_per_socket = live.num_cores_per_socket;
             self.add("numCoresPerSocket");
         }
@@ -47,14 +48,15 @@ impl Ineffective {
         }
     }
 
-    fn take_static_macs(&mut self, goal: &mut Devices, declared: &Devices, live: &Devices) {
-        for nic in goal.network_interfaces.iter_mut().flatten() {
-            let Some(index) = nic.position.and_then(|at| usize::try_from(at).ok()) else { continue };
-            if listed(&declared.network_interfaces).get(index).is_some_and(Nic::lacks_static_mac) {
-                let old = listed(&live.network_interfaces).iter().find(|old| old.key == nic.key);
-                nic.use_static_mac = old.and_then(|old| old.use_static_mac);
-                self.add(&format!("networkInterfaces[{index}].useStaticMac"));
-            }
+    /// Check has warned of these.
+    fn take_ignored_keys(&mut self, goal: &mut GuestData, live: &GuestData) {
+        let Some(keys) = &mut goal.extra_config else { return };
+        for key in keys.keys().filter(|key| own_property(key).is_some()).cloned().collect::<Vec<_>>() {
+            self.paths.push(Path::default().key("extraConfig").key(&key));
+            match live.extra_config.as_ref().and_then(|present| present.get(&key)) {
+                Some(value) => keys.insert(key, value.clone()),
+                None => keys.remove(&key),
+            };
         }
     }
 
@@ -83,7 +85,7 @@ impl Ineffective {
     /// An imported VM most likely has the password that its program first gives, and nothing can check that.
     fn take_imported_passwords(&mut self, goal: &mut GuestData, live: &VirtualMachine) {
         let Some(values) = goal.vapp.as_mut().and_then(|vapp| vapp.properties.as_mut()) else { return };
-        for name in &live.facts.hidden_properties {
+        for name in &live.facts.undeclared_passwords {
             let applied = live.guest_data.vapp_properties().and_then(|all| all.get(name));
             let is_first = live.imported == Some(true) && applied.is_none_or(String::is_empty);
             if is_first && values.remove(name).is_some_and(|value| !value.is_empty()) {

@@ -42,6 +42,7 @@ pub fn plan(desired: &Desired, observed: &Observed) -> Plan {
     let mut report = Report::with_unknowns(desired.unknowns.clone());
     power.review(desired, observed, &mut report);
     desired.goal.settings.refuse_impossible(observed.settings, observed.is_unconfigured(), &mut report);
+    settings::refuse_uneven_sockets(&desired.goal.settings, observed, &mut report);
     disks.review(&reconfiguration.disks, &mut report);
     devices::review(desired, observed, &mut report);
     guest_data::review(desired, observed, &mut report);
@@ -89,6 +90,10 @@ fn reconfiguration(
         // Such a server has no use for them, and may refuse them while the VM runs.
         (settings.hv_mode, settings.ept_rvi_mode) = (None, None);
     }
+    if observed.facts.fixed_cores_per_socket.is_some() && goal.settings.has_cpu_topology() {
+        // The upgrade makes the program's 0 count.
+        settings.num_cores_per_socket = goal.settings.num_cores_per_socket;
+    }
     let mut planned = Reconfiguration {
         settings,
         storage_policy: owned(changed_policy(&goal.storage_policy_id, observed.storage_policy.ok())),
@@ -100,7 +105,9 @@ fn reconfiguration(
         peripherals: devices::peripheral_changes(&goal.devices.peripherals, observed.peripherals),
         ..Reconfiguration::default()
     };
-    guest_data::add_changes(desired, observed, power.stops() || power.before == Power::Off, &mut planned);
+    let stays_template = observed.is_template && !desired.needs_a_vm();
+    let is_stopped_vm = (power.stops() || power.before == Power::Off) && !stays_template;
+    guest_data::add_changes(desired, observed, is_stopped_vm, &mut planned);
     planned
 }
 

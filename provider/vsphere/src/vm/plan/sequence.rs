@@ -36,7 +36,7 @@ impl<'a> Sequence<'a> {
     /// What can be done while the VM runs comes first, to keep the downtime short.
     pub fn add_changes(&mut self, relocation: Option<Relocation>, reconfiguration: Reconfiguration) {
         let (desired, observed, power, goal) = (self.desired, self.observed, self.power, &self.desired.goal);
-        if observed.is_template && (!goal.is_template() || desired.change_that_needs_a_vm().is_some()) {
+        if observed.is_template && desired.needs_a_vm() {
             self.add(Action::ConvertToVm);
             self.recovery.converts_to_template = goal.is_template();
         }

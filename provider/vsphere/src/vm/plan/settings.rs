@@ -1,5 +1,6 @@
 //! Planning the plain settings.
 
+use super::Observed;
 use crate::prelude::*;
 use crate::vm::schema::*;
 
@@ -107,5 +108,21 @@ impl Settings {
                 format_args!("cannot {problem} {current}; set it to that or more"),
             );
         }
+    }
+}
+
+/// Old hardware keeps its cores per socket when the program leaves the choice to vSphere.
+pub fn refuse_uneven_sockets(goal: &Settings, observed: &Observed, report: &mut Report) {
+    if let (Some(cpus), Some(cores)) = (goal.num_cpus, observed.facts.fixed_cores_per_socket)
+        && goal.num_cores_per_socket == Some(0)
+        && !goal.has_cpu_topology()
+        && cpus.checked_rem(cores) > Some(0)
+    {
+        report.refuse(
+            "numCpus",
+            format_args!(
+                "{cpus} is not a multiple of the VM's {cores} cores per socket; set numCoresPerSocket"
+            ),
+        );
     }
 }

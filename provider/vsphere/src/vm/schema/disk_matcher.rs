@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Disk;
 use super::disks::{FOREIGN_LABEL, directory};
-use crate::common::hardware::Address;
+use crate::common::hardware::{Address, Bus};
 use crate::prelude::*;
 
 /// Whose a disk's file is. Only an owned one is ever deleted.
@@ -146,6 +146,15 @@ impl<'a> Identity<'a> {
             && self.datastore.is_none_or(|id| Some(id) == other.datastore)
     }
 
+    /// An entry of a program that names no file.
+    fn is_plain_entry(&self) -> bool {
+        self.key.is_none() && self.file.is_none() && !self.is_attached
+    }
+
+    fn unit_number(&self) -> Option<i32> {
+        self.address.map(|at| at.unit_number())
+    }
+
     fn has_address_of(&self, other: &Identity) -> bool {
         self.address.is_some() && self.address == other.address
     }
@@ -155,24 +164,51 @@ type Test = fn(&Identity, &Identity) -> bool;
 
 /// The strongest evidence goes first.
 fn counterparts(wanted: &[Identity], present: &[Identity], is_same_device: Test) -> Vec<Option<usize>> {
-    let mut tests: Vec<Test> =
-        vec![is_same_device, same_uuid, same_label, is_restored, names_file, names_address];
-    // A program with fewer entries than its source has disks adds disks to those, and does not describe them.
-    let entries = wanted.iter().filter(|disk| !disk.is_attached).count();
-    if entries >= present.iter().filter(|disk| disk.is_from_source).count() {
-        tests.push(is_left_over);
-    }
+    let renumbered = renumbered_source_disks(wanted, present);
+    let is_renumbered = |entry: &Identity, disk: &Identity| {
+        entry.is_plain_entry() && renumbered.contains(&(entry.address, disk.address))
+    };
+    let tests: [&dyn Fn(&Identity, &Identity) -> bool; 7] =
+        [&is_same_device, &same_uuid, &same_label, &is_restored, &names_file, &is_renumbered, &names_address];
     framework::pair_in_passes(wanted, present, &tests)
 }
 
-/// Programs number a source's disks from 0, whatever gaps its units have.
-fn is_left_over(wanted: &Identity, present: &Identity) -> bool {
-    let is_plain_entry = wanted.key.is_none() && wanted.file.is_none() && wanted.address.is_some();
-    let is_on_same_bus = wanted.address.map(|at| at.bus) == present.address.map(|at| at.bus);
-    is_plain_entry
-        && present.is_from_source
-        && is_on_same_bus
-        && wanted.size.is_none_or(|size| Some(size) >= present.size)
+/// Programs number a source's disks from 0, whatever gaps its units have. Gives each such entry's address beside
+/// that of its disk.
+fn renumbered_source_disks<'a>(
+    wanted: &'a [Identity],
+    present: &'a [Identity],
+) -> Vec<(Option<Address>, Option<Address>)> {
+    let mut pairs = Vec::new();
+    for bus in [Bus::Scsi, Bus::Sata, Bus::Nvme, Bus::Ide] {
+        let on_bus = |disks: &'a [Identity<'a>], counts: fn(&Identity) -> bool| {
+            let mut found: Vec<_> = disks
+                .iter()
+                .filter(|disk| counts(disk) && disk.address.is_some_and(|at| at.bus == bus))
+                .collect();
+            found.sort_by_key(|disk| disk.unit_number());
+            found
+        };
+        let (entries, source) =
+            (on_bus(wanted, |it| it.is_plain_entry()), on_bus(present, |it| it.is_from_source));
+        let names_all = source.iter().all(|disk| entries.iter().any(|entry| entry.has_address_of(disk)));
+        // Entries that are fewer than the source's disks, or begin after them, add disks and describe none.
+        let [first_entry, first_disk] =
+            [&entries, &source].map(|list| list.first().map(|it| it.unit_number()));
+        if names_all || entries.len() < source.len() || first_entry > first_disk {
+            continue;
+        }
+        let mut entries = entries.into_iter();
+        for disk in source {
+            let Some(entry) = entries.find(|entry| {
+                entry.size.is_none_or(|size| Some(size) >= disk.size) || entry.has_address_of(disk)
+            }) else {
+                break;
+            };
+            pairs.push((entry.address, disk.address));
+        }
+    }
+    pairs
 }
 
 fn same_key(wanted: &Identity, present: &Identity) -> bool {
@@ -271,6 +307,24 @@ mod tests {
         ];
         for (entries, expected) in cases {
             assert_eq!(match_entries(entries.as_array().unwrap(), &source), expected, "{entries}");
+        }
+    }
+
+    #[test]
+    fn entries_take_a_sources_disks_in_order_only_if_they_describe_them() {
+        let cases: [(&[i32], &[i32], &[Option<usize>]); 5] = [
+            (&[0], &[1], &[None]),
+            (&[0, 2, 3], &[0, 1, 2], &[Some(0), Some(1), Some(2)]),
+            (&[1, 2], &[0, 1], &[Some(0), Some(1)]),
+            (&[0, 2], &[0, 1, 2], &[Some(0), None, Some(1)]),
+            (&[0, 2], &[1, 0, 5], &[Some(1), Some(0), None]),
+        ];
+        for (source_units, entry_units, expected) in cases {
+            let disk = |unit: &i32| with(seen("", *unit, &unit.to_string()), "isFromSource", json!(true));
+            let entry = |unit: &i32| json!({"label": unit.to_string(), "unitNumber": unit, "size": 50});
+            let source: Vec<_> = source_units.iter().map(disk).collect();
+            let entries: Vec<_> = entry_units.iter().map(entry).collect();
+            assert_eq!(match_entries(&entries, &source), expected, "{source_units:?} {entry_units:?}");
         }
     }
 

@@ -12,6 +12,8 @@ pub struct Facts {
     pub hot_plug_memory_limit: Option<i64>,
     pub hot_plug_memory_increment: Option<i64>,
     pub reports_virtualization_modes: bool,
+    /// The real number, where the program says 0 and the hardware is too old to choose by itself.
+    pub fixed_cores_per_socket: Option<i32>,
     pub snapshots: Vec<String>,
     /// The UUIDs of disks that write to a delta: of a snapshot, or of a linked clone.
     pub delta_disks: Vec<String>,
@@ -35,8 +37,8 @@ pub struct Facts {
     pub has_pending_customization: bool,
     /// The `guestinfo` keys that were set while the VM ran, which it may forget when it stops.
     pub live_guestinfo: Vec<String>,
-    /// The names of the vApp properties that the server hides.
-    pub hidden_properties: Vec<String>,
+    /// The names of the vApp properties that the server hides, and that no program has given a value yet.
+    pub undeclared_passwords: Vec<String>,
     pub vsan_paths: Vec<VsanPath>,
     /// On a standalone host, the properties of the image that the VM came from, as JSON.
     pub ovf_properties: Option<String>,

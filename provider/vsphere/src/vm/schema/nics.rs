@@ -16,7 +16,7 @@ pub struct Nic {
     #[schemars(transform = live().default(true))]
     pub connected: Option<bool>,
     /// Uses `macAddress` instead of an address that vSphere generates.
-    #[schemars(transform = restart().default(false))]
+    #[schemars(transform = restart().default(false).ignored_if(lacks_static_mac, "without macAddress"))]
     pub use_static_mac: Option<bool>,
     /// The MAC address, such as `00:50:56:00:12:34`.
     #[schemars(transform = restart().only_when("useStaticMac", true).ignore_case().unique())]
@@ -53,6 +53,10 @@ pub struct Nic {
     pub position: Option<i32>,
 }
 
+fn lacks_static_mac(nic: &serde_json::Value) -> bool {
+    nic["useStaticMac"] == true && nic["macAddress"].as_str().is_none_or(str::is_empty)
+}
+
 fn valid_mac(mac: &str) -> Result<(), String> {
     let is_octet = |part: &str| part.len() == 2 && part.chars().all(|c| c.is_ascii_hexdigit());
     let is_valid = mac.split(':').count() == 6 && mac.split(':').all(is_octet);
@@ -73,11 +77,6 @@ impl Nic {
         (self.bandwidth_limit.unwrap_or(-1), self.bandwidth_reservation.unwrap_or(0), level, count)
     }
 
-    /// Whether an entry of a program asks for a static address and gives none, so that vSphere generates one.
-    pub fn lacks_static_mac(&self) -> bool {
-        self.use_static_mac == Some(true) && self.static_mac().is_none()
-    }
-
     pub fn static_mac(&self) -> Option<&str> {
         if self.use_static_mac == Some(true) { given(&self.mac_address) } else { None }
     }
@@ -85,9 +84,6 @@ impl Nic {
 
 pub fn validate(nics: &[Nic], report: &mut Report) {
     for (index, nic) in nics.iter().enumerate() {
-        if nic.lacks_static_mac() && !report.is_in_doubt(format!("networkInterfaces[{index}].macAddress")) {
-            report.warn(format!("networkInterfaces[{index}].useStaticMac has no effect without macAddress"));
-        }
         let mut refuse =
             |name: &str, reason: &str| report.refuse(format!("networkInterfaces[{index}].{name}"), reason);
         if let Some(Err(reason)) = nic.static_mac().map(valid_mac) {
