@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -57,6 +57,8 @@ pub struct Operation {
     shows_status: AtomicBool,
     warnings: Mutex<HashSet<String>>,
     created: Mutex<Option<String>>,
+    replaced_id: OnceLock<String>,
+    has_generated_name: AtomicBool,
 }
 
 impl Operation {
@@ -81,6 +83,8 @@ impl Operation {
             shows_status: AtomicBool::default(),
             warnings: Mutex::default(),
             created: Mutex::default(),
+            replaced_id: OnceLock::new(),
+            has_generated_name: AtomicBool::default(),
         }
     }
 
@@ -129,7 +133,8 @@ impl Operation {
     /// Shows a warning, unless this operation has shown it already.
     pub async fn warn(&self, message: impl AsRef<str>) {
         let is_new = locked(&self.warnings).insert(message.as_ref().to_owned());
-        if is_new {
+        // The creation that follows a look ahead gives the same warnings.
+        if is_new && !self.is_replacing() {
             self.log(LogSeverity::Warning, message.as_ref(), false).await;
         }
     }
@@ -137,6 +142,34 @@ impl Operation {
     async fn log(&self, severity: LogSeverity, message: &str, ephemeral: bool) {
         let message = self.secrets().mask(message);
         self.engine.log(severity, &self.urn, message, ephemeral).await;
+    }
+
+    /// Whether the engine is still there to record what this operation returns.
+    pub async fn is_engine_listening(&self) -> bool {
+        self.engine.log(LogSeverity::Debug, &self.urn, "returning its state".to_owned(), false).await
+    }
+
+    /// Whether `preview_create` is the last look before a replacement, so that nothing missing will yet be made.
+    pub fn is_replacing(&self) -> bool {
+        self.replaced_id().is_some()
+    }
+
+    /// The id of the object that is about to be replaced, and that still holds its name.
+    pub fn replaced_id(&self) -> Option<&str> {
+        self.replaced_id.get().map(String::as_str)
+    }
+
+    pub(crate) fn mark_replacing(&self, id: &str) {
+        self.replaced_id.get_or_init(|| id.to_owned());
+    }
+
+    /// Whether the new object's name was generated, so that an earlier attempt had another.
+    pub fn has_generated_name(&self) -> bool {
+        self.has_generated_name.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn mark_name_as_generated(&self) {
+        self.has_generated_name.store(true, Ordering::Relaxed);
     }
 
     /// Says that the object exists, so that a failure later in `create` still puts it in state.

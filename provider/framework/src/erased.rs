@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::context::Context;
 use crate::diff::unknowns::Unknowns;
+use crate::path::Path;
 use crate::report::Report;
 use crate::resource::{Deletion, Function, Properties, Query, Resource, StoredState, Unfinished, Wanted};
 use crate::schema::shape::Shape;
@@ -32,6 +33,7 @@ pub(crate) trait Instance<P>: Send + Sync {
         owned: Value,
         is_ownership_confirmed: bool,
     ) -> BoxFuture<'a, Result<()>>;
+    fn hand_over<'a>(&'a self, cx: &'a Context<P>) -> BoxFuture<'a, Result<()>>;
 }
 
 pub(crate) struct Description {
@@ -78,6 +80,7 @@ pub(crate) struct Work<'a> {
 pub(crate) struct Attempt {
     pub progress: Option<Value>,
     pub read_back: Option<ReadBack>,
+    pub in_doubt: Vec<Path>,
 }
 
 pub(crate) trait AnyFunction<P>: Send + Sync {
@@ -243,6 +246,7 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
                 comparison: ReadOnly(comparison.typed()?),
                 wanted,
                 read_back: None,
+                in_doubt: Vec::new(),
             };
             // Many updates wait at once, and this would be much of their memory.
             drop(comparison);
@@ -263,6 +267,10 @@ impl<R: Resource> Instance<R::Provider> for Typed<R> {
 
     fn refresh_for_delete<'a>(&'a mut self, cx: &'a Context<R::Provider>) -> BoxFuture<'a, Result<bool>> {
         Box::pin(self.0.refresh_for_delete(cx))
+    }
+
+    fn hand_over<'a>(&'a self, cx: &'a Context<R::Provider>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(self.0.hand_over(cx))
     }
 
     fn delete<'a>(
@@ -290,7 +298,8 @@ impl<R: Resource> Drop for Running<'_, R> {
     fn drop(&mut self) {
         let is_written = self.has_succeeded || self.update.read_back.is_some();
         let progress = if is_written { self.update.after_success() } else { untyped(&self.update.progress) };
-        *self.attempt = Attempt { progress: progress.ok(), read_back: self.update.read_back.take() };
+        let (read_back, in_doubt) = (self.update.read_back.take(), std::mem::take(&mut self.update.in_doubt));
+        *self.attempt = Attempt { progress: progress.ok(), read_back, in_doubt };
     }
 }
 

@@ -44,6 +44,13 @@ impl Path {
         Path(self.0.iter().take(length).cloned().collect())
     }
 
+    /// As much of it as the engine can parse, which is no key that is empty or ends in a backslash.
+    pub(crate) fn for_engine(&self) -> Path {
+        let is_spellable =
+            |step: &&Step| !matches!(step, Step::Key(key) if key.is_empty() || key.ends_with('\\'));
+        Path(self.0.iter().take_while(is_spellable).cloned().collect())
+    }
+
     /// Whether this pattern stands for exactly `other`.
     pub(crate) fn matches(&self, other: &Path) -> bool {
         self.0.len() == other.0.len() && self.covers(other)

@@ -91,6 +91,12 @@ pub trait Resource: Properties {
         async move { anyhow::bail!("{} cannot be changed on an existing object", paths.join(", ")) }
     }
 
+    /// The last step of a create or update that returns state, even a failed one. It removes whatever would let the
+    /// next run find this one's work without state.
+    fn hand_over(&self, _cx: &Context<Self::Provider>) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
     /// Deletes the object, which `self` has just been read from.
     fn delete(
         &self,
@@ -134,7 +140,8 @@ pub trait Resource: Properties {
     /// defaults filled in.
     fn review_create(&self, _report: &mut Report) {}
 
-    /// Looks ahead at a creation during preview, when all inputs are known.
+    /// Looks ahead at a creation when all inputs are known: in a preview, and before anything is deleted for a
+    /// replacement, which `cx.is_replacing()` tells apart.
     fn preview_create(&self, _cx: &Context<Self::Provider>) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
     }

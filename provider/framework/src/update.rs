@@ -10,6 +10,7 @@ use crate::diff::change::Change;
 use crate::diff::merge::{Baseline, merge};
 use crate::diff::unknowns::Unknowns;
 use crate::erased::{typed, untyped};
+use crate::path::Path;
 use crate::resource::{Properties, Query, Resource, Wanted};
 use crate::schema::shape::Shape;
 use crate::state::Program;
@@ -85,6 +86,7 @@ pub struct Update<R> {
     pub progress: R,
     pub(crate) wanted: Wanted,
     pub(crate) read_back: Option<ReadBack>,
+    pub(crate) in_doubt: Vec<Path>,
 }
 
 /// The object as it was when the writes were done.
@@ -134,6 +136,12 @@ impl<R: Resource> Update<R> {
             self.read_back = Some(ReadBack { object, anticipated });
         }
         Ok(())
+    }
+
+    /// Says that a string which no reading shows may have been written. If the update then fails, the next one sends
+    /// it whatever the program says. Write-only properties need no such call.
+    pub fn may_have_written(&mut self, path: Path) {
+        self.in_doubt.push(path);
     }
 
     /// Says that a step after the read-back has failed to set a top-level property. It is then still to be done, and

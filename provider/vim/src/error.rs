@@ -17,6 +17,16 @@ pub enum Error {
     /// The provider's settings are wrong or incomplete.
     #[error("{0}")]
     Settings(String),
+    /// More than one virtual machine has a BIOS UUID.
+    #[error(
+        "several VMs have the UUID {uuid} ({ids}): give each copy or replica a UUID of its own, or unregister it"
+    )]
+    AmbiguousUuid {
+        /// The UUID.
+        uuid: String,
+        /// Their managed object ids.
+        ids: String,
+    },
     /// The server rejected the user name or password.
     #[error("{server} rejected the login of {user}: check the provider's `user` and `password`")]
     Login {
@@ -174,6 +184,7 @@ impl Error {
             Self::Interrupted { .. } => "connection broke",
             Self::Timeout { .. } => "timed out",
             Self::OutcomeUnknown { .. } => "unknown",
+            Self::AmbiguousUuid { .. } => "ambiguous UUID",
             Self::BadReply(_) => "unusable reply",
             Self::Closed => "client closed",
             Self::Settings(_)

@@ -1,7 +1,9 @@
 //! Names, paths and look-ups whose cost does not depend on the size of the inventory.
 
 use crate::model::MoRef;
-use crate::types::{Datacenter, FindByInventoryPath, FindByUuid, FindChild, ManagedEntity, ServiceContent};
+use crate::types::{
+    Datacenter, FindAllByUuid, FindByInventoryPath, FindByUuid, FindChild, ManagedEntity, ServiceContent,
+};
 use crate::{Error, Result, Vim};
 
 /// Escapes a text in which `%2f` is three characters, such as the name of a host's port group.
@@ -110,10 +112,21 @@ impl Vim {
         self.call(FindByInventoryPath::new(index).with_inventory_path(path)).await
     }
 
-    /// The virtual machine or template with this BIOS UUID (`config.uuid`).
+    /// The virtual machine or template with this BIOS UUID (`config.uuid`). Several are an error.
     pub async fn find_by_uuid(&self, uuid: &str) -> Result<Option<MoRef>> {
+        let mut found = self.find_all_by_uuid(uuid).await?;
+        if found.len() > 1 {
+            let ids = found.iter().map(|vm| vm.id.as_str()).collect::<Vec<_>>().join(", ");
+            return Err(crate::Error::AmbiguousUuid { uuid: uuid.to_owned(), ids });
+        }
+        Ok(found.pop())
+    }
+
+    /// Replicas and copied machines keep their original's BIOS UUID.
+    pub async fn find_all_by_uuid(&self, uuid: &str) -> Result<Vec<MoRef>> {
         let index = self.manager(ServiceContent::search_index).await?;
-        self.call(FindByUuid::new(index).with_uuid(uuid).with_vm_search(true).with_instance_uuid(false)).await
+        self.call(FindAllByUuid::new(index).with_uuid(uuid).with_vm_search(true).with_instance_uuid(false))
+            .await
     }
 
     /// The one with this instance UUID, which unlike the BIOS UUID no copy or replica shares.

@@ -49,6 +49,23 @@ pub(crate) fn is_from_program(inputs: &Value) -> bool {
     inputs[DEFAULTS].is_array()
 }
 
+/// A bridged refresh drops the empty `__defaults` of the entries that import wrote. When such an entry comes back
+/// unchanged, `ignoreChanges` may have copied it, so it gets that mark again. A program's own entry loses it next time.
+pub(crate) fn disclaim_doubtful_entries(shape: &Shape, inputs: &mut Value, old: &Program) {
+    if old.notes.ownership.is_some() {
+        return;
+    }
+    for (name, _) in
+        shape.fields().filter(|(_, list)| list.rules.kept && list.item().is_some_and(Shape::is_block))
+    {
+        for entry in inputs.get_mut(name).and_then(Value::as_array_mut).into_iter().flatten() {
+            if entry.get(DEFAULTS).is_none() && entries(old.inputs.get(name)).contains(entry) {
+                put(entry, DEFAULTS, Some(json!([])));
+            }
+        }
+    }
+}
+
 /// Import cannot know the settings that only the provider uses, so the first program to give one changes nothing.
 pub(crate) fn is_adopted_setting(change: &Change, imported: &Program) -> bool {
     let input = |path: &Path| at(&imported.declared, path);

@@ -2,6 +2,7 @@
 
 pub(crate) mod change;
 pub(crate) mod check;
+pub(crate) mod limits;
 pub(crate) mod merge;
 pub(crate) mod pairing;
 pub(crate) mod unknowns;

@@ -1,5 +1,7 @@
 //! Check: validates a program, notes what it owns, and gives the warnings that Diff must not log.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use serde_json::Value;
 
@@ -7,6 +9,7 @@ use super::{Lifecycle, Naming};
 use crate::bridged;
 use crate::diff::change::Change;
 use crate::diff::check::{broken_constraint, check};
+use crate::diff::limits::refuse_untransportable;
 use crate::diff::unknowns::Unknowns;
 use crate::path::Path;
 use crate::report::Report;
@@ -14,7 +17,7 @@ use crate::state::inputs::{fill_in, for_resource};
 use crate::state::private::{self, InputNotes};
 use crate::state::secrets::Secrets;
 use crate::state::{Program, Stored, mismatch, ownership};
-use crate::value::{DEFAULTS, at, field, is_zero};
+use crate::value::{DEFAULTS, at, field, is_zero, members};
 
 const LONGEST_NAME: usize = 255;
 
@@ -35,8 +38,13 @@ impl<P> Lifecycle<'_, P> {
             inputs
         });
         let mut inputs = check(self.shape, news, Some(olds), &mut report);
+        if resource.is_on_server {
+            refuse_untransportable(self.shape, &inputs, olds, &mut report);
+        }
+        self.keep_key_spelling(&mut inputs, olds, &mut report);
         // Not every engine sends the outputs, so what follows goes by the old inputs alone.
         let old = self.stored(olds.clone(), olds.clone())?;
+        bridged::disclaim_doubtful_entries(self.shape, &mut inputs, &old.program);
         self.fill_in_name(&mut inputs, &old.program, naming, &mut report);
         if report.refusals.is_empty() {
             report.extend(self.validate(&inputs, olds));
@@ -63,6 +71,30 @@ impl<P> Lifecycle<'_, P> {
         let mismatches =
             mismatch::standing(&stored.notes.mismatches, self.shape, &program.declared, &stored.outputs);
         mismatches.iter().map(|mismatch| mismatch.describe(self.shape, secrets)).collect()
+    }
+
+    /// Where a key has changed only its letter case, the old one stays, so that nothing differs.
+    fn keep_key_spelling(&self, inputs: &mut Value, olds: &Value, report: &mut Report) {
+        for (name, _) in self.shape.fields().filter(|(_, member)| member.rules.keys_ignore_case) {
+            let Some(Value::Object(map)) = inputs.get_mut(name) else { continue };
+            if olds[name].as_object() == Some(map) {
+                continue;
+            }
+            let lowered =
+                |(key, value): (&String, &Value)| (key.to_lowercase(), (key.clone(), value.clone()));
+            let old: HashMap<_, _> = members(olds.get(name)).map(lowered).collect();
+            let mut spellings = HashMap::new();
+            for (key, value) in std::mem::take(map) {
+                if let Some(twin) = spellings.insert(key.to_lowercase(), key.clone()) {
+                    report.refuse(
+                        name,
+                        format_args!("has both {twin} and {key}, which are one key; remove one"),
+                    );
+                }
+                let unchanged = old.get(&key.to_lowercase()).filter(|(_, was)| *was == value);
+                map.insert(unchanged.map_or(key, |(old_key, _)| old_key.clone()), value);
+            }
+        }
     }
 
     /// An existing resource keeps the name that it has, whoever chose it.

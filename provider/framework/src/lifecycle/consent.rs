@@ -6,7 +6,7 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Lifecycle;
+use super::{Lifecycle, announce};
 use crate::context::Context;
 use crate::diff::change::Change;
 use crate::path::Path;
@@ -33,7 +33,8 @@ impl Loss {
         !self.causes.iter().all(Change::is_unknown)
     }
 
-    fn explain(&self, name: &str, report: &mut Report) {
+    fn into_report(self, name: &str) -> Report {
+        let mut report = Report::default();
         let causes: Vec<String> = self.causes.iter().map(Change::to_string).collect();
         let (causes, erased) = (causes.join(", "), self.erased.join(", "));
         let cause = self.causes.iter().find(|change| !change.is_unknown());
@@ -48,12 +49,14 @@ impl Loss {
             (Some(true), _) => {
                 let verb = if self.is_certain() { "will" } else { "may" };
                 report.warn(format!("{name} {verb} be replaced because of {causes}, which erases {erased}"));
-            }
+ if cause.is_some() { report.extend(self.objections); }
+ }
             _ => report.warn(format!(
                 "{name} may need a replacement because of {causes}. That would erase {erased}, and is refused \
                  unless {ALLOW_REPLACE} is true"
             )),
         }
+        report
     }
 }
 
@@ -87,8 +90,9 @@ impl<P: Provider> Lifecycle<'_, P> {
         (!erased.is_empty()).then_some(Loss { causes, erased, is_allowed, objections })
     }
 
-    /// For Check. Without the old outputs it cannot tell a new setting from one that an imported object adopts.
-    pub fn review_replacement(
+    /// For Check, which is not told of `ignoreChanges` and so refuses only what is an edit. Without the old outputs
+    /// it cannot tell a new setting from one that an imported object adopts.
+    pub fn refuse_replacing_edits(
         &self,
         cx: &Context<P>,
         program: &Program,
@@ -97,21 +101,16 @@ impl<P: Provider> Lifecycle<'_, P> {
         report: &mut Report,
     ) {
         let Some(mut loss) = self.loss(cx, program, stored, &[]) else { return };
-        // Check is not told of `ignoreChanges`, which may excuse what is no edit.
         loss.causes.retain(|change| {
             let last = at(&stored.program.declared, &change.path);
             last != at(&program.declared, &change.path) && (has_outputs || last.is_some())
         });
-        if loss.causes.is_empty() {
-            return;
-        }
-        loss.explain(cx.logical_name(), report);
-        if loss.is_allowed == Some(true) && loss.is_certain() {
-            report.extend(loss.objections);
+        if !loss.causes.is_empty() {
+            report.extend_refusals(loss.into_report(cx.logical_name()));
         }
     }
 
-    /// For Diff: turns each replacement that may not happen into an update.
+    /// For Diff: turns each replacement that may not happen into an update. Returns what to say of one that goes ahead.
     pub fn withhold_replacement(
         &self,
         cx: &Context<P>,
@@ -119,33 +118,34 @@ impl<P: Provider> Lifecycle<'_, P> {
         stored: &Stored,
         ignored: &[Path],
         changes: &mut [Change],
-    ) {
+    ) -> Report {
         if !changes.iter().any(Change::replaces) {
-            return;
+            return Report::default();
         }
-        let Some(loss) = self.loss(cx, program, stored, ignored) else { return };
+        let Some(loss) = self.loss(cx, program, stored, ignored) else { return Report::default() };
+        let may_go_ahead = loss.is_allowed == Some(true) && loss.objections.refusals.is_empty();
         // The engine makes a dependent's whole property unknown, even if the part that depends is ignored.
         let may_be_ignored =
             |change: &Change| change.is_unknown() && ignored.iter().any(|part| change.path.covers(part));
         for change in changes.iter_mut().filter(|change| change.replaces()) {
-            if loss.is_allowed != Some(true) || may_be_ignored(change) {
+            if !may_go_ahead || may_be_ignored(change) {
                 change.impact = Impact::Live;
             }
         }
+        loss.into_report(cx.logical_name())
     }
 
-    /// For Update, which gets what Diff has withheld.
-    pub(super) fn refuse_replacement(
+    /// For Update and its preview, which get what Diff has withheld.
+    pub(super) async fn refuse_replacement(
         &self,
         cx: &Context<P>,
         program: &Program,
         stored: &Stored,
         ignored: &[Path],
     ) -> Result<()> {
-        let mut report = Report::default();
-        if let Some(loss) = self.loss(cx, program, stored, ignored) {
-            loss.explain(cx.logical_name(), &mut report);
+        match self.loss(cx, program, stored, ignored) {
+            Some(loss) => announce(cx, &loss.into_report(cx.logical_name())).await,
+            None => Ok(()),
         }
-        report.fail_if_refused()
     }
 }

@@ -14,13 +14,13 @@ use crate::resource::{Provider, Wanted};
 use crate::retry::ConflictRetry;
 use crate::schema::rules::Impact;
 use crate::schema::shape::Shape;
-use crate::state::additions;
 use crate::state::inputs::{Side, tidy};
 use crate::state::mismatch::{self, Mismatch};
 use crate::state::private::{self, Applied, OutputNotes};
 use crate::state::{Program, Stored};
+use crate::state::{additions, doubt};
 use crate::update::{Comparison, ReadBack};
-use crate::value::{empty, put};
+use crate::value::{empty, is_filled_in, put};
 
 /// One run of "read, update, read back".
 pub(super) struct Run<'a> {
@@ -28,7 +28,8 @@ pub(super) struct Run<'a> {
     pub program: &'a Program,
     /// What the stack held before; `None` for a new object.
     pub stored: Option<&'a Stored>,
-    pub ignored: &'a [Path],
+    /// The paths of `ignoreChanges`, and those of drift that the preview did not show.
+    pub ignored: Vec<Path>,
     wanted: Wanted,
     /// The best description of the object so far.
     pub seen: Value,
@@ -39,6 +40,8 @@ pub(super) struct Run<'a> {
     pub read_back: Option<ReadBack>,
     /// The changes that were handed to `update`.
     pub sent: Vec<Change>,
+    /// What `update` may have written, though no reading would show it.
+    in_doubt: Vec<Path>,
 }
 
 impl<'a> Run<'a> {
@@ -54,7 +57,8 @@ impl<'a> Run<'a> {
         let mut notes = stored.map(|stored| stored.notes.clone()).unwrap_or_default();
         notes.mismatches = mismatch::standing(&notes.mismatches, shape, &program.declared, &seen);
         let (progress, read_back, sent) = (None, None, Vec::new());
-        Run { id, program, stored, ignored: &[], wanted, seen, notes, progress, read_back, sent }
+        let (ignored, in_doubt) = (Vec::new(), Vec::new());
+        Run { id, program, stored, ignored, wanted, seen, notes, progress, read_back, sent, in_doubt }
     }
 
     fn known(&self) -> &Value {
@@ -67,6 +71,13 @@ impl<P: Provider> Lifecycle<'_, P> {
         cx.check_cancelled()?;
         let mut seen = self.creation_inputs(program);
         announce(cx, &self.creation_report(&seen)).await?;
+        if self
+            .shape
+            .fields()
+            .any(|(name, member)| member.rules.auto_named && is_filled_in(&program.inputs, name))
+        {
+            cx.mark_name_as_generated();
+        }
         let server = self.server(cx).await?;
         let (id, error) = match cx.with_grace(self.resource.create(cx, &mut seen)).await {
             Ok(id) => (id, None),
@@ -93,10 +104,12 @@ impl<P: Provider> Lifecycle<'_, P> {
         ignored: &[Path],
     ) -> Result<Outcome> {
         stored.refuse_stale_copies(self.shape, program, ignored)?;
-        self.refuse_replacement(cx, program, stored, ignored)?;
+        self.refuse_replacement(cx, program, stored, ignored).await?;
         let server = self.own_server(cx, stored).await?;
-        let mut run =
-            Run { ignored, ..Run::new(self.shape, id, program, Some(stored), stored.outputs.clone()) };
+        let mut run = Run {
+            ignored: ignored.to_vec(),
+            ..Run::new(self.shape, id, program, Some(stored), stored.outputs.clone())
+        };
         run.notes.server = server;
         match self.converge(cx, &mut run).await {
             // Nothing was touched, so the state stays as it is.
@@ -135,7 +148,13 @@ impl<P: Provider> Lifecycle<'_, P> {
         let goal =
             if needs_defaults { self.creation_inputs(run.program) } else { run.program.declared.clone() };
         let comparison = match run.stored {
-            Some(stored) => self.review_update(cx, run, stored, &goal).await?,
+            Some(stored) => {
+                self.require_same_name(run.id, stored, &run.seen)?;
+                if !is_unconfigured && !stored.notes.is_half_made {
+                    self.set_drift_aside(cx, run, stored, &goal).await;
+                }
+                self.review_update(cx, run, stored, &goal).await?
+            }
             None => self.review_first_update(cx, run, &goal, is_unconfigured).await?,
         };
         drop(goal);
@@ -162,6 +181,7 @@ impl<P: Provider> Lifecycle<'_, P> {
             attempt: &mut attempt,
         };
         let outcome = cx.with_grace(self.resource.update(cx, work)).await;
+        run.in_doubt.extend(attempt.in_doubt);
         if let Some(progress) = attempt.progress {
             let progress = run.progress.insert(tidy(self.shape, progress, Side::Outputs));
             run.read_back = attempt
@@ -169,6 +189,23 @@ impl<P: Provider> Lifecycle<'_, P> {
                 .map(|it| ReadBack { object: self.complete(it.object, run.program, progress), ..it });
         }
         outcome
+    }
+
+    /// An update applies only what its preview showed. Any other difference goes into state, for the next preview.
+    async fn set_drift_aside(&self, cx: &Context<P>, run: &mut Run<'_>, stored: &Stored, goal: &Value) {
+        let shown = stored.merge(self.shape, goal, &stored.notes, &stored.outputs, &run.ignored).changes;
+        for change in stored.merge(self.shape, goal, &run.notes, &run.seen, &run.ignored).changes {
+            let is_shown =
+                shown.iter().any(|it| it.path.covers(&change.path) || change.path.covers(&it.path));
+            if !is_shown && !matches!(change.impact, Impact::Local) {
+                cx.warn(format!(
+                    "{} has changed outside Pulumi, which the preview did not show; it is left for the next update",
+                    change.path
+                ))
+                .await;
+                run.ignored.push(change.path);
+            }
+        }
     }
 
     /// Compares the program with the live object, and stops if that is worse than what the preview showed.
@@ -185,7 +222,7 @@ impl<P: Provider> Lifecycle<'_, P> {
                 cx,
                 run.program,
                 object,
-                stored.merge(self.shape, goal, notes, object, run.ignored),
+                stored.merge(self.shape, goal, notes, object, &run.ignored),
             )
         };
         let comparison = compare(&run.notes, &run.seen);
@@ -261,21 +298,36 @@ impl<P: Provider> Lifecycle<'_, P> {
         if !is_converged && self.read_after_failure(cx, &mut run, program, is_written).await {
             self.note_later_changes(&mut run);
         }
+        run.notes.is_half_made = !is_written && run.stored.is_none_or(|stored| stored.notes.is_half_made);
+        let error = match (error, self.hand_over(cx, &run.seen).await) {
+            (None, Err(failure)) => Some(failure),
+            (error, _) => error,
+        };
+        let applied = |inputs| Applied { inputs, secrets: cx.secrets().public_paths() };
         if is_written {
             let engine_keeps_old_inputs = error.is_some() && run.stored.is_some();
             run.notes.added = None;
-            run.notes.applied = engine_keeps_old_inputs.then(|| Applied {
-                inputs: private::store_inputs(program.inputs.clone(), &program.notes),
-                secrets: cx.secrets().public_paths(),
-            });
-        } else if let Some(added) = &run.notes.added {
-            run.notes.added = additions::confirmed(self.shape, added, &run.seen);
+            run.notes.applied = engine_keeps_old_inputs
+                .then(|| applied(private::store_inputs(program.inputs.clone(), &program.notes)));
+        } else if run.stored.is_some() {
+            run.notes.added = run.notes.added.and_then(|it| additions::confirmed(self.shape, &it, &run.seen));
+            if self.resource.describe().is_on_server {
+                run.in_doubt.extend(doubt::write_only_strings(self.shape, &run.sent));
+            }
+            if !run.in_doubt.is_empty() {
+                run.notes.applied = Some(applied(doubt::in_inputs(self.shape, program, &run.in_doubt)));
+                doubt::cast(&mut run.seen, &run.in_doubt);
+            }
         }
         Outcome {
             id: run.id.to_owned(),
             outputs: self.outputs(run.id, &run.seen, program, &run.notes),
             error,
         }
+    }
+
+    async fn hand_over(&self, cx: &Context<P>, object: &Value) -> Result<()> {
+        cx.with_grace(self.resource.instance(object)?.hand_over(cx)).await
     }
 
     /// Leaves the best description of the object in `run.seen`, and says whether that is a new reading.

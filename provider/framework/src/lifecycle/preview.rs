@@ -1,6 +1,6 @@
 //! Create and Update in a preview: nothing changes, and outputs are known only where they are certain.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use serde_json::Value;
 
 use super::{Lifecycle, announce};
@@ -31,6 +31,17 @@ impl<P: Provider> Lifecycle<'_, P> {
         Ok(outputs)
     }
 
+    /// Checks all that can be checked of the successor of the object `id`, before that is deleted.
+    pub async fn check_successor(&self, cx: &Context<P>, id: &str, program: &Program) -> Result<()> {
+        let inputs = self.creation_inputs(program);
+        if has_unknown(&inputs) {
+            return Ok(());
+        }
+        cx.mark_replacing(id);
+        let checked = cx.until_interrupted(self.resource.preview_create(cx, &inputs)).await;
+        checked.context("it is not replaced, because its successor could not be made")
+    }
+
     pub async fn preview_update(
         &self,
         cx: &Context<P>,
@@ -40,7 +51,7 @@ impl<P: Provider> Lifecycle<'_, P> {
         ignored: &[Path],
     ) -> Result<Value> {
         stored.refuse_stale_copies(self.shape, program, ignored)?;
-        self.refuse_replacement(cx, program, stored, ignored)?;
+        self.refuse_replacement(cx, program, stored, ignored).await?;
         let merged = stored.merge(self.shape, &program.declared, &stored.notes, &stored.outputs, ignored);
         let comparison = self.comparison(cx, program, &stored.outputs, merged);
         let mut outputs = self.outputs(id, &comparison.target, program, &stored.notes);

@@ -42,7 +42,7 @@ impl<P: Provider> Lifecycle<'_, P> {
             false => self.own_server(cx, &stored).await?,
         };
         let Stored { program, outputs, mut notes } = stored;
-        notes.server = server;
+        (notes.server, notes.is_half_made) = (server, false);
         // A resource from `get` has no inputs.
         let wanted = match is_zero(&program.inputs) {
             true => Wanted::Everything,

@@ -38,6 +38,7 @@ impl<P: Provider> Lifecycle<'_, P> {
     /// Where state names no server, the name is the only other evidence that an id means the same object.
     pub(super) fn require_same_name(&self, id: &str, stored: &Stored, live: &Value) -> Result<()> {
         if stored.notes.server.is_some()
+            || stored.notes.is_half_made
             || !self.resource.describe().is_on_server
             || P::is_globally_unique(id)
         {
@@ -50,7 +51,7 @@ impl<P: Provider> Lifecycle<'_, P> {
             {
                 bail!(
                     "its {property} is {now} on the server and {last} in the stack, so this may be another server's \
-                     object with the same id; nothing was deleted. Check the server's address, and if the object \
+                     object with the same id; nothing was changed. Check the server's address, and if the object \
                      was only renamed, run `pulumi refresh` first"
                 );
             }

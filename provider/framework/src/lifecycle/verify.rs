@@ -80,7 +80,7 @@ impl<P> Lifecycle<'_, P> {
         let declared = &run.program.declared;
         let baseline = Baseline::of(run.program).with(&run.notes);
         let Merged { changes, tolerated: mut known, overridden, .. } =
-            merge(self.shape, declared, baseline, object, run.ignored);
+            merge(self.shape, declared, baseline, object, &run.ignored);
         let mismatch = |change: &Change| Mismatch::of(change, declared);
         let mut new: Vec<_> = changes.iter().filter(|change| change.is_verifiable).map(mismatch).collect();
 

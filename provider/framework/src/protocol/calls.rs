@@ -6,9 +6,11 @@ use prost_types::Struct;
 use serde_json::Value;
 use tonic::Status;
 
+use super::replacements::Stage;
 use super::replies::{self, failure, outputs_or_partial_failure};
 use super::server::{Configured, Server};
 use crate::context::{Context, Operation, locked, logical_name, type_token};
+use crate::diff::change::Change;
 use crate::diff::check::check;
 use crate::lifecycle::{Lifecycle, Naming};
 use crate::path::Path;
@@ -79,7 +81,7 @@ impl<P: Provider> Server<P> {
                 .stored(olds.clone(), if has_outputs { &outputs } else { &olds }.clone())
                 .map_err(failed)?;
             let program = life.successor(inputs.clone(), &stored).map_err(failed)?;
-            life.review_replacement(&cx, &program, &stored, has_outputs, &mut report);
+            life.refuse_replacing_edits(&cx, &program, &stored, has_outputs, &mut report);
         }
         if private::has_mismatches(&outputs) {
             let stored = life.stored(olds.clone(), outputs).map_err(failed)?;
@@ -88,11 +90,29 @@ impl<P: Provider> Server<P> {
         } else if is_zero(&outputs) && !is_zero(&olds) {
             locked(&self.checked_without_outputs).insert(request.urn.clone());
         }
+        let inputs = encode(&inputs, life.shape, &new_secrets.with_unchanged(&old_secrets, &olds, &inputs));
+        let stage = self.replacements.take(&request.urn);
+        if is_zero(&olds) && report.refusals.is_empty() {
+            if let Some(Stage::Asked { id, warnings }) = stage {
+                if !self.replacements.has_previewed() {
+                    self.check_successor(&request.urn, &id, inputs.clone()).await?;
+                }
+                report.warnings.extend(warnings);
+            } else {
+                self.replacements.note(&request.urn, Stage::Checked(inputs.clone()));
+            }
+        }
         for warning in &report.warnings {
             operation.warn(warning).await;
         }
-        let inputs = encode(&inputs, life.shape, &new_secrets.with_unchanged(&old_secrets, &olds, &inputs));
         Ok(CheckResponse { inputs, failures: replies::refusals(&report, &secrets) })
+    }
+
+    async fn check_successor(&self, urn: &str, id: &str, inputs: Option<Struct>) -> Result<(), Status> {
+        let (life, cx) = (self.lifecycle(urn)?, self.context(urn, 0.0)?);
+        let failed = |error| failure(&cx, &error);
+        let program = life.program(take(&cx, life.shape, inputs).0).map_err(failed)?;
+        life.check_successor(&cx, id, &program).await.map_err(failed)
     }
 
     pub(super) async fn diff(&self, request: DiffRequest) -> Result<DiffResponse, Status> {
@@ -108,7 +128,12 @@ impl<P: Provider> Server<P> {
         let ignored = patterns(&request.ignore_changes);
         let mut changes = life.diff(&program, &stored, &ignored);
         if let Ok(cx) = self.context(&request.urn, 0.0) {
-            life.withhold_replacement(&cx, &program, &stored, &ignored, &mut changes);
+            cx.secrets().extend(&operation.secrets());
+            let warnings = life.withhold_replacement(&cx, &program, &stored, &ignored, &mut changes).warnings;
+            if changes.iter().any(Change::replaces) {
+                let warnings = warnings.iter().map(|warning| cx.secrets().mask(warning)).collect();
+                self.replacements.note(&request.urn, Stage::Asked { id: request.id, warnings });
+            }
         }
         // Said with every change, because `replaceOnChanges` can turn any into a replacement.
         Ok(replies::diff(&changes, !changes.is_empty() && life.must_delete_first(&program, &stored)))
@@ -116,6 +141,8 @@ impl<P: Provider> Server<P> {
 
     pub(super) async fn create(&self, request: CreateRequest) -> Result<CreateResponse, Status> {
         let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
+        self.replacements.take(&request.urn);
+        self.replacements.note_preview(request.preview);
         let (inputs, secrets) = take(&cx, life.shape, request.properties);
         let program = life.program(inputs.clone()).map_err(|error| failure(&cx, &error))?;
         if request.preview {
@@ -161,6 +188,7 @@ impl<P: Provider> Server<P> {
     pub(super) async fn update(&self, request: UpdateRequest) -> Result<UpdateResponse, Status> {
         let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
         let (program, stored) = open(&life, &cx, [request.news, request.old_inputs, request.olds])?;
+        self.replacements.note_preview(request.preview);
         let (id, ignored) = (&request.id, patterns(&request.ignore_changes));
         if request.preview {
             let outputs = life.preview_update(&cx, id, &program, &stored, &ignored).await;
@@ -179,6 +207,9 @@ impl<P: Provider> Server<P> {
         let [inputs, outputs] =
             [request.old_inputs, request.properties].map(|bag| take(&cx, life.shape, bag).0);
         let stored = life.stored(inputs, outputs).map_err(|error| failure(&cx, &error))?;
+        if let Some(Stage::Checked(successor)) = self.replacements.take(&request.urn) {
+            self.check_successor(&request.urn, &request.id, successor).await?;
+        }
         let object = life.stored_object(&stored).map_err(|error| failure(&cx, &error))?;
         let _turn = self.locks.acquire(object.lock_key()).await;
         life.delete(&cx, &request.id, &stored, object).await.map_err(|error| failure(&cx, &error))?;

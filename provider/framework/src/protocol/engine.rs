@@ -28,16 +28,15 @@ impl Engine {
         }
     }
 
-    pub async fn log(&self, severity: LogSeverity, urn: &str, message: String, ephemeral: bool) {
+    /// Returns whether the message arrived. A lost one must not fail the work that it describes.
+    pub async fn log(&self, severity: LogSeverity, urn: &str, message: String, ephemeral: bool) -> bool {
         #[cfg(test)]
         locked(&self.logged).push(message.clone());
-        let client = locked(&self.client).clone();
-        if let Some(mut client) = client {
-            // A lost message must not fail the work that it describes.
-            let _ = client
-                .log(LogRequest { severity: severity.into(), message, urn: urn.to_owned(), ephemeral })
-                .await;
-        }
+        let Some(mut client) = locked(&self.client).clone() else { return false };
+        client
+            .log(LogRequest { severity: severity.into(), message, urn: urn.to_owned(), ephemeral })
+            .await
+            .is_ok()
     }
 }
 

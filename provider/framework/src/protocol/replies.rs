@@ -83,7 +83,7 @@ pub(super) fn diff(changes: &[Change], delete_before_replace: bool) -> DiffRespo
             (ChangeKind::Remove, false) => Kind::Delete,
             (ChangeKind::Remove, true) => Kind::DeleteReplace,
         };
-        (change.path.to_string(), PropertyDiff { kind: kind.into(), input_diff: change.is_edit })
+        (change.path.for_engine().to_string(), PropertyDiff { kind: kind.into(), input_diff: change.is_edit })
     };
     DiffResponse {
         replaces: roots(Change::replaces),

@@ -12,6 +12,7 @@ use tokio_util::task::TaskTracker;
 use tonic::transport::server::TcpIncoming;
 
 use super::locks::Locks;
+use super::replacements::Replacements;
 use super::service::Service;
 use crate::context::locked;
 use crate::package::Package;
@@ -36,6 +37,7 @@ pub(crate) struct Server<P> {
     pub(super) cancelled: Mutex<CancellationToken>,
     pub(super) running: TaskTracker,
     pub(super) locks: Locks,
+    pub(super) replacements: Replacements,
     /// The URNs of existing resources whose Check came without their outputs, as it does from older engines.
     pub(super) checked_without_outputs: Mutex<HashSet<String>>,
 }
@@ -114,6 +116,7 @@ impl<P: Provider> Server<P> {
             cancelled: Mutex::default(),
             running,
             locks: Locks::default(),
+            replacements: Replacements::default(),
             checked_without_outputs: Mutex::default(),
         }
     }

@@ -63,6 +63,8 @@ pub struct Rules {
     pub impact: Option<Impact>,
     pub asks_for_replacement: bool,
     pub never_replaces: bool,
+    pub any_characters: bool,
+    pub keys_ignore_case: bool,
     pub default: Option<Value>,
     pub auto_named: bool,
     pub unique: bool,
@@ -199,6 +201,10 @@ rules! {
     /// Where the condition holds, Check warns of it and all else takes it as omitted. The reason continues the
     /// sentence "It has no effect …".
     ignored_if(condition: Condition, reason: &'static str) |r| r.ignored_if = Some((condition, reason));
+    /// It reaches the server encoded, and so may hold control characters.
+    any_characters() |r| r.any_characters = true;
+    /// A top-level map in which keys that differ only in letter case are one key.
+    keys_ignore_case() |r| r.keys_ignore_case = true;
     /// A list whose further entries are ignored, with a warning.
     first_entry_only() |r| r.first_entry_only = true;
     /// Left out of the inputs that import generates.

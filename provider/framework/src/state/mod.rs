@@ -1,6 +1,7 @@
 //! What a stack holds of a resource, and the form in which the lifecycle works on it.
 
 pub(crate) mod additions;
+pub(crate) mod doubt;
 mod format_1;
 pub(crate) mod inputs;
 pub(crate) mod mismatch;

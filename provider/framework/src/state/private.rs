@@ -38,6 +38,9 @@ pub(crate) struct OutputNotes {
     /// Whether the object was imported, so that its creation-only inputs are adopted from the program.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub imported: bool,
+    /// Whether its creation failed before all of it was written, so that these outputs may only repeat the program.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_half_made: bool,
     /// The identity of the server that has the object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
@@ -52,7 +55,7 @@ pub(crate) struct OutputNotes {
 
 /// The inputs of an update that made all its writes and then failed. The engine keeps the older inputs after a
 /// failure, and going by those would send again whatever cannot be read back. These stand in for them until
-/// the next update or refresh.
+/// the next update or refresh. After an earlier failure they are the older inputs, with [`super::doubt`] cast.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Applied {
     pub inputs: Value,

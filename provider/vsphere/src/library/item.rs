@@ -38,7 +38,7 @@ pub struct ContentLibraryItem {
 #[derive(Deserialize)]
 pub struct Described {
     pub name: String,
-    description: Option<String>,
+    pub description: Option<String>,
     library_id: String,
     pub r#type: Option<String>,
 }

@@ -10,6 +10,8 @@ use crate::prelude::*;
 
 pub struct Vsphere {
     pub(super) vim: Vim,
+    /// As it is configured, which tells servers apart without a request.
+    pub server_name: String,
     pub allow_restart: bool,
     allow_replace: bool,
     allow_server_change: bool,
@@ -48,8 +50,10 @@ impl framework::Provider for Vsphere {
         let allow_restart = config.allow_restart != Some(false);
         let (allow_replace, allow_server_change) =
             (config.allow_replace == Some(true), config.allow_server_change == Some(true));
-        let (vim, server_id, caches) = (Vim::new(config.into_settings()), OnceCell::new(), Mutex::default());
-        Ok(Vsphere { vim, allow_restart, allow_replace, allow_server_change, server_id, caches })
+        let settings = config.into_settings();
+        let server_name = settings.server.clone();
+        let (vim, server_id, caches) = (Vim::new(settings), OnceCell::new(), Mutex::default());
+        Ok(Vsphere { vim, server_name, allow_restart, allow_replace, allow_server_change, server_id, caches })
     }
 
     fn allows_replace(&self) -> bool {

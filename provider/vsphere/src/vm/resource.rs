@@ -4,8 +4,9 @@ use framework::{StoredState, Unfinished, Unknowns};
 use serde_json::Value;
 
 use super::execute::{destroy, execute};
+use super::journal::Journal;
 use super::plan::{Desired, Observed, Plan, plan, replacement};
-use super::{bridged, observe, ovf_properties, source};
+use super::{bridged, mark, observe, ovf_properties, source};
 use crate::prelude::*;
 use crate::vm::schema::*;
 
@@ -91,10 +92,17 @@ impl Resource for VirtualMachine {
     fn trim_import(&mut self) {
         // Naming the host would undo every move that DRS makes.
         self.placement.host_system_id = None;
-        self.placement.datastore_cluster_id = None;
+        let home = self.placement.datastore_id.clone();
+        // Likewise the datastore, for Storage DRS.
+        if self.placement.datastore_cluster_id.is_some() {
+            self.placement.datastore_id = None;
+        }
         self.placement.datacenter_id = None;
         self.guest_data = GuestData::default();
         self.devices.trim_import(&self.name, self.vmx_path.as_deref().unwrap_or_default());
+        for disk in self.devices.disks.iter_mut().flatten().filter(|disk| !disk.is_attached()) {
+            disk.datastore_id.take_if(|id| Some(&*id) == home.as_ref());
+        }
     }
 
     fn review(provider: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
@@ -110,8 +118,32 @@ impl Resource for VirtualMachine {
         for notice in &desired.notices {
             cx.warn(notice).await;
         }
+        let stays_off = update.live.power_state == Some(Power::Off)
+            && update.declared.power_state.is_none()
+            && update.live.facts.stage.is_none()
+            && !desired.goal.is_template();
+        if stays_off && update.as_read.previous_power == Some(Power::On) {
+            let name = &update.live.name;
+            cx.warn(format!("{name} was found off, and is left off; to start it, set powerState to \"on\""))
+                .await;
+        }
         let goal = desired.goal;
         execute(cx, steps, &goal, update).await
+    }
+
+    async fn hand_over(&self, cx: &Cx) -> Result<()> {
+        if let Some(mark) = &self.facts.mark {
+            if !cx.is_engine_listening().await {
+                return Ok(());
+            }
+            let unmarked = self.facts.instance_uuid.clone().map(|instance| (instance, mark.clone()));
+            Journal { unmarked, ..Journal::default() }.write(cx);
+            let outcome = mark::remove(cx, self).await;
+            Journal::close(cx).await;
+            return outcome;
+        }
+        Journal::close(cx).await;
+        Ok(())
     }
 
     async fn refresh_for_delete(&mut self, cx: &Cx) -> Result<bool> {
@@ -119,6 +151,9 @@ impl Resource for VirtualMachine {
     }
 
     async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
+        if source::has_become_its_successor(cx, self) {
+            return Ok(());
+        }
         destroy::destroy(cx, self).await
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::common::inventory::paths::{self, FolderKind};
 use crate::common::inventory::pool_ref;
+use crate::common::vmdk::split_as_written;
 use crate::prelude::*;
 use crate::vm::schema::*;
 
@@ -13,6 +14,11 @@ pub struct Site {
 }
 
 impl Site {
+    /// The object among whose children the VM's name has to be unique.
+    pub fn parent(&self) -> &MoRef {
+        if self.is_in_vapp() { &self.pool } else { &self.folder }
+    }
+
     pub fn is_in_vapp(&self) -> bool {
         self.pool.is::<api::VirtualApp>()
     }
@@ -22,6 +28,17 @@ pub async fn datastore_name(cx: &Cx, property: &str, id: &str) -> Result<String>
     let datastore = cx.vim().try_read::<api::Datastore>(&MoRef::of::<api::Datastore>(id), &["name"]).await?;
     let name = datastore.as_ref().and_then(|datastore| datastore.name()).map(str::to_owned);
     name.with_context(|| format!("{property}: there is no datastore {id}; use the id from getDatastore"))
+}
+
+/// A path may begin with its datastore's name in brackets, and then that has to be the datastore in use.
+pub fn require_same_datastore(entry: &str, path: &str, datastore: &str) -> Result<()> {
+    let named = split_as_written(path).0;
+    ensure!(
+        named.is_empty() || vim::unescape_name(named) == vim::unescape_name(datastore),
+        "{entry}.path names the datastore {named}, and the file would be on {datastore}; set {entry}.datastoreId to \
+         the id of {named}, or remove the brackets"
+    );
+    Ok(())
 }
 
 impl Placement {

@@ -62,8 +62,9 @@ async fn load(cx: &Cx, device: api::VirtualCdrom, drive: &Cdrom, home: &str) -> 
     };
     let (id, index) = (given(&drive.datastore_id).unwrap_or(home), drive.position.unwrap_or_default());
     let name = site::datastore_name(cx, &format!("cdroms[{index}].datastoreId"), id).await?;
+    site::require_same_datastore(&format!("cdroms[{index}]"), path, &name)?;
     let iso = api::VirtualCdromIsoBackingInfo::new()
         .with_datastore(MoRef::of::<api::Datastore>(id))
-        .with_file_name(format!("[{name}] {}", path.trim_start_matches('/')));
+        .with_file_name(format!("[{name}] {}", disks::trim_path(path)));
     Ok(device.with_backing(iso).with_connectable(connection(true)))
 }

@@ -97,9 +97,15 @@ async fn detach_others_disks(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
     let properties = ["config.files.vmPathName", "config.hardware.device"];
     let devices = async { Ok(cx.vim().read(&vm.moref(), &properties).await?) };
     let now: api::VirtualMachine = cx.until_interrupted(devices).await?;
-    if detachment(now.config().context(observe::UNREADABLE)?).is_empty() {
+    let planned = detachment(now.config().context(observe::UNREADABLE)?);
+    if planned.is_empty() {
         return Ok(());
     }
+    let leaving =
+        planned.device_change().filter_map(|change| change.device()?.downcast::<api::VirtualDisk>());
+    let files: Vec<&str> =
+        leaving.filter_map(|disk| disks::Backing::of(disk).files.first()?.file_name()).collect();
+    cx.info(format!("these files are not deleted with {}: {}", vm.name, files.join(", "))).await;
     if vm.is_template() {
         power::set_template(cx, vm, false).await?;
     }

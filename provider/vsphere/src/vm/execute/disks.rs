@@ -83,6 +83,8 @@ async fn new_backing(
                 .to_owned()
         }
     };
+    let entry = format!("disks[{}]", disk.index().unwrap_or_default());
+    site::require_same_datastore(&entry, given(&disk.path).unwrap_or_default(), &name)?;
     // Given a datastore alone, vSphere names the file and puts it in the VM's directory there.
     let file = format!("[{name}] {}", file.unwrap_or_default());
     let backing =

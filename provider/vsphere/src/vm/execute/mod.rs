@@ -14,12 +14,17 @@ mod reconfigure;
 mod relocate;
 mod settings;
 
+use framework::Path;
+
 use self::reconfigure::{Config, Reconfigurer};
+use super::journal::Journal;
 use super::observe::devices::Context;
 use super::plan::{Action, Reconfiguration, Recovery, Step};
 use super::{evc, ovf_properties, readiness};
 use crate::common::hardware::Hardware;
 use crate::prelude::*;
+use crate::provider::is_fault;
+use crate::vm::schema::guest_data::is_guestinfo;
 use crate::vm::schema::*;
 
 /// Carries out `steps`, which lead to `goal`, and notes in the update's progress what is done.
@@ -31,8 +36,9 @@ pub async fn execute(
 ) -> Result<()> {
     let vm = update.live.moref();
     let reconfigurer = Reconfigurer::new(cx, vm.clone(), update.as_read.config.take());
+    let journal = Journal::resume(cx, update.as_read.previous_version.take());
     let mut executor =
-        Executor { cx, vm, goal, update, reconfigurer, guest: None, recovery: Recovery::default() };
+        Executor { cx, vm, goal, update, reconfigurer, journal, guest: None, recovery: Recovery::default() };
     for step in steps {
         if let Err(error) = executor.take(step).await {
             return Err(executor.recover(error).await);
@@ -48,6 +54,7 @@ struct Executor<'a> {
     goal: &'a VirtualMachine,
     update: &'a mut Update<VirtualMachine>,
     reconfigurer: Reconfigurer<'a>,
+    journal: Journal,
     /// The watch that one wait hands on to the next.
     guest: Option<readiness::Guest>,
     /// That of the last step to begin.
@@ -61,11 +68,29 @@ impl Executor<'_> {
         }
         self.recovery = step.recovery;
         self.update.progress.facts.enter(step.stage);
+        self.write_journal(&step);
         self.perform(&step.action).await?;
         if step.action.changes_version() {
             self.reconfigurer.forget();
         }
         Ok(())
+    }
+
+    /// Notes beforehand what a kill during the step would leave unexplained. A new VM has its mark for that.
+    fn write_journal(&mut self, step: &Step) {
+        let is_news = match step.action {
+            _ if self.journal.stored_version.is_none() => false,
+            Action::ShutDown { skips_address_wait, .. } => {
+                self.journal.owes_start = step.recovery.powers_on;
+                self.journal.skips_address_wait = skips_address_wait;
+                true
+            }
+            Action::Reconfigure(_) => self.journal.add_new_devices(&self.goal.devices),
+            _ => false,
+        };
+        if is_news {
+            self.journal.write(self.cx);
+        }
     }
 
     async fn perform(&mut self, action: &Action) -> Result<()> {
@@ -133,10 +158,15 @@ impl Executor<'_> {
     }
 
     async fn reconfigure(&mut self, planned: &Reconfiguration) -> Result<()> {
-        let (cx, vm, progress) = (self.cx, &self.vm, &mut self.update.progress);
-        let home = given(&progress.placement.datastore_id).unwrap_or_default();
+        let (cx, vm) = (self.cx, &self.vm);
+        let home = given(&self.update.progress.placement.datastore_id).unwrap_or_default();
         let build = |config: Config| async move { reconfigure::spec(cx, vm, &config, planned, home).await };
-        self.reconfigurer.send("reconfiguring", build).await?;
+        let outcome = self.reconfigurer.send("reconfiguring", build).await;
+        if !outcome.as_ref().is_err_and(is_fault::<api::MethodFault>) {
+            self.note_unreadable_writes(planned);
+        }
+        outcome?;
+        let progress = &mut self.update.progress;
         // Until a disk is known to have been added, one that is found at its address is not ours.
         progress.devices = self.goal.devices.clone();
         progress.facts.live_guestinfo.clone_from(&planned.live_guestinfo);
@@ -144,6 +174,17 @@ impl Executor<'_> {
             progress.guest_data.vapp = Some(vapp.clone());
         }
         Ok(())
+    }
+
+    /// Guests rewrite `guestinfo` keys, and vCenter hides passwords.
+    fn note_unreadable_writes(&mut self, planned: &Reconfiguration) {
+        let (extra, vapp) = (Path::parse("extraConfig"), Path::parse("vapp.properties"));
+        let keys = planned.extra_config.keys().filter(|key| is_guestinfo(key)).map(|key| extra.key(key));
+        for path in keys.chain(planned.vapp_properties.keys().map(|name| vapp.key(name))) {
+            if self.update.changes.iter().any(|change| change.path.covers(&path)) {
+                self.update.may_have_written(path);
+            }
+        }
     }
 
     /// The order names devices by keys, which new ones have only now.

@@ -79,7 +79,7 @@ pub async fn stop(cx: &Cx, vm: &MoRef, tools_running: bool, timing: &Timing) -> 
         true => "the guest did not shut down within shutdownWaitTimeout; raise that",
         false => "the guest cannot be asked to shut down, as VMware Tools is not running; stop it yourself",
     };
-    ensure!(timing.force_power_off != Some(false), "{problem}, or set forcePowerOff to true");
+    ensure!(timing.force_power_off == Some(true), "{problem}, or set forcePowerOff to true");
     if tools_running {
         cx.warn("the guest did not shut down in time, so its power is cut, as forcePowerOff allows").await;
     }

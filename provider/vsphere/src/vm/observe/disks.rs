@@ -102,6 +102,7 @@ fn describe(hardware: Hardware, device: &api::VirtualDisk) -> Option<Disk> {
         device_address: Some(address.to_string()),
         position: None,
         is_from_source: None,
+        was_attached: None,
     })
 }
 
@@ -117,6 +118,7 @@ fn carry(disk: &mut Disk, device: &api::VirtualDisk, known: &Disk) {
         disk.size = known.size;
     }
     if known.is_attached() {
+        disk.was_attached = Some(true);
         // These belong to whoever made the file. The bridged provider expects its defaults here.
         (disk.size, disk.thin_provisioned, disk.eagerly_scrub) = (Some(0), Some(true), Some(false));
     }

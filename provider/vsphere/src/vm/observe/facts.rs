@@ -4,8 +4,10 @@ use super::addresses;
 use super::disks::Backing;
 use super::guest_data::{is_password, names_of, vapp_properties};
 use crate::common::hardware::Hardware;
+use crate::common::vmdk::split_as_written;
 use crate::prelude::*;
 use crate::vm::schema::disk_matcher::Ownership;
+use crate::vm::schema::disks::directory;
 use crate::vm::schema::*;
 
 /// `is_new` says that the VM has just come from its source, so that all its disks are its own.
@@ -27,9 +29,14 @@ pub fn read(
         earlier.undeclared_passwords =
             vapp_properties(config).filter(|it| is_password(it)).flat_map(names_of).collect();
     }
-    let owned_disks = listed(&devices.disks)
-        .iter()
-        .filter(|disk| is_new || Ownership::of(disk, &earlier.owned_disks) == Ownership::Owned);
+    // Disks may have been attached since a killed run made the VM. Only those in its directory are surely its own.
+    let vmx = split_as_written(config.files().and_then(|files| files.vm_path_name()).unwrap_or_default()).1;
+    let is_at_home = |disk: &Disk| disk.file().is_some_and(|file| directory(&file) == directory(vmx));
+    let was_taken_over = earlier.was_taken_over;
+    let came_from_source = |disk: &Disk| is_new && (!was_taken_over || is_at_home(disk));
+    let owned_disks = listed(&devices.disks).iter().filter(|disk| {
+        came_from_source(disk) || Ownership::of(disk, &earlier.owned_disks) == Ownership::Owned
+    });
     let deltas = Hardware(config).all().map(Backing::of).filter(|backing| backing.files.len() > 1);
     let mut trees: Vec<_> = raw.snapshot().into_iter().flat_map(|info| info.root_snapshot_list()).collect();
     let mut snapshots = Vec::new();
@@ -37,7 +44,8 @@ pub fn read(
         snapshots.extend(tree.name().map(vim::unescape_name));
         trees.extend(tree.child_snapshot_list());
     }
-    let inherited = if is_new { addresses::reported(raw) } else { Vec::new() };
+    let inherited =
+        if is_new && Power::of(raw) != Some(Power::On) { addresses::reported(raw) } else { Vec::new() };
     Facts {
         complete: true,
         fixed_cores_per_socket: None,

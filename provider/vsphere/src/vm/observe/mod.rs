@@ -22,7 +22,7 @@ use self::addresses::Addresses;
 use self::devices::Context;
 pub use self::first_reading::FirstReadings;
 use self::settings::has_two_clock_settings;
-use super::{evc, policies};
+use super::{evc, journal, mark, policies};
 use crate::common::hardware::Hardware;
 use crate::common::inventory::paths;
 use crate::common::labels::Labels;
@@ -86,21 +86,48 @@ async fn find(cx: &Cx, id: &str, known: Option<&VirtualMachine>) -> Result<Optio
     if has_id || is_same_instance || by_moid.as_ref().is_some_and(|(vm, _)| vm.id == id) {
         return Ok(by_moid);
     }
-    // A replica has the same BIOS UUID, and is another VM.
-    let found = match known.and_then(|known| given(&known.facts.instance_uuid)) {
+    let by_instance = match known.and_then(|known| given(&known.facts.instance_uuid)) {
         Some(instance) => cx.vim().find_by_instance_uuid(instance).await?,
-        None => cx.vim().find_by_uuid(id).await?,
+        None => None,
     };
-    match found {
-        Some(vm) => fetch(cx, vm).await,
-        None if by_moid.is_some() && config.is_none() => bail!(UNREADABLE),
-        None => Ok(None),
+    let found = match (by_instance, known.filter(|known| given(&known.vmx_path).is_some())) {
+        (Some(vm), _) => fetch(cx, vm).await?,
+        (None, Some(known)) => find_by_files(cx, id, known).await?,
+        (None, None) => match cx.vim().find_by_uuid(id).await? {
+            Some(vm) => fetch(cx, vm).await?,
+            None => None,
+        },
+    };
+    ensure!(found.is_some() || by_moid.is_none() || config.is_some(), UNREADABLE);
+    Ok(found)
+}
+
+/// A replica has the same BIOS UUID and is another VM. Ours, registered again, is the one with its files.
+async fn find_by_files(cx: &Cx, uuid: &str, known: &VirtualMachine) -> Result<Option<Found>> {
+    for vm in cx.vim().find_all_by_uuid(uuid).await? {
+        let Some(found) = fetch(cx, vm).await? else { continue };
+        let Some(config) = found.1.object.config() else { continue };
+        let vmx = config.files().and_then(|files| files.vm_path_name()).map(|full| split_as_written(full).1);
+        let home = placement::read(cx, &found.1, config, None, &|_| false).await?.datastore_id;
+        if vmx == given(&known.vmx_path)
+            && given(&known.placement.datastore_id).is_none_or(|id| home.as_deref() == Some(id))
+        {
+            return Ok(Some(found));
+        }
     }
+    Ok(None)
 }
 
 pub async fn read(cx: &Cx, query: Query<'_, VirtualMachine>) -> Result<Option<VirtualMachine>> {
     let Some(found) = find(cx, query.id, query.known).await? else { return Ok(None) };
-    let mut vm = describe(cx, &found, query.known, query.declared, &|property| query.wants(property)).await?;
+    let amended = query
+        .known
+        .zip(found.1.object.config())
+        .and_then(|(known, config)| journal::amend(cx, known, config));
+    let mut vm = describe(cx, &found, amended.as_ref().or(query.known), query.declared, &|property| {
+        query.wants(property)
+    })
+    .await?;
     if found.1.object.config().and_then(|config| config.hardware()?.auto_cores_per_socket()) == Some(true) {
         // The number that vSphere reports is only its choice for this boot.
         vm.settings.num_cores_per_socket = Some(0);
@@ -140,9 +167,13 @@ pub async fn describe(
     let (raw, config) = (&at.object, at.object.config().context(UNREADABLE)?);
     let power_state = Power::of(raw);
     // A VM that has just come from its source has been described only by its program.
-    let seen_before =
-        known.filter(|known| given(&known.change_version).is_some() || !known.is_unconfigured());
-    let known_devices = seen_before.map(vsan::as_reported);
+    let seen_before = known.filter(|known| {
+        given(&known.change_version).is_some() || !(known.is_unconfigured() || known.facts.was_taken_over)
+    });
+    let mut known_devices = seen_before.map(vsan::as_reported);
+    if let (Some(known), Some(declared)) = (&mut known_devices, declared) {
+        known.release_claimed_disks(&declared.devices);
+    }
     let context = Context {
         hardware: Hardware(config),
         known: known_devices.as_ref(),
@@ -158,6 +189,8 @@ pub async fn describe(
     if facts.stage == Some(Stage::Configure) {
         devices.mark_disks_from_source();
     }
+    let mark = mark::split(config.annotation().unwrap_or_default()).1;
+    facts.mark = owned(mark.filter(|mark| mark::is_ours(mark, cx.urn(), &at.name)));
     facts.reports_virtualization_modes = settings.hv_mode.is_some();
     let timing = declared.map(|declared| declared.timing.clone()).unwrap_or_default();
     let mut addresses = Addresses::of(raw, &facts, &timing).ranked();
@@ -215,6 +248,8 @@ pub async fn describe(
         reboot_required: Some(false),
         facts,
         unnamed: imported.then(|| Unnamed::of(config)),
+        previous_version: known.and_then(|known| known.change_version.clone()),
+        previous_power: known.and_then(|known| known.power_state),
         config: Some(Arc::new(config.clone())),
     })
 }

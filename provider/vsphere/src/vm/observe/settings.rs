@@ -1,6 +1,7 @@
 //! [`Settings`] from vSphere. It names every field, so a forgotten one fails the build.
 
 use crate::prelude::*;
+use crate::vm::mark;
 use crate::vm::schema::*;
 
 /// Before 7.0.1 there was one setting for the clock, under the name that now means "periodically".
@@ -22,7 +23,7 @@ impl Settings {
         Settings {
             guest_id: owned(config.guest_id()),
             alternate_guest_name: string(config.alternate_guest_name()),
-            annotation: string(config.annotation()),
+            annotation: string(config.annotation().map(|text| mark::split(text).0)),
             hardware_version: config.version().and_then(|version| version.strip_prefix("vmx-")?.parse().ok()),
             num_cpus: hardware.and_then(|h| h.num_cpu()),
             num_cores_per_socket: hardware.and_then(|h| h.num_cores_per_socket()),

@@ -34,6 +34,13 @@ impl<'a> Desired<'a> {
     ) -> Self {
         let Comparison { live, target, declared, changes } = comparison;
         let mut goal = target.clone();
+        // The program alone says what is to be attached.
+        goal.devices
+            .disks
+            .iter_mut()
+            .flatten()
+            .filter(|disk| is_named(disk, declared))
+            .for_each(|disk| disk.was_attached = None);
         let ineffective = Ineffective::take_from(&mut goal, live);
         let changes = changes.iter().filter(|change| !ineffective.includes(change)).collect();
         let mut notices = ineffective.warnings;
@@ -69,6 +76,10 @@ impl<'a> Desired<'a> {
     pub fn change_that_needs_a_vm(&self) -> Option<&'a Change> {
         self.writes().find(|change| !TEMPLATE_PROPERTIES.contains(&change.path.root()))
     }
+}
+
+fn is_named(disk: &Disk, declared: &VirtualMachine) -> bool {
+    listed(&declared.devices.disks).iter().any(|entry| entry.label == disk.label)
 }
 
 /// Where a new VM does not simply keep what its source has.

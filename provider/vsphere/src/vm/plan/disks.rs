@@ -176,19 +176,22 @@ impl<'a> DiskPlan<'a> {
     /// Refuses the edits that can be read in two ways, one of which loses data.
     fn refuse_ambiguous_edit(&self, from: &Disk, to: &Disk, changes: &[DiskChange], report: &mut Report) {
         let Some(index) = to.index() else { return };
-        let is_added_at = |old: &Disk| {
-            changes.iter().any(|it| matches!(it, DiskChange::Add(new) if new.address() == old.address()))
+        let deleted = || {
+            changes.iter().filter_map(|it| if let DiskChange::Delete(old) = it { Some(old) } else { None })
         };
-        let takes_deleted_place =
-            changes.iter().any(|it| matches!(it, DiskChange::Delete(old) if old.address() == to.address()));
-        // Labels that shift along their disks look like one disk deleted, the others moved, and one added.
-        if takes_deleted_place && self.staying().any(|(from, _)| is_added_at(from)) {
+        // Labels that shift along their disks make one disk look like another that has been moved or resized.
+        let takes_place = deleted().find(|old| old.address() == to.address());
+        let takes_size =
+            deleted().find(|old| to.size != from.size && to.size == old.size && !to.is_attached());
+        if let Some(old) = takes_place.or(takes_size) {
             report.refuse(
                 to.input_path("label"),
                 format_args!(
-                    "is now that of the disk at {}, which would move onto a deleted disk's place; to rename, first \
+                    "is that of the disk at {}, which would take the {} of {}, while that is deleted; to rename, first \
                      give the disks labels that none has, or else remove that disk in an update of its own",
-                    from.address()
+                    from.address(),
+                    if takes_place.is_some() { "place" } else { "size" },
+                    old.label
                 ),
             );
         }

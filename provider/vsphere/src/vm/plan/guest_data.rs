@@ -15,7 +15,7 @@ use crate::vm::schema::*;
 /// `is_off` says whether the VM is off, and no template, when the request is sent.
 pub fn add_changes(desired: &Desired, observed: &Observed, is_off: bool, planned: &mut Reconfiguration) {
     let goal = &desired.goal.guest_data;
-    planned.extra_config = extra_config(goal, observed);
+    planned.extra_config = extra_config(goal, &desired.declared.guest_data, observed);
     // What is written into guestinfo while the VM runs may be lost when it stops, so it is written again then.
     if is_off {
         for key in &observed.facts.live_guestinfo {
@@ -38,10 +38,10 @@ pub fn add_changes(desired: &Desired, observed: &Observed, is_off: bool, planned
     }
 }
 
-fn extra_config(goal: &GuestData, observed: &Observed) -> Strings {
+fn extra_config(goal: &GuestData, declared: &GuestData, observed: &Observed) -> Strings {
     let (wanted, present) =
         (goal.extra_config.as_ref().unwrap_or(observed.extra_config), observed.extra_config);
-    let removed = present.keys().filter(|key| !wanted.contains_key(*key));
+    let removed = present.keys().filter(|key| !wanted.contains_key(*key) && !has_key(wanted, key));
     let mut options: Strings = removed.map(|key| (key.clone(), String::new())).collect();
     let none = CloudInit::default();
     let [parts, sent] =
@@ -49,9 +49,17 @@ fn extra_config(goal: &GuestData, observed: &Observed) -> Strings {
     for ((key, _, data), _) in parts.into_iter().zip(sent).filter(|(new, old)| new != old) {
         options.extend(encoded(key, data));
     }
+    // A key that moves from `cloudInit` to `extraConfig` stays.
+    options.retain(|key, value| {
+        !value.is_empty() || declared.extra_config.as_ref().is_none_or(|keys| !has_key(keys, key))
+    });
     let changed = wanted.iter().filter(|(key, value)| present.get(*key) != Some(value));
     options.extend(changed.map(|(key, value)| (key.clone(), value.clone())));
     options
+}
+
+fn has_key(keys: &Strings, key: &str) -> bool {
+    keys.keys().any(|other| other.eq_ignore_ascii_case(key))
 }
 
 fn encoded(key: &str, data: &str) -> [(String, String); 2] {

@@ -27,6 +27,7 @@ use self::power::PowerPlan;
 use self::sequence::Sequence;
 pub use self::step::*;
 use crate::prelude::*;
+use crate::vm::mark;
 use crate::vm::schema::*;
 
 pub struct Plan {
@@ -91,6 +92,9 @@ fn reconfiguration(
         // Such a server has no use for them, and may refuse them while the VM runs.
         (settings.hv_mode, settings.ept_rvi_mode) = (None, None);
     }
+    if let (Some(annotation), Some(mark)) = (&mut settings.annotation, &observed.facts.mark) {
+        *annotation = mark::join(annotation, mark);
+    }
     if observed.facts.fixed_cores_per_socket.is_some() && goal.settings.has_cpu_topology() {
         // The upgrade makes the program's 0 count.
         settings.num_cores_per_socket = goal.settings.num_cores_per_socket;
@@ -142,6 +146,7 @@ fn review_limits(desired: &Desired, observed: &Observed, report: &mut Report) {
     }
     if observed.is_unconfigured()
         && observed.facts.has_pending_customization
+        && observed.facts.customization.is_none()
         && desired.goal.origin.is_customized()
     {
         report.refuse(

@@ -109,7 +109,9 @@ impl<'a> Sequence<'a> {
         self.add_if(awaits_guest && (starts || !self.steps.is_empty()), Action::ReadBack { power: after });
         self.recovery.powers_on = false;
 
-        let customizes = self.stage == Some(Stage::Customize) && goal.origin.is_customized();
+        let customizes = self.stage == Some(Stage::Customize)
+            && goal.origin.is_customized()
+            && facts.customization.is_none();
         if customizes && !is_off {
             let (name, remedy) = (self.observed.name, "power it off, and run `pulumi up --refresh`");
             report.refuse(

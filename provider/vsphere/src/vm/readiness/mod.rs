@@ -16,10 +16,7 @@ use crate::vm::schema::*;
 /// Sends the customization that the program asks for. The VM must be off.
 pub async fn customize(cx: &Cx, vm: &VirtualMachine, facts: &mut Facts) -> Result<()> {
     let Some(spec) = customization::spec_for(cx, vm).await? else { return Ok(()) };
-    let adapters = listed(&vm.devices.network_interfaces);
-    let is_plugged = |index: usize| adapters.get(index).is_none_or(|nic| nic.connected != Some(false));
-    facts.static_addresses = customization::static_addresses(&spec, is_plugged);
-    (facts.awaits_static_addresses, facts.may_precede_customization) = (true, true);
+    expect_addresses(vm, &spec, facts);
     // The VM is off, so nothing of its own can happen between this moment and the task.
     let since = cx.until_interrupted(async { Ok(cx.vim().time_after_tasks().await?) }).await?.to_rfc3339();
     match cx
@@ -32,6 +29,14 @@ pub async fn customize(cx: &Cx, vm: &VirtualMachine, facts: &mut Facts) -> Resul
     }
     facts.customization = Some(PendingCustomization { since, failure: None });
     Ok(())
+}
+
+/// Notes which addresses the guest is to have once `spec` has run.
+pub fn expect_addresses(vm: &VirtualMachine, spec: &api::CustomizationSpec, facts: &mut Facts) {
+    let adapters = listed(&vm.devices.network_interfaces);
+    let is_plugged = |index: usize| adapters.get(index).is_none_or(|nic| nic.connected != Some(false));
+    facts.static_addresses = customization::static_addresses(spec, is_plugged);
+    (facts.awaits_static_addresses, facts.may_precede_customization) = (true, true);
 }
 
 pub type Guest = vim::Watch<api::VirtualMachine>;

@@ -12,7 +12,7 @@ pub struct Cdrom {
     #[schemars(transform = live().default("").valid(ids::datastore))]
     pub datastore_id: Option<String>,
     /// The ISO image's path in that datastore.
-    #[schemars(transform = live().default("").normalized(|path| path.trim_start_matches('/').to_owned()))]
+    #[schemars(transform = live().default("").normalized(super::disks::trim_path))]
     pub path: Option<String>,
     /// vSphere's key for the device.
     #[schemars(transform = optional_output())]

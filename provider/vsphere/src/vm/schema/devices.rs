@@ -83,6 +83,17 @@ impl Devices {
         }
     }
 
+    /// An attached disk becomes the VM's own when an entry without `attach` names its file.
+    pub fn release_claimed_disks(&mut self, declared: &Devices) {
+        let claims = listed(&declared.disks).iter().filter(|entry| !entry.is_attached());
+        let files: Vec<String> = claims.filter_map(Disk::file).collect();
+        for disk in self.disks.iter_mut().flatten() {
+            if disk.file().is_some_and(|file| files.contains(&file)) {
+                disk.was_attached = None;
+            }
+        }
+    }
+
     pub fn trim_import(&mut self, vm_name: &str, vmx_path: &str) {
         self.disks.iter_mut().flatten().for_each(|disk| disk.trim_import(vm_name, vmx_path));
         self.peripherals.video_card = None;

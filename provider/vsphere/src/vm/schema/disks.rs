@@ -91,6 +91,9 @@ pub struct Disk {
     /// Set on the disks that a new VM got from its source, until its first configuration.
     #[schemars(transform = private())]
     pub is_from_source: Option<bool>,
+    /// It stays with the device, where `attach` follows the stored program, which a failed update leaves as it was.
+    #[schemars(transform = private())]
+    pub was_attached: Option<bool>,
 }
 
 fn valid_label(label: &str) -> Result<(), String> {
@@ -117,7 +120,7 @@ impl Disk {
     }
 
     pub fn is_attached(&self) -> bool {
-        self.attach == Some(true)
+        self.attach == Some(true) || self.was_attached == Some(true)
     }
 
     pub fn file(&self) -> Option<String> {

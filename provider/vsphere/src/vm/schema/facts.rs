@@ -19,6 +19,10 @@ pub struct Facts {
     pub delta_disks: Vec<String>,
     /// The UUIDs of the only disks whose files may be deleted.
     pub owned_disks: Vec<String>,
+    /// This resource's mark, if the VM had it when it was read.
+    pub mark: Option<String>,
+    /// Whether a killed run made the VM, and a later one found it by its mark.
+    pub was_taken_over: bool,
     /// The stage that the VM has yet to get through.
     pub stage: Option<Stage>,
     /// Set for a restart of a guest that had no address before it.

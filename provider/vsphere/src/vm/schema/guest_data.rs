@@ -15,13 +15,13 @@ pub const META_DATA: &str = "guestinfo.metadata";
 pub struct GuestData {
     /// Advanced settings of the `.vmx` file, `guestinfo` keys among them. Other keys are left alone. A guest may
     /// rewrite a `guestinfo` key, so that is compared with the last input.
-    #[schemars(transform = restart_if(&Restart::ExtraConfig).declared_only())]
+    #[schemars(transform = restart_if(&Restart::ExtraConfig).declared_only().keys_ignore_case())]
     pub extra_config: Option<Strings>,
     /// Whether setting a key of `extraConfig` restarts the VM, as most keys need to take effect.
     #[schemars(transform = local().default(true))]
     pub extra_config_reboot_required: Option<bool>,
     /// Configuration for cloud-init, delivered through guestinfo. The guest reads it when it boots.
-    #[schemars(transform = live().write_only())]
+    #[schemars(transform = live().write_only().any_characters())]
     pub cloud_init: Option<CloudInit>,
     /// The vApp options that came with the VM's source.
     #[schemars(transform = restart())]

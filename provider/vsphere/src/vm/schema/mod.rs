@@ -118,6 +118,12 @@ pub struct VirtualMachine {
     pub facts: Facts,
     #[schemars(transform = private().secret())]
     pub unnamed: Option<Unnamed>,
+    /// The `changeVersion` of the description that this one followed.
+    #[serde(skip)]
+    pub previous_version: Option<String>,
+    /// The power state in that description.
+    #[serde(skip)]
+    pub previous_power: Option<Power>,
     /// The configuration that this description was read from.
     #[serde(skip)]
     pub config: Option<Arc<api::VirtualMachineConfigInfo>>,

@@ -14,11 +14,12 @@ pub struct Timing {
     /// When true, a change may replace the VM and so erase its disks. Overrides the provider's `allowReplace`.
     #[schemars(transform = local().cleared())]
     pub allow_replace: Option<bool>,
-    /// Cuts the power if the guest does not shut down in time, or cannot be asked to.
-    #[schemars(transform = local().default(true))]
+    /// Lets an update cut the power if the guest does not shut down in time, or cannot be asked to. Destroying a VM
+    /// always may.
+    #[schemars(transform = local().default(false))]
     pub force_power_off: Option<bool>,
     /// Minutes to wait for the guest to shut down.
-    #[schemars(transform = local().default(3).between(1, 10))]
+    #[schemars(transform = local().default(3).min(1))]
     pub shutdown_wait_timeout: Option<i32>,
     /// Seconds to wait for the VM to power on.
     #[schemars(transform = local().default(300).min(300))]

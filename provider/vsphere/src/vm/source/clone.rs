@@ -11,11 +11,11 @@ use crate::vm::plan::review_first_update;
 use crate::vm::schema::disk_matcher::match_disks;
 use crate::vm::schema::*;
 use crate::vm::site::{self, Site};
-use crate::vm::{host_choice, observe, policies};
+use crate::vm::{host_choice, mark, observe, policies};
 
 /// A source that the program has been found to fit.
 pub struct Inspected {
-    source: VirtualMachine,
+    pub source: VirtualMachine,
     snapshot: Option<MoRef>,
     addresses: Vec<String>,
 }
@@ -103,7 +103,7 @@ impl CloneSource {
         }
         vm.facts.stale_addresses = addresses;
         if !cx.vim().is_vcenter().await? {
-            return DiskCopy::plan(cx, vm, &source).await?.run(cx, &vm.name, site).await;
+            return DiskCopy::plan(cx, vm, &source).await?.run(cx, vm, site).await;
         }
         let (name, template) = (vim::escape_name(&vm.name), source.moref());
         let move_type = match (&snapshot, self.linked_clone) {
@@ -119,6 +119,10 @@ impl CloneSource {
         let spec = api::VirtualMachineCloneSpec::new()
             .with_template(false)
             .with_power_on(false)
+            .with_config(
+                mark::annotation(vm, source.settings.annotation.as_deref())
+                    .map(|text| api::VirtualMachineConfigSpec::new().with_annotation(text)),
+            )
             .with_snapshot(&snapshot);
         let home = match given(&vm.placement.datastore_cluster_id) {
             Some(cluster) => {

@@ -7,6 +7,7 @@ use crate::common::vmdk;
 use crate::prelude::*;
 use crate::provider::is_fault;
 use crate::vm::execute::edits::change;
+use crate::vm::mark;
 use crate::vm::observe::{self, disks};
 use crate::vm::schema::*;
 use crate::vm::site::Site;
@@ -33,6 +34,9 @@ const NOT_INHERITED: &[&str] = &[
     "pcibridge",
     "vmci0",
 ];
+
+/// A folder that exists, as after a killed copy, is passed over for one with a number, as vSphere does.
+const MOST_FOLDERS: usize = 20;
 
 pub struct DiskCopy<'a> {
     source: &'a api::VirtualMachineConfigInfo,
@@ -64,20 +68,24 @@ impl<'a> DiskCopy<'a> {
         Ok(DiskCopy { source: config, folder, stem, declared })
     }
 
-    pub async fn run(self, cx: &Cx, name: &str, site: &Site) -> Result<MoRef> {
+    pub async fn run(mut self, cx: &Cx, vm: &VirtualMachine, site: &Site) -> Result<MoRef> {
         cx.check_cancelled()?;
         let _deferral = cx.defer_cancellation();
         // Having made the folder is what allows deleting it after a failure.
-        match cx.vim().call(self.folder.make_directory(cx).await?).await {
-            Err(error) if error.is_fault::<api::FileAlreadyExists>() => {
-                bail!(
-                    "name conflict: the folder {} already exists; choose another name, or delete the folder",
-                    self.folder
-                )
+        let mut tries = 0;
+        while let Err(error) = cx.vim().call(self.folder.make_directory(cx).await?).await {
+            tries += 1;
+            if !error.is_fault::<api::FileAlreadyExists>() || tries > MOST_FOLDERS {
+                return Err(error).with_context(|| format!("making the folder {} failed", self.folder));
             }
-            made => made.with_context(|| format!("making the folder {} failed", self.folder))?,
+            cx.warn(format!(
+                "the folder {} exists and is left as it is; delete it if no VM uses it",
+                self.folder
+            ))
+            .await;
+            self.folder = self.folder.sibling(&format!("{}_{tries}", self.stem));
         }
-        let error = match self.fill(cx, name, site).await {
+        let error = match self.fill(cx, vm, site).await {
             Ok(vm) => return Ok(vm),
             Err(error) => error,
         };
@@ -91,8 +99,9 @@ impl<'a> DiskCopy<'a> {
         bail!("{error:#}; the folder {} is left, so delete it unless a VM uses it", self.folder)
     }
 
-    async fn fill(&self, cx: &Cx, name: &str, site: &Site) -> Result<MoRef> {
-        let mut spec = self.settings().with_name(vim::escape_name(name));
+    async fn fill(&self, cx: &Cx, vm: &VirtualMachine, site: &Site) -> Result<MoRef> {
+        let annotation = mark::annotation(vm, self.source.annotation()).or(owned(self.source.annotation()));
+        let mut spec = self.settings().with_name(vim::escape_name(&vm.name)).with_annotation(annotation);
         let (hardware, mut disk_count) = (Hardware(self.source), 0);
         for original in hardware.all::<api::VirtualDevice>() {
             let mut device = if let Some(disk) = original.downcast::<api::VirtualDisk>() {
@@ -196,7 +205,6 @@ impl<'a> DiskCopy<'a> {
             .with_version(source.version())
             .with_guest_id(source.guest_id())
             .with_alternate_guest_name(source.alternate_guest_name().filter(|name| !name.is_empty()))
-            .with_annotation(source.annotation())
             .with_firmware(source.firmware())
             .with_boot_options(source.boot_options().map(|options| options.clone().with_boot_order(no_order)))
             .with_num_cpus(hardware.and_then(|hardware| hardware.num_cpu()))

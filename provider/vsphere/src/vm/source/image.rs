@@ -5,11 +5,11 @@ use crate::common::hardware::Hardware;
 use crate::images::import_spec::{CheckedImage, Destination, OvfSource};
 use crate::images::{lease, transfer};
 use crate::prelude::*;
-use crate::vm::host_choice;
 use crate::vm::observe::devices::Context;
 use crate::vm::observe::disks;
 use crate::vm::schema::*;
 use crate::vm::site::Site;
+use crate::vm::{host_choice, mark};
 
 pub fn review(vm: &VirtualMachine, report: &mut Report) {
     vm.origin.ovf_deploy.iter().for_each(|source| source.validate("ovfDeploy.", report));
@@ -62,6 +62,9 @@ impl<'a> Import<'a> {
         review_copy(vm, &imported, false, &mut report)?;
         super::announce(cx, &report).await?;
         super::require_disks_at_home(cx, vm, &imported).await?;
+        if let Some(annotation) = mark::annotation(vm, spec.annotation()) {
+            spec.set_annotation(annotation);
+        }
         if source.allows_hidden() {
             unhide_properties(&mut spec);
         }

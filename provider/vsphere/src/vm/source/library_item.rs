@@ -6,6 +6,7 @@ use vim::RestPath;
 use super::templates::Templates;
 use crate::library::{self, OVF_ITEMS, member};
 use crate::prelude::*;
+use crate::vm::mark;
 use crate::vm::schema::*;
 use crate::vm::site::Site;
 
@@ -48,7 +49,7 @@ impl Deployment {
                     let settings = "ovfMapping, ovfNetworkMap and ovfStorageMap";
                     cx.warn(format!("{settings} have no effect on the VM template {}", item.name)).await;
                 }
-                Ok(Some(Self::of_template(id, vm, site, datastore)))
+                Ok(Some(Self::of_template(id, &item, vm, site, datastore)))
             }
             other => bail!(
                 "clone.templateUuid: the library item {} is of the type {other:?}; name an ovf or vm-template item",
@@ -68,15 +69,16 @@ impl Deployment {
         let host = site.host.as_ref().map(|host| &host.id);
         let folder = (!site.is_in_vapp()).then_some(&site.folder.id);
         let target = json!({"resource_pool_id": site.pool.id, "host_id": host, "folder_id": folder});
-        let (mut networks, mut policies) = (Strings::new(), Strings::new());
-        if has_mappings(vm, source) {
+
+        let mut summary = Value::Null;
+        if has_mappings(vm, source) || (vm.facts.mark.is_some() && vm.settings.annotation.is_none()) {
             let filter = member(OVF_ITEMS, id).query("~action", "filter").read_only();
-            let summary: Value = cx.vim().rest().post(filter, &json!({"target": target})).await?;
-            let mut report = Report::default();
-            networks = network_map(vm, source, &names(&summary["networks"]), &mut report);
-            policies = storage_map(source, &names(&summary["storage_groups"]), &mut report);
-            super::announce(cx, &report).await?;
+            summary = cx.vim().rest().post(filter, &json!({"target": target})).await?;
         }
+        let mut report = Report::default();
+        let networks = network_map(vm, source, &names(&summary["networks"]), &mut report);
+        let policies = storage_map(source, &names(&summary["storage_groups"]), &mut report);
+        super::announce(cx, &report).await?;
         let mut network_mappings = Vec::new();
         for (key, id) in &networks {
             ids::network(id).map_err(|reason| anyhow!("clone.ovfNetworkMap {reason}"))?;
@@ -87,6 +89,7 @@ impl Deployment {
             |(key, id)| json!({"key": key, "value": {"type": "STORAGE_PROFILE", "storage_profile_id": id}});
         let spec = json!({
             "name": vm.name,
+            "annotation": mark::annotation(vm, summary["annotation"].as_str()),
             "accept_all_EULA": true,
             "default_datastore_id": datastore,
             // Left to itself, a library makes thick disks.
@@ -99,7 +102,13 @@ impl Deployment {
         Ok(Deployment { path, request: json!({"target": target, "deployment_spec": spec}) })
     }
 
-    fn of_template(id: &str, vm: &VirtualMachine, site: &Site, datastore: Option<String>) -> Self {
+    fn of_template(
+        id: &str,
+        item: &library::item::Described,
+        vm: &VirtualMachine,
+        site: &Site,
+        datastore: Option<String>,
+    ) -> Self {
         let host = site.host.as_ref().map(|host| &host.id);
         let policy =
             given(&vm.storage_policy_id).map(|id| json!({"type": "USE_SPECIFIED_POLICY", "policy": id}));
@@ -111,6 +120,7 @@ impl Deployment {
             "vm_home_storage": storage,
             "disk_storage": storage,
             "powered_on": false,
+            "description": mark::annotation(vm, item.description.as_deref()),
         });
         let path =
             RestPath::new("/rest/vcenter/vm-template/library-items").segment(id).query("action", "deploy");

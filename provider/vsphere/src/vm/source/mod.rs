@@ -3,13 +3,18 @@
 mod clone;
 mod copy;
 mod image;
+mod leftover;
 mod library_item;
 mod names;
 mod scratch;
+mod successor;
 mod templates;
 
 use self::image::Import;
+use self::leftover::Found;
+pub use self::leftover::has_become_its_successor;
 use self::library_item::Deployment;
+use super::mark;
 use super::observe::FirstReadings;
 use super::site::{self, Site};
 use crate::prelude::*;
@@ -39,6 +44,11 @@ pub fn review(vm: &VirtualMachine, report: &mut Report) {
 
 /// The checks that need the server, so that a preview shows what creation would be refused for.
 pub async fn preview(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
+    if cx.is_replacing() {
+        require_support(cx, vm).await?;
+        successor::check(cx, vm).await?;
+    }
+    successor::check_paths(cx, vm).await?;
     if !vm.origin.has_source() {
         return Ok(());
     }
@@ -47,7 +57,7 @@ pub async fn preview(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
     let site = Placement { folder: None, ..vm.placement.clone() }.site(cx).await?;
     if let Some(source) = &vm.origin.ovf_deploy {
         match Import::plan(cx, vm, source, &site).await {
-            Err(error) if error.downcast_ref().is_some_and(ovf::Error::is_missing) => {
+            Err(error) if !cx.is_replacing() && error.downcast_ref().is_some_and(ovf::Error::is_missing) => {
                 cx.warn(format!("this fails unless the image is there by then: {error:#}")).await;
             }
             planned => drop(planned?),
@@ -55,7 +65,11 @@ pub async fn preview(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
     }
     match &vm.origin.clone {
         Some(source) if Deployment::plan(cx, vm, source, &site).await?.is_none() => {
-            source.inspect(cx, vm).await.map(drop)
+            let inspected = source.inspect(cx, vm).await?;
+            match &source.customization_spec {
+                Some(stored) if cx.is_replacing() => stored.require_fit(cx, vm, &inspected.source).await,
+                _ => Ok(()),
+            }
         }
         _ => Ok(()),
     }
@@ -93,23 +107,53 @@ pub async fn create(cx: &Cx, vm: &mut VirtualMachine) -> Result<String> {
         .until_interrupted(async { tokio::try_join!(require_support(cx, vm), vm.placement.site(cx)) })
         .await?
         .1;
-    let made = make(cx, vm, &site).await;
-    let moref = match made {
-        Err(error) if is_fault::<api::DuplicateName>(&error) => {
-            return Err(name_conflict(cx, &vm.name, &site).await?);
-        }
-        made => made?,
-    };
-    (vm.moid, vm.facts.stage) = (Some(moref.id.clone()), Some(Stage::Configure));
+    cx.until_interrupted(successor::check_paths(cx, vm)).await?;
+    (vm.facts.mark, vm.facts.stage) =
+        (Some(mark::of(cx.urn(), &vm.name, &vm.origin)), Some(Stage::Configure));
+    let moref = find_or_make(cx, vm, &site).await?;
+    vm.moid = Some(moref.id.clone());
     // Should the UUID stay out of reach, state still gets an id that finds the VM.
     cx.created(&moref.id);
     let _deferral = cx.defer_cancellation();
     cx.provider().cache::<FirstReadings>().identify(cx, moref).await
 }
 
+/// A VM that a killed run left under the same name shows as a conflict, and so costs other runs no request.
+async fn find_or_make(cx: &Cx, vm: &mut VirtualMachine, site: &Site) -> Result<MoRef> {
+    for candidate in cx.until_interrupted(leftover::under_other_names(cx, &vm.name, site)).await? {
+        if leftover::take_over(cx, vm, &candidate).await? == Found::TakenOver {
+            return Ok(candidate);
+        }
+    }
+    let mut may_try_again = true;
+    loop {
+        match make(cx, vm, site).await {
+            Err(error) if mark::is_forbidden(&error) && vm.facts.mark.is_some() => vm.facts.mark = None,
+            Err(error) if is_fault::<api::DuplicateName>(&error) => {
+                let holder = cx
+                    .until_interrupted(async { Ok(cx.vim().find_child(site.parent(), &vm.name).await?) })
+                    .await?;
+                match holder {
+                    Some(holder) => match leftover::take_over(cx, vm, &holder).await? {
+                        Found::TakenOver => return Ok(holder),
+                        Found::Gone if std::mem::take(&mut may_try_again) => {}
+                        _ => return Err(name_conflict(cx, &vm.name, site).await?),
+                    },
+                    None if std::mem::take(&mut may_try_again) => {}
+                    None => return Err(name_conflict(cx, &vm.name, site).await?),
+                }
+            }
+            made => return made,
+        }
+    }
+}
+
 async fn name_conflict(cx: &Cx, name: &str, site: &Site) -> Result<anyhow::Error> {
-    let folder = cx.vim().locate(&site.folder).await?.path();
-    Ok(cx.name_conflict(name, &format!("{folder}/{}", vim::escape_name(name))))
+    let path = match cx.vim().find_child(site.parent(), name).await? {
+        Some(holder) => cx.vim().locate(&holder).await?.path(),
+        None => format!("{}/{}", cx.vim().locate(&site.folder).await?.path(), vim::escape_name(name)),
+    };
+    Ok(cx.name_conflict(name, &path))
 }
 
 async fn make(cx: &Cx, vm: &mut VirtualMachine, site: &Site) -> Result<MoRef> {

@@ -8,16 +8,16 @@ use tokio::sync::OwnedMutexGuard;
 use crate::prelude::*;
 use crate::vm::site::Site;
 
-/// Fails if the name is taken. Others who want it wait until the guard is dropped, and then find the VM.
+/// Fails as vCenter would if the name is taken. Others who want it wait until the guard is dropped, and then find the VM.
 pub async fn reserve(cx: &Cx, name: &str, site: &Site) -> Result<OwnedMutexGuard<()>> {
     type Turn = Arc<tokio::sync::Mutex<()>>;
     static NAMES: Mutex<BTreeMap<(String, String), Turn>> = Mutex::new(BTreeMap::new());
-    let parent = if site.is_in_vapp() { &site.pool } else { &site.folder };
+    let parent = site.parent();
     let key = (parent.id.clone(), vim::unescape_name(name).to_lowercase());
     let turn = NAMES.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
     let reserved = turn.lock_owned().await;
     match cx.vim().find_child(parent, name).await? {
-        Some(holder) => Err(cx.name_conflict(name, &cx.vim().locate(&holder).await?.path())),
+        Some(_) => Err(vim::Error::from(vim::Fault::new(api::DuplicateName::new(), "")).into()),
         None => Ok(reserved),
     }
 }

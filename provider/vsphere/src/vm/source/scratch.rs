@@ -3,10 +3,10 @@
 use crate::prelude::*;
 use crate::vm::execute::edits::change;
 use crate::vm::plan::review_first_update;
-use crate::vm::policies;
 use crate::vm::schema::disks::KIB_PER_GIB;
 use crate::vm::schema::*;
 use crate::vm::site::{self, Site};
+use crate::vm::{mark, policies};
 
 pub fn review(vm: &VirtualMachine, report: &mut Report) {
     if vm.placement.datastore_id.is_none() && vm.placement.datastore_cluster_id.is_none() {
@@ -32,6 +32,7 @@ pub async fn create(cx: &Cx, vm: &VirtualMachine, site: &Site) -> Result<MoRef> 
     let name = vim::escape_name(&vm.name);
     let spec = api::VirtualMachineConfigSpec::new()
         .with_name(&name)
+        .with_annotation(mark::annotation(vm, None))
         .with_guest_id(given(&vm.settings.guest_id).unwrap_or("otherGuest64"))
         .with_version(vm.settings.hardware_version.map(|version| format!("vmx-{version:02}")))
         .with_firmware(&vm.settings.firmware)

@@ -1,0 +1,128 @@
+//! What an operation would have told the engine, had it not been killed.
+//!
+//! It is a small file in Pulumi's home, and exists only while an operation is at a point where the VM itself would
+//! not show whose work it is. Without the file the next run does nothing unsafe: it says that the VM is off, or
+//! refuses a name or a unit that is taken. So a file that cannot be written or read is no error.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use super::mark;
+use super::observe::disks;
+use crate::common::hardware::Hardware;
+use crate::prelude::*;
+use crate::vm::schema::*;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Journal {
+    /// The `changeVersion` in the stack when the update began. Once the stack has another, this is out of date.
+    pub stored_version: Option<String>,
+    pub owes_start: bool,
+    pub skips_address_wait: bool,
+    /// The devices that the update was about to add.
+    pub new_devices: Devices,
+    /// The instance UUID and the mark of a new VM whose mark was about to be removed.
+    pub unmarked: Option<(String, String)>,
+}
+
+/// The URNs whose journals this process has looked for. After that, its own readings carry what they held.
+#[derive(Default)]
+struct Consulted(Mutex<HashSet<String>>);
+
+fn path(cx: &Cx) -> Option<PathBuf> {
+    let home = std::env::var_os("PULUMI_HOME").map(PathBuf::from);
+    let home = home.or_else(|| Some(std::env::home_dir()?.join(".pulumi")))?;
+    let name = mark::hash(&[&cx.provider().server_name, cx.urn()]);
+    Some(home.join("vsphere-journal").join(name))
+}
+
+impl Journal {
+    pub fn read(cx: &Cx) -> Option<Journal> {
+        serde_json::from_slice(&std::fs::read(path(cx)?).ok()?).ok()
+    }
+
+    pub fn write(&self, cx: &Cx) {
+        let write = || -> Result<()> {
+            let path = path(cx).context("there is no home directory")?;
+            let folder = path.parent().context("it has no folder")?;
+            std::fs::create_dir_all(folder)?;
+            let file = tempfile::NamedTempFile::new_in(folder)?;
+            serde_json::to_writer(&file, self)?;
+            Ok(file.persist(path).map(drop)?)
+        };
+        if let Err(error) = write() {
+            tracing::debug!("the journal was not written: {error:#}");
+        }
+    }
+
+    /// Removes it, unless the engine has been killed and so will not record this operation.
+    pub async fn close(cx: &Cx) {
+        if let Some(path) = path(cx).filter(|path| path.exists())
+            && cx.is_engine_listening().await
+        {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+
+    /// Starts from what an earlier killed run left, since this one may be killed too.
+    pub fn resume(cx: &Cx, stored_version: Option<String>) -> Journal {
+        let earlier = Journal::read(cx).filter(|journal| journal.stored_version == stored_version);
+        earlier.unwrap_or(Journal { stored_version, ..Journal::default() })
+    }
+
+    /// Returns whether `goal` has any.
+    pub fn add_new_devices(&mut self, goal: &Devices) -> bool {
+        let mut new = Devices::default();
+        append_new(&mut new, goal);
+        append_new(&mut self.new_devices, goal);
+        [
+            new.disks.is_some(),
+            new.network_interfaces.is_some(),
+            new.cdroms.is_some(),
+            new.serial_ports.is_some(),
+        ]
+        .contains(&true)
+    }
+}
+
+/// A device that is new has no key.
+fn append_new(to: &mut Devices, from: &Devices) {
+    fn append<T: Clone>(to: &mut Option<Vec<T>>, from: &Option<Vec<T>>, is_new: fn(&&T) -> bool) {
+        for device in listed(from).iter().filter(is_new) {
+            to.get_or_insert_default().push(device.clone());
+        }
+    }
+    append(&mut to.disks, &from.disks, |it| it.key.is_none());
+    append(&mut to.network_interfaces, &from.network_interfaces, |it| it.key.is_none());
+    append(&mut to.cdroms, &from.cdroms, |it| it.key.is_none());
+    append(&mut to.serial_ports, &from.serial_ports, |it| it.key.is_none());
+}
+
+/// `stored` with what a killed update of it had begun, if there was one.
+pub fn amend(
+    cx: &Cx,
+    stored: &VirtualMachine,
+    config: &api::VirtualMachineConfigInfo,
+) -> Option<VirtualMachine> {
+    let consulted = cx.provider().cache::<Consulted>();
+    if !consulted.0.lock().unwrap_or_else(PoisonError::into_inner).insert(cx.urn().to_owned()) {
+        return None;
+    }
+    let is_current = |it: &Journal| it.stored_version.is_some() && it.stored_version == stored.change_version;
+    let (mut journal, mut vm) = (Journal::read(cx).filter(is_current)?, stored.clone());
+    if journal.owes_start && vm.facts.stage.is_none_or(|stage| stage > Stage::PowerOn) {
+        (vm.facts.stage, vm.facts.skips_address_wait) = (Some(Stage::PowerOn), journal.skips_address_wait);
+    }
+    // The request may never have arrived, and then a disk at that address is someone else's.
+    let live = disks::read(Hardware(config), None);
+    let is_there = |new: &Disk| {
+        let is_alike =
+            |it: &Disk| if new.is_attached() { it.file() == new.file() } else { it.size == new.size };
+        live.iter().any(|it| it.address() == new.address() && is_alike(it))
+    };
+    journal.new_devices.disks.iter_mut().for_each(|disks| disks.retain(is_there));
+    append_new(&mut vm.devices, &journal.new_devices);
+    Some(vm)
+}

@@ -1,0 +1,117 @@
+//! What a new VM's program names, looked for before its predecessor is deleted.
+
+use vim::RestPath;
+
+use crate::common::datastore_file::DatastoreFile;
+use crate::common::vmdk::split_as_written;
+use crate::prelude::*;
+use crate::vm::schema::*;
+use crate::vm::site::{self, Site};
+use crate::vm::{mark, networks};
+
+pub async fn check(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
+    let site = vm.placement.site(cx).await?;
+    let is_own_source = |source: &CloneSource| {
+        cx.replaced_id().is_some_and(|id| id.eq_ignore_ascii_case(&source.template_uuid))
+    };
+    ensure!(
+        !vm.origin.clone.as_ref().is_some_and(is_own_source),
+        "clone.templateUuid names the VM that is being replaced; name another source"
+    );
+    require_free_name(cx, &vm.name, &site).await?;
+    if let Some(host) = &site.host {
+        let found = cx.vim().try_read::<api::HostSystem>(host, &["parent"]).await?;
+        let found = found.with_context(|| {
+            format!("hostSystemId: there is no host {}; use the id from getHost", host.id)
+        })?;
+        let pool: api::ResourcePool = cx.vim().read(&site.pool, &["owner"]).await?;
+        ensure!(
+            found.parent() == pool.owner(),
+            "hostSystemId is not in the cluster of resourcePoolId; change one of them"
+        );
+    }
+    if let Some(id) = given(&vm.placement.datastore_id) {
+        site::datastore_name(cx, "datastoreId", id).await?;
+    }
+    if let Some(id) = given(&vm.placement.datastore_cluster_id) {
+        let found = cx.vim().try_read::<api::ManagedEntity>(&MoRef::new("StoragePod", id), &["name"]).await?;
+        ensure!(
+            found.is_some(),
+            "datastoreClusterId: there is no datastore cluster {id}; use the id from getDatastoreCluster"
+        );
+    }
+    for (index, nic) in listed(&vm.devices.network_interfaces).iter().enumerate() {
+        networks::backing(cx, &nic.network_id)
+            .await
+            .with_context(|| format!("networkInterfaces[{index}].networkId"))?;
+    }
+    for file in files(vm) {
+        let Some(id) = file.datastore else { continue };
+        site::datastore_name(cx, &format!("{}.datastoreId", file.entry), id).await?;
+        if file.must_exist {
+            let found =
+                DatastoreFile::on(cx, &MoRef::of::<api::Datastore>(id), &disks::trim_path(file.path)).await?;
+            ensure!(
+                found.stat(cx).await?.is_some(),
+                "{}.path: there is no file {found}; correct it",
+                file.entry
+            );
+        }
+    }
+    for tag in listed(&vm.labels.tags) {
+        let path = RestPath::new("/rest/com/vmware/cis/tagging/tag").segment(format!("id:{tag}"));
+        let found: Option<serde_json::Value> = cx.vim().rest().try_get(path).await?;
+        ensure!(found.is_some(), "tags: there is no tag {tag}; use the id from getTag");
+    }
+    Ok(())
+}
+
+/// Refuses a path whose brackets name another datastore than its entry does. Most have none, and cost no request.
+pub async fn check_paths(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
+    for file in files(vm).filter(|file| !split_as_written(file.path).0.is_empty()) {
+        if let Some(id) = file.datastore {
+            let name = site::datastore_name(cx, &format!("{}.datastoreId", file.entry), id).await?;
+            site::require_same_datastore(&file.entry, file.path, &name)?;
+        }
+    }
+    Ok(())
+}
+
+struct NamedFile<'a> {
+    entry: String,
+    datastore: Option<&'a str>,
+    path: &'a str,
+    must_exist: bool,
+}
+
+fn files(vm: &VirtualMachine) -> impl Iterator<Item = NamedFile<'_>> {
+    let home = given(&vm.placement.datastore_id);
+    let disks = listed(&vm.devices.disks).iter().enumerate().map(move |(index, disk)| NamedFile {
+        entry: format!("disks[{index}]"),
+        datastore: given(&disk.datastore_id).or(home),
+        path: given(&disk.path).unwrap_or_default(),
+        must_exist: disk.is_attached(),
+    });
+    let discs = listed(&vm.devices.cdroms).iter().enumerate().filter_map(move |(index, drive)| {
+        let (entry, datastore) = (format!("cdroms[{index}]"), given(&drive.datastore_id).or(home));
+        Some(NamedFile { entry, datastore, path: given(&drive.path)?, must_exist: true })
+    });
+    disks.chain(discs)
+}
+
+/// The predecessor may hold the name, and so may a successor that a killed run began.
+async fn require_free_name(cx: &Cx, name: &str, site: &Site) -> Result<()> {
+    let Some(holder) = cx.vim().find_child(site.parent(), name).await? else { return Ok(()) };
+    if holder.is::<api::VirtualMachine>() {
+        let read: api::VirtualMachine = cx.vim().read(&holder, &["config.uuid", "config.annotation"]).await?;
+        let (uuid, annotation) = read.config().map(|it| (it.uuid(), it.annotation())).unwrap_or_default();
+        let is_predecessor = cx
+            .replaced_id()
+            .is_some_and(|id| id == holder.id || uuid.is_none_or(|it| it.eq_ignore_ascii_case(id)));
+        let mark = mark::split(annotation.unwrap_or_default()).1;
+        if is_predecessor || mark.is_some_and(|mark| mark::is_ours(mark, cx.urn(), name)) {
+            return Ok(());
+        }
+    }
+    bail!("name: {name} is taken by something else; choose another")
+}
