@@ -49,11 +49,12 @@ def engine(request, new_engine):
 
 @pytest.fixture
 def run(engine):
-    """Creates a Command in a guest, and returns it."""
+    """Creates a Command that shows its output, and returns it."""
     numbers = itertools.count()
 
     def create(guest, script, connection=None, **inputs):
         inputs = {"connection": guest.connection(**connection or {}), "timeout": 60} | inputs
-        return engine.create("Command", inputs | {"create": script}, f"command{next(numbers)}")
+        inputs = {"logging": "stdoutAndStderr", "create": script} | inputs
+        return engine.create("Command", inputs, f"command{next(numbers)}")
 
     return create

@@ -68,6 +68,15 @@ def test_powershell_stops_at_the_first_failure(winrm, run, statement, message):
     assert not (winrm.home / "after").exists() and not winrm.shells.open
 
 
+@pytest.mark.parametrize("guest", ["ssh", "tools"], indirect=True)
+def test_the_first_line_chooses_the_interpreter(guest, run):
+    script = '#!/usr/bin/env bash\r\nwords=("$V" "$(cat)")\necho "${words[@]}"\n: <<PULUMI_END\nPULUMI_END\n'
+    inputs = {"environment": {"V": AWKWARD}, "stdin": "input"}
+    assert run(guest, script + "# padding\n" * 9000, **inputs).outputs["stdout"] == f"{AWKWARD} input"
+    with pytest.raises(Failed, match="exited with code 7"):
+        run(guest, "#!/bin/bash\nsh -c 'exit 7'\ntrue")
+
+
 def test_powershell_leaves_programs_to_a_script_that_reads_their_exit_code(winrm, run):
     command = run(winrm, "sh -c 'exit 3'\n\"got $LASTEXITCODE\"")
     assert (command.outputs["stdout"], command.outputs["exitCode"]) == ("got 3", 0)
@@ -175,7 +184,7 @@ def test_case_45_credentials_are_secret_whatever_the_program_did(ssh, new_stack)
     stack = new_stack(
         {"resources": {"c": {"type": "vsphere:guest:Command", "properties": properties}}}
     )
-    assert "hello" in stack.up().text
+    stack.up()
     exported = stack.run("stack", "export").text
     assert '"stdout": "hello"' in exported
     assert ssh.password not in exported and "PRIVATE KEY" not in exported

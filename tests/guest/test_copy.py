@@ -7,6 +7,7 @@ import stat
 import pytest
 
 from guests import WinRmGuest
+from guests.files import read, write
 from harness import Archive, Asset, Failed
 
 AWKWARD = {
@@ -18,23 +19,6 @@ AWKWARD = {
     "long/" + "n" * 120: b"long name",
     "empty": None,
 }
-
-
-def write(root, files):
-    """`None` is a folder."""
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).mkdir() if content is None else (root / name).write_bytes(content)
-    return root
-
-
-def read(root):
-    """The files and the empty folders."""
-    return {
-        str(path.relative_to(root)): path.read_bytes() if path.is_file() else None
-        for path in root.rglob("*")
-        if path.is_file() or not any(path.iterdir())
-    }
 
 
 def small_files(count):
@@ -50,7 +34,7 @@ def copying(guest, source, remote_path, **more):
 @pytest.mark.parametrize("guest", ["ssh", "winrm", "tools"], indirect=True)
 def test_a_tree_lands_beside_what_is_there_and_leaves_only_that(guest, engine, tmp_path):
     foreign = {"theirs": b"keep", "with space/theirs": b"keep", "long": None}
-    target = write(guest.home / "a $b 'c'", foreign | {"plain.txt": b"old"})
+    target = write(guest.home / "a $b 'c'", foreign)
     remote_path = str(target).replace("/", "\\", 3) if isinstance(guest, WinRmGuest) else target
     copy = engine.resource("Copy")
     result = copy.up(copying(guest, Archive(path=write(tmp_path / "1", AWKWARD)), remote_path))
@@ -73,7 +57,7 @@ def test_missing_folders_are_made_and_removed(guest, engine):
     copy = engine.create("Copy", inputs)
     assert read(guest.home) == {"new/deeper/é $x.txt": "é\n".encode()}
     copy.destroy()
-    assert read(guest.home) == {}
+    assert list(guest.home.iterdir()) == []
 
 
 @pytest.mark.parametrize("guest", ["ssh", "winrm"], indirect=True)

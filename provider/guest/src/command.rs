@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::operation::{Backoff, Context};
 use crate::output::{Capture, Captured};
-use crate::{BootId, ErrorKind, Operation, Platform, Result};
+use crate::{BootId, ErrorKind, Operation, Platform, Result, Shown};
 
 /// When the guest is restarted after a script.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,6 +30,8 @@ pub struct Command {
     pub success_exit_codes: Vec<i64>,
     /// When to restart the guest afterwards.
     pub reboot: Reboot,
+    /// What the log and an error may show of its output.
+    pub shown: Shown,
 }
 
 /// The result of a script that succeeded.
@@ -80,7 +82,7 @@ async fn run(context: &mut Context, command: &Command) -> Result<Finished> {
         success.extend(reboot_codes(platform));
     }
     let script = platform.wrap(&command.script, &command.environment, &success)?;
-    let Captured { exit_code, stdout, stderr } = start_once(context, &script, &command.stdin).await?;
+    let Captured { exit_code, stdout, stderr } = start_once(context, &script, command).await?;
 
     let asks_for_reboot = contains_exit_code(exit_code, reboot_codes(platform));
     if !contains_exit_code(exit_code, &success) {
@@ -97,12 +99,15 @@ async fn run(context: &mut Context, command: &Command) -> Result<Finished> {
     Ok(Finished { exit_code, stdout, stderr, reboot_from })
 }
 
-async fn start_once(context: &mut Context, script: &str, stdin: &str) -> Result<Captured> {
+async fn start_once(context: &mut Context, script: &str, command: &Command) -> Result<Captured> {
     let mut backoff = Backoff::default();
     loop {
         let platform = context.login().await?;
         context.set_stage("running the script");
-        match context.run(platform.frame(script, stdin.as_bytes()), Capture::Script).await {
+        match context
+            .run(platform.frame(script, command.stdin.as_bytes()), Capture::Script(command.shown))
+            .await
+        {
             Ok(captured) => return Ok(captured),
             Err(error) if error.kind == ErrorKind::Lost => {
                 let what = format!(

@@ -20,10 +20,11 @@ mod transport;
 pub mod winrm;
 
 pub use command::{Command, Finished, Reboot};
-pub use copy::{Copy, Placed, Source};
+pub use copy::{Copy, Inherited, Record, Source, sha256};
 pub use error::{Error, ErrorKind, Result};
 pub use lockout::Account;
 pub use operation::{Observer, Operation};
+pub use output::Shown;
 pub use ready::Ready;
 pub use reboot::BootId;
 pub use shell::is_variable_name;

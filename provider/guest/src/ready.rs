@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::operation::{Backoff, Context};
 use crate::output::Capture;
-use crate::{Error, Operation, Platform, Result};
+use crate::{Error, Operation, Platform, Result, Shown};
 
 /// The pause between checks while they must keep passing.
 const STABLE_INTERVAL: Duration = Duration::from_secs(1);
@@ -20,6 +20,8 @@ pub struct Ready {
     pub port: Option<u16>,
     /// A script that must succeed. It runs many times.
     pub command: Option<String>,
+    /// What an error may show of its output.
+    pub shown: Shown,
     /// How long everything must hold without a break.
     pub stable_for: Duration,
 }
@@ -60,14 +62,14 @@ async fn check(context: &mut Context, ready: &Ready) -> Result<()> {
     }
     if let Some(port) = ready.port {
         let script = platform.script_for_platform(&posix_listening(port), &windows_listening(port));
-        passes(context, script, |_| format!("nothing listens on port {port}")).await?;
+        passes(context, script, Shown::ALL, |_| format!("nothing listens on port {port}")).await?;
     }
     if let Some(command) = &ready.command {
         let script = platform.frame(&platform.wrap(command, &BTreeMap::new(), &[0])?, b"");
-        passes(context, script, |code| format!("the command exited with code {code}")).await?;
+        passes(context, script, ready.shown, |code| format!("the command exited with code {code}")).await?;
     } else if !ready.cloud_init && ready.port.is_none() {
         // A guest may accept a login and still run nothing, as when the password has expired.
-        passes(context, platform.script_for_platform(":", "exit 0"), |code| {
+        passes(context, platform.script_for_platform(":", "exit 0"), Shown::ALL, |code| {
             format!("the shell exited with code {code}")
         })
         .await?;
@@ -78,9 +80,10 @@ async fn check(context: &mut Context, ready: &Ready) -> Result<()> {
 async fn passes(
     context: &mut Context,
     script: crate::Input<'_>,
+    shown: Shown,
     failure: impl Fn(i64) -> String,
 ) -> Result<()> {
-    match context.run(script, Capture::Check).await?.exit_code {
+    match context.run(script, Capture::Check(shown)).await?.exit_code {
         0 => Ok(()),
         code => Err(Error::unreachable(failure(code) + &context.tail.report())),
     }
@@ -92,7 +95,8 @@ async fn cloud_init(context: &mut Context, platform: Platform) -> Result<()> {
             "`cloudInit` does not work in a Windows guest; check with `command` instead",
         ));
     }
-    let captured = context.run(platform.frame("cloud-init status --long", b""), Capture::Check).await?;
+    let captured =
+        context.run(platform.frame("cloud-init status --long", b""), Capture::Check(Shown::ALL)).await?;
     // The exit code is no guide: it is 0 while running, and 2 after mere warnings.
     match captured.stdout.lines().find_map(|line| line.strip_prefix("status:")).map(str::trim) {
         Some("done" | "degraded done") => Ok(()),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::operation::{Backoff, Context};
 use crate::output::{Capture, Captured};
-use crate::{Error, ErrorKind, Input, Operation, Platform, Result};
+use crate::{Error, ErrorKind, Input, Operation, Platform, Result, Shown};
 
 /// Tells one boot of a guest from the next.
 pub type BootId = String;
@@ -82,7 +82,7 @@ impl Restart {
         if self.request != Request::Accepted {
             let is_first = std::mem::replace(&mut self.request, Request::Unanswered) == Request::Unsent;
             let asked = context
-                .run(platform.script_for_platform(POSIX_RESTART, WINDOWS_RESTART), Capture::Check)
+                .run(platform.script_for_platform(POSIX_RESTART, WINDOWS_RESTART), Capture::Check(Shown::ALL))
                 .await;
             match asked.map_err(Error::unreachable)?.exit_code {
                 0 => self.request = Request::Accepted,

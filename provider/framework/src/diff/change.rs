@@ -40,6 +40,9 @@ pub struct Change {
     pub(crate) is_verifiable: bool,
     /// Whether the last inputs show the old value, as they do unless it has drifted.
     pub(crate) is_edit: bool,
+    /// Whether it is an entry of a map. State keeps no trace of an entry that the program has dropped, so one that
+    /// only the server has may once have been a secret.
+    pub(crate) is_in_map: bool,
 }
 
 impl Change {
@@ -64,10 +67,11 @@ impl Change {
     }
 }
 
-/// For example `memory 8192 -> 4096`; just the path where the values are long, unknown or secret.
+/// For example `memory 8192 -> 4096`; just the path where the values are long, unknown or may be secret.
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.brief(self.from.as_ref()), self.brief(self.to.as_ref())) {
+        let from = self.from.as_ref().filter(|_| self.is_edit || !self.is_in_map);
+        match (self.brief(from), self.brief(self.to.as_ref())) {
             (Some(from), Some(to)) => write!(f, "{} {from} -> {to}", self.path),
             _ => write!(f, "{}", self.path),
         }

@@ -215,6 +215,7 @@ impl<'a> Merger<'a> {
 
     fn map(&mut self, shape: &Shape, element: &Shape, path: &Path, sides: Sides<'a>) -> Value {
         let mut target = sides.observed.cloned().unwrap_or_else(empty);
+        let earlier_changes = self.merged.changes.len();
         for (key, _) in members(sides.declared) {
             let merged = self.value(element, &path.key(key), sides.field(key));
             put(&mut target, key, merged);
@@ -231,6 +232,7 @@ impl<'a> Merger<'a> {
                 put(&mut target, key, self.change(element, &path.key(key), entry, None));
             }
         }
+        self.merged.changes.iter_mut().skip(earlier_changes).for_each(|change| change.is_in_map = true);
         target
     }
 
@@ -314,6 +316,7 @@ impl<'a> Merger<'a> {
             secret: shape.holds_secret(),
             is_verifiable: !shape.rules.write_only && !is_cleared,
             is_edit: sides.last.map_or(sides.observed.is_none(), |last| shape.is_met(last, sides.observed)),
+            is_in_map: false,
         });
         to
     }

@@ -31,13 +31,15 @@ impl<P: Provider> Server<P> {
     }
 
     fn operation(&self, urn: &str, timeout: f64) -> Operation {
-        Operation::new(urn.to_owned(), self.engine.clone(), self.cancelled(), timeout)
+        let operation = Operation::new(urn.to_owned(), self.engine.clone(), self.cancelled(), timeout);
+        if let Ok(configured) = self.configured() {
+            *operation.secrets() = configured.secrets.strings_only();
+        }
+        operation
     }
 
     fn context(&self, urn: &str, timeout: f64) -> Result<Context<P>, Status> {
-        let (configured, operation) = (self.configured()?, self.operation(urn, timeout));
-        *operation.secrets() = configured.secrets.strings_only();
-        Ok(Context::new(configured.provider.clone(), operation))
+        Ok(Context::new(self.configured()?.provider.clone(), self.operation(urn, timeout)))
     }
 
     fn lifecycle(&self, urn: &str) -> Result<Lifecycle<'_, P>, Status> {
@@ -57,6 +59,8 @@ impl<P: Provider> Server<P> {
         let (life, operation) = (self.lifecycle(&request.urn)?, self.operation(&request.urn, 0.0));
         let (news, mut new_secrets) = take(&operation, life.shape, request.news);
         let (olds, old_secrets) = take(&operation, life.shape, request.olds);
+        let (outputs, _) = take(&operation, life.shape, request.old_outputs);
+        locked(&self.dependents).note_check(&request.urn);
         if let Ok(cx) = self.context(&request.urn, 0.0) {
             life.find_secrets(&cx, &news, &olds).await;
             new_secrets.extend(&cx.concealed());
@@ -70,7 +74,6 @@ impl<P: Provider> Server<P> {
         let secrets = operation.secrets().clone();
         let failed = |error| failure(&operation, &error);
         let (inputs, mut report) = life.check(&news, &olds, &naming, &secrets).map_err(failed)?;
-        let (outputs, _) = take(&operation, life.shape, request.old_outputs);
         let is_edited = !is_zero(&olds) && inputs != olds && report.refusals.is_empty();
         if let (true, Ok(cx)) = (is_edited && life.needs_consent(), self.context(&request.urn, 0.0)) {
             cx.secrets().extend(&secrets);
@@ -110,6 +113,7 @@ impl<P: Provider> Server<P> {
         if let Ok(cx) = self.context(&request.urn, 0.0) {
             life.withhold_replacement(&cx, &program, &stored, &ignored, &mut changes);
         }
+        locked(&self.dependents).settle(life.shape, &request.urn, &request.id, &mut changes);
         // Said with every change, because `replaceOnChanges` can turn any into a replacement.
         Ok(replies::diff(&changes, !changes.is_empty() && life.must_delete_first(&program, &stored)))
     }

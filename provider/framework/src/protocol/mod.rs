@@ -2,6 +2,7 @@
 
 mod calls;
 mod config;
+mod dependents;
 pub(crate) mod engine;
 mod locks;
 pub(crate) mod replies;

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tonic::transport::server::TcpIncoming;
 
+use super::dependents::Dependents;
 use super::locks::Locks;
 use super::service::Service;
 use crate::context::locked;
@@ -38,6 +39,7 @@ pub(crate) struct Server<P> {
     pub(super) locks: Locks,
     /// The URNs of existing resources whose Check came without their outputs, as it does from older engines.
     pub(super) checked_without_outputs: Mutex<HashSet<String>>,
+    pub(super) dependents: Mutex<Dependents>,
 }
 
 pub(super) struct Configured<P> {
@@ -114,6 +116,7 @@ impl<P: Provider> Server<P> {
             cancelled: Mutex::default(),
             running,
             locks: Locks::default(),
+            dependents: Mutex::default(),
             checked_without_outputs: Mutex::default(),
         }
     }

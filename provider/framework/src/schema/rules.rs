@@ -63,6 +63,7 @@ pub struct Rules {
     pub impact: Option<Impact>,
     pub asks_for_replacement: bool,
     pub never_replaces: bool,
+    pub replaces_once_known: bool,
     pub default: Option<Value>,
     pub auto_named: bool,
     pub unique: bool,
@@ -163,6 +164,9 @@ rules! {
     asks_for_replacement() |r| (r.impact, r.asks_for_replacement) = (Some(Impact::Replace), true);
     /// A credential inside a block whose change replaces. It is used at creation, and a new one changes only state.
     never_replaces() |r| r.never_replaces = true;
+    /// A top-level property whose change can replace. When something that it depends on is deleted for a
+    /// replacement, the resource goes with it only if the property holds that object's id.
+    replaces_once_known() |r| r.replaces_once_known = true;
     /// Only the provider uses it, as with a timeout. The resource always sees it, or its default.
     local() |r| (r.impact, r.write_only) = (Some(Impact::Local), true);
 

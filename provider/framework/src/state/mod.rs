@@ -3,6 +3,7 @@
 pub(crate) mod additions;
 mod format_1;
 pub(crate) mod inputs;
+mod mask;
 pub(crate) mod mismatch;
 pub(crate) mod outputs;
 pub(crate) mod ownership;

@@ -7,6 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::mask::{MASK, Mask};
 use super::private::PRIVATE;
 use crate::diff::change::Change;
 use crate::path::{Path, Step};
@@ -49,37 +50,28 @@ impl JsonSchema for Secret {
     }
 }
 
-const MASK: &str = "[secret]";
-
-/// Masking anything shorter would garble messages, and betray the secret by where the gaps fall.
-const SHORTEST_MASKED: usize = 4;
-/// Shorter lines of a secret, such as `users:`, are mostly structure.
-const SHORTEST_MASKED_LINE: usize = 16;
-
 /// Where the secrets of one request are, and what they say.
 #[derive(Clone, Default)]
 pub(crate) struct Secrets {
     paths: Vec<Path>,
-    strings: Vec<String>,
+    strings: Mask,
 }
 
 impl Secrets {
     pub fn add(&mut self, path: Path, value: &Value) {
         // Private state is secret as a whole because of some part, and most of it is what messages are made of.
-        if path.root() != PRIVATE {
-            self.add_strings(value);
+        match value {
+            _ if path.root() == PRIVATE => {}
+            // The numbers inside a secret list or block are mostly indexes and sizes, so only this one counts.
+            Value::Number(number) => self.strings.add(&number.to_string()),
+            _ => self.add_strings(value),
         }
         self.paths.push(path);
     }
 
     pub fn add_strings(&mut self, value: &Value) {
         match value {
-            Value::String(text) if text.len() >= SHORTEST_MASKED => {
-                self.strings.push(text.clone());
-                // A key that a script prints reaches the log line by line.
-                let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_MASKED_LINE);
-                self.strings.extend(lines.filter(|line| line != text).map(str::to_owned));
-            }
+            Value::String(text) => self.strings.add(text),
             Value::Array(items) => items.iter().for_each(|item| self.add_strings(item)),
             Value::Object(fields) => fields.values().for_each(|field| self.add_strings(field)),
             _ => {}
@@ -88,7 +80,7 @@ impl Secrets {
 
     pub fn extend(&mut self, other: &Secrets) {
         self.paths.extend_from_slice(&other.paths);
-        self.strings.extend_from_slice(&other.strings);
+        self.strings.extend(&other.strings);
     }
 
     pub fn strings_only(&self) -> Secrets {
@@ -157,9 +149,6 @@ impl Secrets {
     }
 
     pub fn mask(&self, message: &str) -> String {
-        let mut strings: Vec<&String> = self.strings.iter().filter(|text| message.contains(*text)).collect();
-        // Longest first, so that a secret which contains another goes whole.
-        strings.sort_by_key(|text| std::cmp::Reverse(text.len()));
-        strings.into_iter().fold(message.to_owned(), |message, text| message.replace(text, MASK))
+        self.strings.apply(message)
     }
 }

@@ -7,9 +7,10 @@ use std::io::{Read, Write};
 use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
-use ring::digest::{Context, SHA256};
+use ring::digest::{Context, Digest, SHA256};
 use tokio::sync::mpsc;
 
+use super::ledger::{self, UNKNOWN_HASH};
 use super::source::{Content, Listing, Member, invalid, unreadable};
 use crate::shell::{hex, posix, powershell};
 use crate::{Error, Result};
@@ -29,7 +30,20 @@ pub(super) struct Archive<'a> {
     pub listing: &'a Listing,
     /// The name of the listing's root, if that is a file.
     pub file_name: &'a str,
+    pub permissions: Permissions,
+}
+
+/// Decides the mode of new files.
+#[derive(Clone, Copy)]
+pub(super) struct Permissions {
     pub mode: Option<u32>,
+    pub is_secret: bool,
+}
+
+impl Permissions {
+    fn for_file(self, source_mode: u32) -> u32 {
+        self.mode.unwrap_or(if self.is_secret { source_mode & 0o700 } else { source_mode })
+    }
 }
 
 /// Gathers bytes into chunks for the transport, and blocks while the transport is behind.
@@ -62,14 +76,16 @@ impl Pipe {
         }
     }
 
-    /// Passes a file's content to `encode`, which writes to the buffer.
+    /// Passes a file's content to `encode`, which writes to the buffer, and returns its hash.
     fn file(
         &mut self,
         content: &Content,
         size: u64,
         mut encode: impl FnMut(&[u8], &mut Vec<u8>) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Digest> {
+        let mut hash = Context::new(&SHA256);
         let mut pass = |pipe: &mut Self, piece: &[u8]| {
+            hash.update(piece);
             encode(piece, &mut pipe.buffer)?;
             pipe.progress.bytes += piece.len() as u64;
             pipe.send_if_full()
@@ -93,7 +109,8 @@ impl Pipe {
             }
         }
         self.progress.files += 1;
-        self.send_if_full()
+        self.send_if_full()?;
+        Ok(hash.finish())
     }
 }
 
@@ -111,14 +128,35 @@ impl Archive<'_> {
         match entry {
             Member::Folder => tar_header(&name, tar::EntryType::Directory, 0, FOLDER_MODE),
             Member::File { size, mode, .. } => {
-                tar_header(&name, tar::EntryType::Regular, *size, self.mode.unwrap_or(*mode))
+                tar_header(&name, tar::EntryType::Regular, *size, self.permissions.for_file(*mode))
             }
         }
     }
 
+    /// The entries of the copy's record, with paths that start at the destination folder.
+    fn manifest(&self, mut hashes: impl Iterator<Item = String>) -> Result<Vec<u8>> {
+        let is_tree = matches!(self.listing.get(""), Some(Member::Folder));
+        let mut manifest = if is_tree { ledger::entry("folder", "-", "") } else { String::new() };
+        for (name, entry) in self.entries() {
+            let path = format!("/{name}");
+            manifest += &match entry {
+                Member::Folder => ledger::entry("folder", "-", &path),
+                Member::File { mode, .. } => {
+                    let mode = format!("{:o}", self.permissions.for_file(*mode));
+                    ledger::entry(&hashes.next().unwrap_or_default(), &mode, &path)
+                }
+            };
+        }
+        let mut member = tar_header("manifest", tar::EntryType::Regular, manifest.len() as u64, 0o600)?;
+        member.extend(manifest.into_bytes());
+        member.resize(member.len().next_multiple_of(BLOCK as usize), 0);
+        Ok(member)
+    }
+
     /// The length of the part of the tar stream that its last member gives the hash of.
     pub fn hashed_tar_length(&self) -> Result<u64> {
-        self.entries().try_fold(0, |length, (name, entry)| {
+        let manifest = self.manifest(std::iter::repeat(UNKNOWN_HASH.to_owned()))?;
+        self.entries().try_fold(manifest.len() as u64, |length, (name, entry)| {
             let size = if let Member::File { size, .. } = entry { size.next_multiple_of(BLOCK) } else { 0 };
             Ok(length + self.tar_header_of(name, entry)?.len() as u64 + size)
         })
@@ -132,13 +170,15 @@ impl Archive<'_> {
             buffer.extend_from_slice(bytes);
             Ok(())
         };
+        let mut hashes = Vec::new();
         for (name, entry) in self.entries() {
             put(&self.tar_header_of(name, entry)?, &mut pipe.buffer)?;
             if let Member::File { content, size, .. } = entry {
-                pipe.file(content, *size, &mut put)?;
+                hashes.push(hex(pipe.file(content, *size, &mut put)?.as_ref()));
                 put(&vec![0; (size.next_multiple_of(BLOCK) - size) as usize], &mut pipe.buffer)?;
             }
         }
+        put(&self.manifest(hashes.into_iter())?, &mut pipe.buffer)?;
         let mut sum = hex(hash.finish().as_ref()).into_bytes();
         pipe.buffer.extend(tar_header("expected", tar::EntryType::Regular, sum.len() as u64, 0o600)?);
         // The rest of its block, and the two empty blocks that end an archive.
@@ -148,7 +188,7 @@ impl Archive<'_> {
     }
 
     /// Writes the format for PowerShell. Each member is its name's length, the name, and the content's length
-    /// (-1 for a folder) and bytes.
+    /// (-1 for a folder), bytes and hash.
     pub fn write_deflated(&self, script: &str, pipe: &mut Pipe) -> Result<()> {
         let mut framer = powershell::Framer::begin(script, &mut pipe.buffer);
         let mut deflater = DeflateEncoder::new(Vec::new(), Compression::default());
@@ -164,7 +204,8 @@ impl Archive<'_> {
                 &mut pipe.buffer,
             )?;
             if let Member::File { content, size, .. } = entry {
-                pipe.file(content, *size, &mut put)?;
+                let hash = pipe.file(content, *size, &mut put)?;
+                put(hash.as_ref(), &mut pipe.buffer)?;
             }
         }
         put(&0u32.to_le_bytes(), &mut pipe.buffer)?;

@@ -1,13 +1,7 @@
 # Unpacks the tar stream on stdin beside $folder, checks its hash, and only then moves it into place.
-# The sender defines $folder, $stage (a name), $length (of the hashed part), make_way and tidy_up.
-set -e
+# The sender defines $folder, $stage (a name) and $length (of the hashed part).
 unset CDPATH TAR_OPTIONS
 umask 022
-
-fail() {
-    printf '%s\n' "$1" >&2
-    exit 1
-}
 
 # OpenSSL is first because it uses the processor's SHA instructions.
 sha256() {
@@ -28,21 +22,18 @@ check() {
             fail "$old is a folder, so a file cannot take its place. remotePath names the result itself."
         elif [ -d "$new" ] && { [ -e "$old" ] || [ -L "$old" ]; }; then
             fail "$old is not a folder, so a folder cannot take its place."
+        elif [ -e "$old" ] && [ ! -f "$old" ]; then
+            fail "$old is a device, a pipe or a socket, so a file cannot take its place."
         elif [ ! -w "$2/" ]; then
             fail "$2/ is not writable."
         fi
     done
 }
 
-# Moves the contents of $1 into $2. A folder that is new goes in one rename, and is reported.
+# Moves the contents of $1 into $2. A folder that is new goes in one rename.
 merge() {
     for new in "$1"/* "$1"/.[!.]* "$1"/..?*; do
-        [ -d "$new" ] || continue
-        if [ -d "$2/${new##*/}" ]; then
-            merge "$new" "$2/${new##*/}" || return
-        else
-            printf '%s\000' "$2/${new##*/}" >>"$stage/report"
-        fi
+        if [ -d "$new" ] && [ -d "$2/${new##*/}" ]; then merge "$new" "$2/${new##*/}" || return; fi
     done
     find "$1" -mindepth 1 -maxdepth 1 -exec sh -c 'mv -f "$@" "$0"' "$2/" {} + && rmdir "$1"
 }
@@ -76,12 +67,24 @@ wait
 trap '' HUP INT TERM PIPE
 mkdir -p "$stage/new${missing%/*}"
 if [ "$missing" ]; then mv "$stage/tree" "$stage/new$missing"; else rmdir "$stage/new" && mv "$stage/tree" "$stage/new"; fi
-make_way
-check "$stage/new" "$base"
 folder=$base$missing
-printf 'placed\000%s\000' "${folder:-/}" >"$stage/report"
+printf 'report\000%s\000' "${folder:-/}" >"$stage/report"
+inherit
+wanted=$(wanted_entries)
+earlier=$(entries "$record")
+release "$(lines "$earlier" | in_the_way)" >>"$stage/report"
+check "$stage/new" "$base"
+claimed=$(claim)
+take_after_old_files
+# Recorded first, so that the next attempt knows its own files if this one is killed.
+add_to_record "$claimed" || printf 'unrecorded\000' >>"$stage/report"
 # Another copy may make one of our folders at the same moment. A second pass merges into it.
 merge "$stage/new" "$base" 2>/dev/null || merge "$stage/new" "$base"
-tidy_up
+release "$(lines "$earlier" | not_among "$wanted")" >>"$stage/report"
+if [ -w "$record" ]; then
+    (umask 077 && lines "id $id
+$claimed" >"$ledger/.$record_name")
+    mv -f "$ledger/.$record_name" "$record"
+fi
 printf 'end\000' >>"$stage/report"
 cat "$stage/report"

@@ -1,8 +1,8 @@
 //! Copies a file or a tree as one archive, and removes it again.
 
 mod archive;
+mod ledger;
 mod paths;
-mod placed;
 mod source;
 mod unpack;
 
@@ -13,11 +13,12 @@ use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use self::archive::{Archive, Pipe, Progress};
+use self::archive::{Archive, Permissions, Pipe, Progress};
+use self::ledger::Report;
+pub use self::ledger::{Inherited, Record, sha256};
 use self::paths::Destination;
-use self::placed::{Outdated, Removal, Report};
 pub use self::source::Source;
-use self::source::{Listing, Member};
+use self::source::{Listing, Member, join};
 use crate::operation::{Backoff, Context};
 use crate::output::Capture;
 use crate::shell::{hex, posix, powershell, random};
@@ -33,24 +34,25 @@ pub struct Copy {
     pub source: Source,
     /// The file itself, or the folder in which a tree's contents land.
     pub remote_path: String,
-    /// Permission bits for every file, in place of the source's.
+    /// Permission bits for every file, in place of the source's or of those of a file that it replaces.
     pub mode: Option<u32>,
+    /// Whether the content is secret, so that new files are for their owner only.
+    pub is_secret: bool,
+    /// Where the guest notes what is this copy's.
+    pub record: Record,
+    /// Whether a warning may name files.
+    pub shows_names: bool,
 }
 
-/// What a copy put in the guest, by absolute path.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Placed {
-    /// Where the remote path led.
-    pub path: String,
-    /// The files that were copied.
-    pub files: Vec<String>,
-    /// Only the folders that the copy had to make.
-    pub folders: Vec<String>,
+impl Copy {
+    fn permissions(&self) -> Permissions {
+        Permissions { mode: self.mode, is_secret: self.is_secret }
+    }
 }
 
 impl Operation {
-    /// Copies the source. With `previous`, it goes to the same place, and what it no longer has is removed.
-    pub async fn copy(&mut self, copy: &Copy, previous: Option<&Placed>) -> Result<Placed> {
+    /// Copies the source, gives up what the record lists beyond it, and returns the absolute path of the result.
+    pub async fn copy(&mut self, copy: &Copy) -> Result<String> {
         self.with_deadline(async |context| {
             context.set_stage("reading the source");
             let source = copy.source.clone();
@@ -61,7 +63,7 @@ impl Operation {
             let mut broken = 0;
             loop {
                 let platform = context.login().await?;
-                match transfer(context, platform, copy, &listing, previous).await {
+                match transfer(context, platform, copy, &listing).await {
                     Err(error) if error.is_transient() => {
                         broken += usize::from(error.kind == ErrorKind::Lost);
                         if broken == TRANSFERS {
@@ -84,18 +86,32 @@ impl Operation {
         .await
     }
 
-    /// Removes the files, and those of the folders that are then empty.
-    pub async fn remove(&mut self, placed: &Placed) -> Result<()> {
+    /// Removes what is still this copy's alone, of the result at the absolute `path`.
+    pub async fn remove(&mut self, record: &Record, path: &str, shows_names: bool) -> Result<()> {
         self.with_deadline(async |context| {
             let script = |platform: Platform| {
-                let removal = Removal { files: placed.files.clone(), folders: placed.folders.clone() };
-                let script = format!("{}\n{}", Removal::functions(platform), removal.statements(platform));
-                platform.frame(&script, b"")
+                let removal = match platform {
+                    Platform::Posix => {
+                        format!("destination={}\n{}", posix::quote(path), include_str!("remove.sh"))
+                    }
+                    Platform::Windows => {
+                        format!("$destination = {}\n{}", powershell::quote(path), include_str!("remove.ps1"))
+                    }
+                };
+                platform.frame(&(record.prelude(platform) + &removal), b"")
             };
-            match context.run_repeatable("removing the copied files", script).await?.exit_code {
-                0 => Ok(()),
-                _ => Err(context.error(ErrorKind::Failed, "cannot remove the copied files")),
+            let captured = context.run_repeatable("removing the copied files", script).await?;
+            let report = Report::parse(&captured.stdout).filter(|_| captured.exit_code == 0);
+            let report =
+                report.ok_or_else(|| context.error(ErrorKind::Failed, "cannot remove the copied files"))?;
+            if report.is_unrecorded {
+                let what = if shows_names { path } else { "it" };
+                context.observer.warning(&format!(
+                    "this account has no record of the copy, so {what} stays in the guest"
+                ));
             }
+            report.warning_of_staying_files(shows_names).inspect(|warning| context.observer.warning(warning));
+            Ok(())
         })
         .await
     }
@@ -106,48 +122,50 @@ async fn transfer(
     platform: Platform,
     copy: &Copy,
     listing: &Arc<Listing>,
-    previous: Option<&Placed>,
-) -> Result<Placed> {
+) -> Result<String> {
     if platform == Platform::Windows && copy.mode.is_some() {
         return Err(Error::failed("`mode` has no meaning in a Windows guest; remove it"));
     }
-    let remote_path = previous.map_or(&copy.remote_path, |previous| &previous.path);
-    let destination = Destination::new(platform, remote_path, listing)?;
-    let outdated = Outdated::new(platform, previous, listing);
-    let archive = Archive { listing, file_name: &destination.file_name, mode: copy.mode };
-    let script = install_script(platform, &destination, &outdated, archive.hashed_tar_length()?)?;
+    let destination = Destination::new(platform, &copy.remote_path, listing)?;
+    let (file_name, permissions) = (destination.file_name.clone(), copy.permissions());
+    let length = Archive { listing, file_name: &file_name, permissions }.hashed_tar_length()?;
+    let script = install_script(platform, copy, &destination, length)?;
 
     context.set_stage("copying");
-    let input =
-        stream_archive(context, platform, script, listing.clone(), destination.file_name.clone(), copy.mode);
+    let input = stream_archive(context, platform, script, listing.clone(), file_name, permissions);
     let captured = context.run(input, Capture::Report).await?;
     if captured.exit_code != 0 {
         return Err(Error::failed(format!("the copy to {:?} failed", copy.remote_path)));
     }
     let report =
         Report::parse(&captured.stdout).ok_or_else(|| Error::lost("the guest's report is incomplete"))?;
-    Ok(report.placed(&destination, listing, outdated.folders_in_use))
+    if report.is_unrecorded {
+        context
+            .observer
+            .warning("~/.pulumi-copies cannot be written in the guest, so the copy will never be removed");
+    }
+    report.warning_of_staying_files(copy.shows_names).inspect(|warning| context.observer.warning(warning));
+    Ok(join(report.destination, &destination.file_name))
 }
 
-fn install_script(
-    platform: Platform,
-    destination: &Destination,
-    outdated: &Outdated,
-    length: u64,
-) -> Result<String> {
+fn install_script(platform: Platform, copy: &Copy, destination: &Destination, length: u64) -> Result<String> {
     let stage = format!(".pulumi-copy-{}", hex(&random::<4>()?));
-    let functions = Removal::functions(platform);
-    let (before, after) = (outdated.in_the_way.statements(platform), outdated.elsewhere.statements(platform));
+    let prelude = copy.record.prelude(platform);
     Ok(match platform {
         Platform::Posix => format!(
-            "{functions}\nmake_way() {{\n{before}}}\ntidy_up() {{\n{after}}}\nfolder={} stage={stage} length={length}\n{}",
+            "{prelude}folder={} stage={stage} length={length} sets_mode={}\n{}{}",
             posix::quote(&destination.folder),
+            if copy.mode.is_some() { "yes" } else { "" },
+            include_str!("claim.sh"),
             include_str!("install.sh"),
         ),
         Platform::Windows => format!(
-            "{functions}\n& {{\n{}}} $args[0] {} '{stage}' {{\n{before}}} {{\n{after}}}",
+            "{prelude}{}& {{\n{}}} $args[0] {} '{stage}' ${} {}",
+            include_str!("claim.ps1"),
             include_str!("install.ps1"),
             powershell::quote(&destination.folder),
+            copy.is_secret,
+            if destination.file_name.is_empty() { "folder" } else { "parent" },
         ),
     })
 }
@@ -159,7 +177,7 @@ fn stream_archive(
     script: String,
     listing: Arc<Listing>,
     file_name: String,
-    mode: Option<u32>,
+    permissions: Permissions,
 ) -> Input<'static> {
     let sizes = listing
         .values()
@@ -168,7 +186,7 @@ fn stream_archive(
     let (sender, mut receiver) = mpsc::channel(8);
     tokio::task::spawn_blocking(move || {
         let (archive, mut pipe) =
-            (Archive { listing: &listing, file_name: &file_name, mode }, Pipe::new(sender));
+            (Archive { listing: &listing, file_name: &file_name, permissions }, Pipe::new(sender));
         let written = match platform {
             Platform::Posix => archive.write_tar(&script, &mut pipe),
             Platform::Windows => archive.write_deflated(&script, &mut pipe),

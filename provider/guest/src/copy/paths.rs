@@ -66,21 +66,13 @@ fn check_windows_names(listing: &Listing) -> Result<()> {
         if let Some(problem) = name.rsplit('/').next().and_then(windows_problem) {
             return Err(Error::failed(format!("source: {name:?} {problem}; rename it")));
         }
-        if let Some(other) = seen.insert(identity(Platform::Windows, name), name) {
+        if let Some(other) = seen.insert(name.to_lowercase(), name) {
             return Err(Error::failed(format!(
                 "source: {other:?} and {name:?} are one name on Windows; rename one"
             )));
         }
     }
     Ok(())
-}
-
-/// Equal for two spellings of one path.
-pub(super) fn identity(platform: Platform, path: &str) -> String {
-    match platform {
-        Platform::Posix => path.to_owned(),
-        Platform::Windows => path.to_lowercase(),
-    }
 }
 
 /// `path` and the folders above it.

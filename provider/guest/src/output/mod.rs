@@ -13,10 +13,10 @@ use crate::{Error, Observer, Output, Platform, Result, Stream};
 const KEPT_OF_SCRIPT: usize = 512 << 10;
 /// Our own scripts list paths, and a list is useless without its start.
 const KEPT_OF_REPORT: usize = 8 << 20;
-/// A longer line is passed on in pieces.
+/// A longer line is left out of the log whole: in pieces, a secret in it could not be recognized and masked.
 const LONGEST_LINE: usize = 16 << 10;
 const TAIL_LINES: usize = 20;
-/// A longer line is left out whole: cut short, a secret in it could no longer be recognized and masked.
+/// A longer line is left out of an error, and likewise whole.
 const TAIL_LINE_BYTES: usize = 1000;
 /// The log takes this many bytes at once, and then `LOG_RATE` a second.
 const LOG_BURST: f64 = 256.0 * 1024.0;
@@ -24,13 +24,33 @@ const LOG_RATE: f64 = 16.0 * 1024.0;
 /// What a message costs beyond its text, so that many tiny ones are limited too.
 const LOG_OVERHEAD: f64 = 64.0;
 
+/// The streams of a script that may appear in messages. The others may be secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shown {
+    /// Whether standard output may.
+    pub stdout: bool,
+    /// Whether standard error may.
+    pub stderr: bool,
+}
+
+impl Shown {
+    /// Both streams.
+    pub const ALL: Shown = Shown { stdout: true, stderr: true };
+    /// Neither stream.
+    pub const NONE: Shown = Shown { stdout: false, stderr: false };
+
+    fn has(self, stream: Stream) -> bool {
+        if stream == Stream::Stdout { self.stdout } else { self.stderr }
+    }
+}
+
 /// Whose output it is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Capture {
     /// A user's script: logged as it arrives.
-    Script,
+    Script(Shown),
     /// A user's check, which runs again and again: shown only when it explains an error.
-    Check,
+    Check(Shown),
     /// A script of ours: stdout is data.
     Report,
 }
@@ -43,29 +63,36 @@ pub(crate) struct Captured {
 
 /// The last lines of both streams, in the order of their arrival.
 #[derive(Default)]
-pub(crate) struct Tail(VecDeque<String>);
+pub(crate) struct Tail {
+    lines: VecDeque<String>,
+    /// Says that there was more, and why it is missing.
+    withheld: Option<&'static str>,
+}
 
 impl Tail {
     fn add(&mut self, lines: &str) {
         let last: Vec<_> =
             lines.lines().rev().filter(|line| !line.trim().is_empty()).take(TAIL_LINES).collect();
-        self.0.extend(last.iter().rev().map(|line| match line.len() {
+        self.lines.extend(last.iter().rev().map(|line| match line.len() {
             ..=TAIL_LINE_BYTES => line.to_string(),
             length => format!("(a line of {length} bytes)"),
         }));
-        self.0.drain(..self.0.len().saturating_sub(TAIL_LINES));
+        self.lines.drain(..self.lines.len().saturating_sub(TAIL_LINES));
     }
 
     /// Text to append to an error; empty if there was no output.
     pub fn report(&self) -> String {
-        let lines: String = self.0.iter().map(|line| format!("\n  {line}")).collect();
-        if lines.is_empty() { lines } else { format!("\nLast output:{lines}") }
+        let lines: String = self.lines.iter().map(|line| format!("\n  {line}")).collect();
+        let shown = if lines.is_empty() { lines } else { format!("\nLast output:{lines}") };
+        shown + self.withheld.unwrap_or_default()
     }
 }
 
 #[derive(Default)]
 struct Buffer {
     unfinished_line: Vec<u8>,
+    /// How much of that line has been dropped for its length.
+    dropped: usize,
     kept: VecDeque<u8>,
     cut: bool,
 }
@@ -82,17 +109,27 @@ impl Buffer {
     fn lines(&mut self, bytes: &[u8]) -> Option<String> {
         let pending = &mut self.unfinished_line;
         pending.extend_from_slice(bytes);
-        let end = match pending.iter().rposition(|byte| *byte == b'\n') {
-            Some(newline) => newline + 1,
-            None if pending.len() > LONGEST_LINE => pending
-                .iter()
-                .rposition(|byte| byte & 0xC0 != 0x80)
-                .filter(|at| *at > 0)
-                .unwrap_or(pending.len()),
-            None => return None,
-        };
-        let rest = pending.split_off(end);
-        Some(String::from_utf8_lossy(&std::mem::replace(pending, rest)).into_owned())
+        let last = |end: u8| pending.iter().rposition(|byte| *byte == end);
+        let is_too_long = pending.len() > LONGEST_LINE;
+        // A progress bar ends its lines with a carriage return alone.
+        let end = last(b'\n').or_else(|| last(b'\r').filter(|_| is_too_long));
+        let lines = end.map(|end| self.take_lines(end + 1));
+        if self.unfinished_line.len() > LONGEST_LINE {
+            self.dropped += std::mem::take(&mut self.unfinished_line).len();
+        }
+        lines
+    }
+
+    /// The first `length` unfinished bytes.
+    fn take_lines(&mut self, length: usize) -> String {
+        let taken: Vec<u8> = self.unfinished_line.drain(..length).collect();
+        match std::mem::take(&mut self.dropped) {
+            0 => String::from_utf8_lossy(&taken).into_owned(),
+            dropped => {
+                let end = taken.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(length);
+                format!("(a line of {} bytes){}", dropped + end, String::from_utf8_lossy(&taken[end..]))
+            }
+        }
     }
 
     fn text(&mut self) -> String {
@@ -153,9 +190,22 @@ impl Collector<'_> {
     }
 
     fn show(&mut self, stream: Stream, lines: &str) {
-        self.tail.add(lines);
-        if self.mode != Capture::Script || lines.trim().is_empty() {
+        if lines.trim().is_empty() {
             return;
+        }
+        match self.mode {
+            Capture::Script(shown) if !shown.has(stream) => {
+                self.tail.withheld = Some(
+                    "\nIts output may be secret, so only what `logging` names is shown; \"stdoutAndStderr\" shows all",
+                );
+                return;
+            }
+            Capture::Check(shown) if !shown.has(stream) => {
+                self.tail.withheld = Some("\nIts output is not shown, because the command is secret");
+                return;
+            }
+            Capture::Check(_) | Capture::Report => return self.tail.add(lines),
+            Capture::Script(_) => self.tail.add(lines),
         }
         let earned = std::mem::replace(&mut self.refilled, Instant::now()).elapsed().as_secs_f64() * LOG_RATE;
         self.allowance = (self.allowance + earned).min(LOG_BURST);
@@ -172,8 +222,9 @@ impl Collector<'_> {
             self.take(Stream::Stderr, &clixml.finish());
         }
         for stream in [Stream::Stdout, Stream::Stderr] {
-            let rest = std::mem::take(&mut self.buffer(stream).unfinished_line);
-            self.show(stream, &String::from_utf8_lossy(&rest));
+            let buffer = self.buffer(stream);
+            let rest = buffer.take_lines(buffer.unfinished_line.len());
+            self.show(stream, &rest);
         }
         if self.unlogged_lines > 0 {
             let count = std::mem::take(&mut self.unlogged_lines);
@@ -185,7 +236,7 @@ impl Collector<'_> {
         self.flush();
         let exit_code = exit_code?;
         for (name, buffer) in [("stdout", &self.stdout), ("stderr", &self.stderr)] {
-            if buffer.cut && self.mode == Capture::Script {
+            if buffer.cut && matches!(self.mode, Capture::Script(_)) {
                 let kib = KEPT_OF_SCRIPT >> 10;
                 self.observer.warning(&format!("`{name}` holds only the last {kib} KiB of the output"));
             }
@@ -213,7 +264,7 @@ impl Output for Collector<'_> {
     }
 
     fn interrupted(&mut self, cause: &Error) {
-        if self.mode == Capture::Script {
+        if matches!(self.mode, Capture::Script(_)) {
             self.observer.warning(&format!(
                 "the connection was lost ({cause}). The script was not started again, but some of its output may be missing"
             ));
@@ -243,16 +294,38 @@ mod tests {
     #[test]
     fn characters_survive_any_split() {
         let (log, mut tail) = (Log::default(), Tail::default());
-        let mut collector = Capture::Script.collector(Platform::Posix, &mut tail, &log);
+        let mut collector = Capture::Script(Shown::ALL).collector(Platform::Posix, &mut tail, &log);
         "こんにちは\r\nend".bytes().for_each(|byte| collector.write(Stream::Stdout, &[byte]));
         assert_eq!(collector.finish(Ok(0)).unwrap().stdout, "こんにちは\r\nend");
         assert_eq!(*log.0.lock().unwrap(), ["こんにちは", "end"]);
     }
 
+    #[test]
+    fn a_long_line_is_never_shown_in_pieces() {
+        let (log, mut tail) = (Log::default(), Tail::default());
+        let mut collector = Capture::Script(Shown::ALL).collector(Platform::Posix, &mut tail, &log);
+        collector.write(Stream::Stdout, (".".repeat(LONGEST_LINE) + "hun").as_bytes());
+        collector.write(Stream::Stdout, b"ter2\nnext\n");
+        assert!(collector.finish(Ok(0)).unwrap().stdout.ends_with("hunter2\nnext\n"));
+        assert_eq!(*log.0.lock().unwrap(), ["(a line of 16391 bytes)\nnext"]);
+    }
+
+    #[test]
+    fn a_stream_that_is_not_shown_reaches_neither_the_log_nor_an_error() {
+        let (log, mut tail) = (Log::default(), Tail::default());
+        let shown = Shown { stdout: false, stderr: true };
+        let mut collector = Capture::Script(shown).collector(Platform::Posix, &mut tail, &log);
+        collector.write(Stream::Stdout, b"token\ntoken");
+        collector.write(Stream::Stderr, b"oops\n");
+        assert_eq!(collector.finish(Ok(1)).unwrap().stdout, "token\ntoken");
+        assert_eq!(*log.0.lock().unwrap(), ["oops"]);
+        assert!(tail.report().contains("oops\nIts output") && !tail.report().contains("token"));
+    }
+
     #[tokio::test(start_paused = true)]
     async fn a_flood_is_bounded_everywhere() {
         let (log, mut tail) = (Log::default(), Tail::default());
-        let mut collector = Capture::Script.collector(Platform::Posix, &mut tail, &log);
+        let mut collector = Capture::Script(Shown::ALL).collector(Platform::Posix, &mut tail, &log);
         let (lines, endless) = ("noise\n".repeat(5000), "é".repeat(5000));
         for _ in 0..100 {
             collector.write(Stream::Stderr, lines.as_bytes());
@@ -263,6 +336,6 @@ mod tests {
         assert_eq!(collector.finish(Ok(1)).unwrap().stderr.len(), KEPT_OF_SCRIPT);
         let logged = log.0.lock().unwrap().concat();
         assert!(logged.len() < 300 << 10 && logged.contains("too fast") && !logged.contains('\u{FFFD}'));
-        assert!(tail.report().contains("the end") && tail.0.len() == TAIL_LINES);
+        assert!(tail.report().contains("the end") && tail.lines.len() == TAIL_LINES);
     }
 }

@@ -1,3 +1,6 @@
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use framework::{Path, Unfinished};
 
 use super::connection::{Connection, Pins};
@@ -31,7 +34,7 @@ pub struct Command {
     #[schemars(transform = write_only().cleared())]
     stdin: Option<String>,
     /// Any values. When one changes, `delete` and then `create` run.
-    #[schemars(transform = write_only().replace())]
+    #[schemars(transform = write_only().replace().replaces_once_known())]
     triggers: Option<Vec<serde_json::Value>>,
     /// Seconds for everything together: logging in, the script, and any restart.
     #[schemars(transform = local().default(1800).min(1))]
@@ -43,6 +46,10 @@ pub struct Command {
     /// so on exit code 3010 or 1641, or 194 in `sh`. Unless this is `never`, those codes mean success.
     #[schemars(transform = local().default("never"))]
     reboot: Option<Reboot>,
+    /// Which of the scripts' output is logged as it arrives, and quoted when one fails. It is `none` by default,
+    /// because Pulumi does not tell a provider of `additionalSecretOutputs`. Secret inputs are masked in any case.
+    #[schemars(transform = local().default("none"))]
+    logging: Option<Logging>,
 
     /// What the last script wrote to standard output, without the final line break.
     #[schemars(transform = output())]
@@ -67,6 +74,15 @@ enum Reboot {
     IfRequired,
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+enum Logging {
+    Stdout,
+    Stderr,
+    StdoutAndStderr,
+    None,
+}
+
 /// The script has run, and the guest has not been seen to restart yet.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -79,7 +95,25 @@ struct PendingReboot {
 /// The inputs whose change runs a script, and that its output may repeat.
 const SCRIPT_INPUTS: [&str; 4] = ["create", "update", "environment", "stdin"];
 
+/// The [`Command::effects`] of what this run has created. After `--replace` or a new name, the engine deletes the
+/// old resource last, and its `delete` would undo what the new one has just done.
+fn created() -> MutexGuard<'static, BTreeSet<String>> {
+    static CREATED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    CREATED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 impl Command {
+    /// Two resources that have one of these in common did the same thing, and have the same way to undo it.
+    fn effects(&self, urn: &str) -> Vec<String> {
+        let triggers = self.triggers.iter().flatten().map(|trigger| trigger.get("hash").unwrap_or(trigger));
+        let undoing =
+            serde_json::json!([self.delete, self.environment, self.stdin, triggers.collect::<Vec<_>>()]);
+        let doers = || [urn].into_iter().chain(self.create.as_deref());
+        let guests = self.connection.identities();
+        let pairs = guests.iter().flat_map(|guest| doers().map(move |doer| (guest, doer)));
+        pairs.map(|(guest, doer)| guest::sha256(&format!("{guest}\0{doer}\0{undoing}"))).collect()
+    }
+
     fn fingerprint(&self) -> Secret {
         let environment = self.environment.clone().unwrap_or_default();
         let [create, update, stdin] =
@@ -97,6 +131,10 @@ impl Command {
                 None | Some(Reboot::Never) => guest::Reboot::Never,
                 Some(Reboot::Always) => guest::Reboot::Always,
                 Some(Reboot::IfRequired) => guest::Reboot::IfRequired,
+            },
+            shown: guest::Shown {
+                stdout: matches!(self.logging, Some(Logging::Stdout | Logging::StdoutAndStderr)),
+                stderr: matches!(self.logging, Some(Logging::Stderr | Logging::StdoutAndStderr)),
             },
         })
     }
@@ -203,6 +241,9 @@ impl Resource for Command {
         if self.pending_reboot.is_some() {
             cx.created(&id);
         }
+        if outcome.is_ok() && self.runnable(&self.create).is_some() {
+            created().extend(self.effects(cx.urn()));
+        }
         outcome.map(|()| id)
     }
 
@@ -218,7 +259,16 @@ impl Resource for Command {
 
     async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
         let Some(mut script) = self.runnable(&self.delete) else { return Ok(()) };
+        if self.effects(cx.urn()).iter().any(|effect| created().contains(effect)) {
+            cx.warn(
+                "the delete script was not run, because it would undo what this resource's successor has just done. \
+                 With the option deleteBeforeReplace it runs first",
+            )
+            .await;
+            return Ok(());
+        }
         if self.connection.is_gone(cx).await? {
+            cx.warn("the delete script was not run, because the guest's VM is gone").await;
             return Ok(());
         }
         if script.reboot == guest::Reboot::Always {

@@ -20,14 +20,14 @@ pub enum Kind {
 /// How to reach the guest. Only a change of `virtualMachineId` runs anything again.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(transform = local().type_name("Connection"))]
+#[schemars(transform = local().replaces_once_known().type_name("Connection"))]
 pub struct Connection {
     /// The transport; `ssh` if omitted. `tools` goes through vSphere and needs no network in the guest.
     #[schemars(transform = cleared())]
     r#type: Option<Kind>,
-    /// The id of the guest's VM; `tools` requires it. With any type, a new id runs the resource again and
-    /// forgets the pinned host key, and deleting skips a guest whose VM is gone.
-    #[schemars(transform = replace().length(1, 255))]
+    /// The id of the guest's VM; `tools` requires it. With any type, another id runs the resource again and
+    /// forgets the pinned host key, and deleting skips a guest whose VM is gone. Adding it runs nothing.
+    #[schemars(transform = replace().assumed().ignore_case().length(1, 255))]
     pub virtual_machine_id: Option<String>,
     #[serde(flatten)]
     login: Login,
@@ -185,19 +185,20 @@ impl Connection {
         if self.login.host_key.is_some() {
             report.unknown_output("hostKey");
         }
-        if self.virtual_machine_id.is_none() && self.login.host != old.login.host {
+        if old.virtual_machine_id.is_none() && self.login.host != old.login.host {
             report.warn(
-                "a change of connection.host runs nothing again. If this is another machine, set \
-                 connection.virtualMachineId, or use `pulumi up --replace`",
+                "a change of connection.host runs nothing again. If this is another machine, use `pulumi up \
+                 --replace`; a change of connection.virtualMachineId does that by itself",
             );
         }
     }
 
-    /// Equal for two connections that are known to lead to one guest.
+    /// Two connections that have one of these in common lead to the same account in one guest.
     pub fn identities(&self) -> Vec<String> {
         let proxy = self.proxy.as_ref().and_then(|proxy| proxy.host.as_deref()).unwrap_or_default();
         let address = self.login.host.as_ref().map(|host| format!("{proxy} {host} {:?}", self.login.port));
-        self.virtual_machine_id.clone().into_iter().chain(address).collect()
+        let guests = self.virtual_machine_id.clone().into_iter().chain(address);
+        guests.map(|guest| format!("{guest} {:?}", self.login.user)).collect()
     }
 
     pub fn route(&self, cx: &Cx, pins: &Pins) -> Result<Route> {

@@ -1,12 +1,10 @@
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use super::connection::{Connection, Kind, Pins};
 use super::run::in_guest;
 use super::source::source_of;
 use crate::prelude::*;
 
 /// Copies a file, a string or a tree into a guest. It travels as one archive, and moves into place only
-/// after its hash has been checked. Deleting removes only what was copied.
+/// after its hash has been checked. Deleting removes only the files that it made, if they are unchanged.
 ///
 /// Import: not possible, since it stands for something done and not for an object.
 ///
@@ -23,10 +21,10 @@ pub struct Copy {
     content: Option<String>,
     /// The file to write, or the folder in which a tree's contents land beside whatever else is there.
     /// Missing folders are made. On Windows either slash works.
-    #[schemars(transform = write_only().replace().length(1, 4096))]
+    #[schemars(transform = write_only().replace().replaces_once_known().length(1, 4096))]
     remote_path: String,
-    /// Octal permissions for every file, such as `0600`. If omitted, files keep their source's, and text gets
-    /// `0644`. Not for Windows.
+    /// Octal permissions for every file, such as `0600`. If omitted, a file that is replaced keeps its own, and a
+    /// new one gets its source's, or `0644` for text. New secret files are for their owner only. Not for Windows.
     #[schemars(transform = write_only().cleared().valid(|text| mode(text).map(drop)))]
     mode: Option<String>,
     /// Any values. When one changes, the copy is made again.
@@ -42,12 +40,14 @@ pub struct Copy {
     placed: Option<Placed>,
 }
 
-/// What is ours in the guest.
+/// Where the copy is, and where the guest keeps its record.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 struct Placed {
     path: String,
-    files: Vec<String>,
-    folders: Vec<String>,
+    record: Option<String>,
+    /// State of format 1 has these two in place of a record.
+    files: Option<Vec<String>>,
+    folders: Option<Vec<String>>,
 }
 
 fn mode(text: &str) -> Result<u32, String> {
@@ -56,43 +56,41 @@ fn mode(text: &str) -> Result<u32, String> {
     bits.ok_or_else(|| "must be three or four octal digits in quotes, such as \"0644\"".to_owned())
 }
 
-/// The id of the resource that last wrote each path, by guest, during this run. The engine deletes a renamed
-/// or replaced resource after it has made the successor, whose files must survive that.
-fn writers() -> MutexGuard<'static, BTreeMap<(String, String), String>> {
-    static WRITERS: Mutex<BTreeMap<(String, String), String>> = Mutex::new(BTreeMap::new());
-    WRITERS.lock().unwrap_or_else(PoisonError::into_inner)
+/// The names of files come from these inputs.
+fn shows_names(cx: &Cx) -> bool {
+    !cx.is_secret("remotePath") && !cx.is_secret("source")
 }
 
 impl Copy {
-    /// What is ours, without what another resource has written since.
-    fn still_ours(&self, id: &str) -> Option<guest::Placed> {
-        let Placed { path, mut files, folders } = self.placed.clone()?;
-        let (writers, guests) = (writers(), self.connection.identities());
-        files.retain(|file| {
-            guests
-                .iter()
-                .all(|guest| writers.get(&(guest.clone(), file.clone())).is_none_or(|writer| writer == id))
+    fn record(&self, cx: &Cx, id: &str) -> guest::Record {
+        let placed = self.placed.as_ref();
+        let inherited = placed.filter(|placed| placed.record.is_none()).map(|placed| {
+            let files = placed.files.clone().unwrap_or_default();
+            // Pulumi's hash of an asset is that of its content.
+            let of_asset = || Some(self.source.as_ref()?["hash"].as_str()?.to_owned());
+            let sha256 = self.content.as_deref().map(guest::sha256).or_else(of_asset);
+            guest::Inherited { files, folders: placed.folders.clone().unwrap_or_default(), sha256 }
         });
-        Some(guest::Placed { path, files, folders })
+        let name = placed.and_then(|placed| placed.record.clone());
+        let name = name.unwrap_or_else(|| guest::Record::name_for(cx.urn(), &self.remote_path));
+        guest::Record { name, id: id.to_owned(), inherited }
     }
 
-    async fn send(&mut self, cx: &Cx, id: &str) -> Result<()> {
+    async fn send(&mut self, cx: &Cx, record: guest::Record) -> Result<()> {
         let copy = guest::Copy {
             source: match &self.source {
                 Some(source) => source_of(source).map_err(|reason| anyhow!("source {reason}"))?,
                 None => guest::Source::Text(self.content.clone().unwrap_or_default().into()),
             },
-            remote_path: self.remote_path.clone(),
+            remote_path: self.placed.as_ref().map_or(&self.remote_path, |placed| &placed.path).clone(),
             mode: self.mode.as_deref().map(mode).transpose().map_err(|reason| anyhow!("mode {reason}"))?,
+            is_secret: cx.is_secret("content") || cx.is_secret("source"),
+            record,
+            shows_names: shows_names(cx),
         };
-        let previous = self.still_ours(id);
-        let work = async |guest: &mut guest::Operation| guest.copy(&copy, previous.as_ref()).await;
-        let guest::Placed { path, files, folders } =
-            in_guest(cx, &self.connection, &mut self.pins, self.timeout, work).await?;
-        for guest in self.connection.identities() {
-            writers().extend(files.iter().map(|file| ((guest.clone(), file.clone()), id.to_owned())));
-        }
-        self.placed = Some(Placed { path, files, folders });
+        let work = async |guest: &mut guest::Operation| guest.copy(&copy).await;
+        let path = in_guest(cx, &self.connection, &mut self.pins, self.timeout, work).await?;
+        self.placed = Some(Placed { path, record: Some(copy.record.name), files: None, folders: None });
         Ok(())
     }
 }
@@ -133,7 +131,7 @@ impl Resource for Copy {
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         let id = super::new_id();
-        self.send(cx, &id).await?;
+        self.send(cx, self.record(cx, &id)).await?;
         Ok(id)
     }
 
@@ -142,20 +140,20 @@ impl Resource for Copy {
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
-        let id = update.id.clone();
+        let record = update.live.record(cx, &update.id);
         // State holds an asset without its content, so what is unchanged must come from the program too.
         update.progress = Copy { source: update.declared.source.clone(), ..update.target.clone() };
-        update.progress.send(cx, &id).await
+        update.progress.send(cx, record).await
     }
 
     async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
-        let Some(placed) = self.still_ours(id) else { return Ok(()) };
-        let is_taken_over =
-            placed.files.is_empty() && self.placed.as_ref().is_some_and(|all| !all.files.is_empty());
-        if is_taken_over || self.connection.is_gone(cx).await? {
+        let Some(placed) = &self.placed else { return Ok(()) };
+        if self.connection.is_gone(cx).await? {
             return Ok(());
         }
-        let work = async |guest: &mut guest::Operation| guest.remove(&placed).await;
+        let record = self.record(cx, id);
+        let work =
+            async |guest: &mut guest::Operation| guest.remove(&record, &placed.path, shows_names(cx)).await;
         in_guest(cx, &self.connection, &mut self.pins.clone(), self.timeout, work).await
     }
 }

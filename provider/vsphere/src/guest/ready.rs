@@ -40,6 +40,7 @@ impl Ready {
             cloud_init: self.cloud_init == Some(true),
             port: self.port,
             command: self.command.clone().filter(|command| !command.is_empty()),
+            shown: if cx.is_secret("command") { guest::Shown::NONE } else { guest::Shown::ALL },
             stable_for: Duration::from_secs(self.stable_for.unwrap_or_default().into()),
         };
         in_guest(cx, &self.connection, &mut self.pins, self.timeout, async |guest| guest.ready(&ready).await)
