@@ -3,6 +3,7 @@
 import pytest
 
 from guests import SshGuest, ToolsGuest, WinRmGuest
+from guests.files import read
 from harness import UNKNOWN, Asset, Failed, Secret, Unknown, plain, wait_until
 
 AWKWARD = 'it\'s "$HOME" `x` \\n \u2019 %PATH% !\nこんにちは'
@@ -70,9 +71,12 @@ def test_powershell_stops_at_the_first_failure(winrm, run, statement, message):
 
 @pytest.mark.parametrize("guest", ["ssh", "tools"], indirect=True)
 def test_the_first_line_chooses_the_interpreter(guest, run):
-    script = '#!/usr/bin/env bash\r\nwords=("$V" "$(cat)")\necho "${words[@]}"\n: <<PULUMI_END\nPULUMI_END\n'
+    script = '#!/usr/bin/env bash\r\nwords=("$V" "$(cat)")\necho "${words[@]}"\n'
+    script += ": <<PULUMI_END\nPULUMI_END\n"
     inputs = {"environment": {"V": AWKWARD}, "stdin": "input"}
-    assert run(guest, script + "# padding\n" * 9000, **inputs).outputs["stdout"] == f"{AWKWARD} input"
+    assert (
+        run(guest, script + "# padding\n" * 9000, **inputs).outputs["stdout"] == f"{AWKWARD} input"
+    )
     with pytest.raises(Failed, match="exited with code 7"):
         run(guest, "#!/bin/bash\nsh -c 'exit 7'\ntrue")
 
@@ -234,7 +238,7 @@ def test_delete_skips_a_guest_whose_vm_is_gone(ssh, lab, engine):
     lab.wait(lab.vm(uuid).Destroy_Task())
     second.destroy()
     copy.destroy()
-    assert sorted(path.name for path in ssh.home.iterdir()) == ["a", "kept"]
+    assert sorted(read(ssh.home)) == ["a", "kept"]
 
 
 @pytest.mark.parametrize("guest", ["ssh", "tools"], indirect=True)

@@ -102,7 +102,12 @@ def test_case_103_what_was_there_before_or_was_edited_stays(guest, engine, tree)
     (target / "in/edited too").write_bytes(b"4")
     (warning,) = copy.destroy().warnings
     assert warning.endswith(f"stay in the guest: {target}/before, {target}/in/edited too")
-    assert read(target) == {"before": b"3", "before too": b"1", "edited": b"2", "in/edited too": b"4"}
+    assert read(target) == {
+        "before": b"3",
+        "before too": b"1",
+        "edited": b"2",
+        "in/edited too": b"4",
+    }
 
 
 @BOTH_SHELLS

@@ -81,6 +81,6 @@ def test_the_old_delete_does_not_undo_the_new_create(ssh, engine):
     assert ran(ssh) == ["create", "again", "again"]
 
     with engine.shared():
-        engine.create("Command", edited | {"create": "echo unrelated >>log"}, "unrelated")
-        assert renamed.destroy().warnings == []
-    assert ran(ssh)[3:] == ["unrelated", "delete"]
+        other = engine.create("Command", edited | {"create": "echo other >>log"}, "other")
+        assert renamed.destroy().warnings == other.destroy().warnings == []
+    assert ran(ssh)[3:] == ["other", "delete", "delete"]

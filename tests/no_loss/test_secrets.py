@@ -68,12 +68,18 @@ def test_case_113_a_secret_that_only_the_old_state_has(guest, engine):
 
 def test_case_113_a_secret_check(guest, engine):
     command = Secret(f"echo {SECRET}; exit 4")
-    error = failure(engine, "Ready", {"connection": guest.connection(), "command": command, "timeout": 3})
+    error = failure(
+        engine, "Ready", {"connection": guest.connection(), "command": command, "timeout": 3}
+    )
     assert "code 4" in error and SECRET not in error + said(engine)
 
 
 def test_case_113_a_path_that_a_message_quotes_with_escapes(guest, engine):
-    inputs = {"connection": guest.connection(), "content": "", "remotePath": Secret('hun"ter2\t/..')}
+    inputs = {
+        "connection": guest.connection(),
+        "content": "",
+        "remotePath": Secret('hun"ter2\t/..'),
+    }
     assert 'remotePath: "[secret]" must' in failure(engine, "Copy", inputs)
 
 

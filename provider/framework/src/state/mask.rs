@@ -13,7 +13,7 @@ const SHORT: usize = 4;
 /// A shorter line of a secret, such as `users:`, may be mere structure.
 const SHORT_LINE: usize = 16;
 /// A shorter text may be an ordinary word once it is encoded or in another case.
-const SHORTEST_RECODED: usize = 8;
+const SHORTEST_RECODED: usize = 6;
 /// A longer secret is sought only as it is, and line by line.
 const LONGEST_RESPELT: usize = 4096;
 /// Where `openssl` and `base64` break their lines.

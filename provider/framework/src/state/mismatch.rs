@@ -41,9 +41,7 @@ impl Mismatch {
         let path = change.path.clone();
         let applied = at(program, &path).filter(|_| change.kind != ChangeKind::Remove).cloned();
         let (within, reported) = (enclosing_list(program, &path), change.from.clone());
-        // Once the program has dropped a map's entry, nothing says any more whether it was secret.
-        let secret = change.secret || (change.is_in_map && applied.is_none());
-        Mismatch { path, within, applied, reported, reported_set: None, secret }
+        Mismatch { path, within, applied, reported, reported_set: None, secret: change.secret }
     }
 
     /// The mismatch with the indexes of `program`. `None` if that says something else by now, which ends it.

@@ -118,7 +118,7 @@ impl<'a> Report<'a> {
         let names = match self.staying.len() {
             0 => return None,
             count if !shows_names => format!("{count} in all"),
-            ..=NAMES_SHOWN => self.staying.join(", "),
+            1..=NAMES_SHOWN => self.staying.join(", "),
             count => format!("{} and {} more", self.staying[..NAMES_SHOWN].join(", "), count - NAMES_SHOWN),
         };
         Some(format!(

@@ -1,10 +1,8 @@
-use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use framework::{Path, Unfinished};
 
 use super::connection::{Connection, Pins};
 use super::run::in_guest;
+use super::successors;
 use crate::prelude::*;
 
 /// Runs a script in a guest: in `sh`, or on Windows in Windows PowerShell. The script stops at its first
@@ -95,23 +93,13 @@ struct PendingReboot {
 /// The inputs whose change runs a script, and that its output may repeat.
 const SCRIPT_INPUTS: [&str; 4] = ["create", "update", "environment", "stdin"];
 
-/// The [`Command::effects`] of what this run has created. After `--replace` or a new name, the engine deletes the
-/// old resource last, and its `delete` would undo what the new one has just done.
-fn created() -> MutexGuard<'static, BTreeSet<String>> {
-    static CREATED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    CREATED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Command {
     /// Two resources that have one of these in common did the same thing, and have the same way to undo it.
     fn effects(&self, urn: &str) -> Vec<String> {
         let triggers = self.triggers.iter().flatten().map(|trigger| trigger.get("hash").unwrap_or(trigger));
         let undoing =
             serde_json::json!([self.delete, self.environment, self.stdin, triggers.collect::<Vec<_>>()]);
-        let doers = || [urn].into_iter().chain(self.create.as_deref());
-        let guests = self.connection.identities();
-        let pairs = guests.iter().flat_map(|guest| doers().map(move |doer| (guest, doer)));
-        pairs.map(|(guest, doer)| guest::sha256(&format!("{guest}\0{doer}\0{undoing}"))).collect()
+        [urn].into_iter().chain(self.create.as_deref()).map(|doer| format!("{doer}\0{undoing}")).collect()
     }
 
     fn fingerprint(&self) -> Secret {
@@ -242,7 +230,7 @@ impl Resource for Command {
             cx.created(&id);
         }
         if outcome.is_ok() && self.runnable(&self.create).is_some() {
-            created().extend(self.effects(cx.urn()));
+            self.effects(cx.urn()).iter().for_each(|effect| successors::note(&self.connection, effect, &id));
         }
         outcome.map(|()| id)
     }
@@ -257,9 +245,10 @@ impl Resource for Command {
         update.progress.advance(cx, script).await
     }
 
-    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let Some(mut script) = self.runnable(&self.delete) else { return Ok(()) };
-        if self.effects(cx.urn()).iter().any(|effect| created().contains(effect)) {
+        if self.effects(cx.urn()).iter().any(|effect| successors::has_repeated(&self.connection, effect, id))
+        {
             cx.warn(
                 "the delete script was not run, because it would undo what this resource's successor has just done. \
                  With the option deleteBeforeReplace it runs first",

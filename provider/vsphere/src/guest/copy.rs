@@ -1,6 +1,7 @@
 use super::connection::{Connection, Kind, Pins};
 use super::run::in_guest;
 use super::source::source_of;
+use super::successors;
 use crate::prelude::*;
 
 /// Copies a file, a string or a tree into a guest. It travels as one archive, and moves into place only
@@ -131,7 +132,9 @@ impl Resource for Copy {
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         let id = super::new_id();
-        self.send(cx, self.record(cx, &id)).await?;
+        let record = self.record(cx, &id);
+        self.send(cx, record.clone()).await?;
+        successors::note(&self.connection, &record.name, &id);
         Ok(id)
     }
 
@@ -148,10 +151,12 @@ impl Resource for Copy {
 
     async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let Some(placed) = &self.placed else { return Ok(()) };
-        if self.connection.is_gone(cx).await? {
+        let record = self.record(cx, id);
+        // Either the successor has taken the record over, or the address leads to another machine by now.
+        if successors::has_repeated(&self.connection, &record.name, id) || self.connection.is_gone(cx).await?
+        {
             return Ok(());
         }
-        let record = self.record(cx, id);
         let work =
             async |guest: &mut guest::Operation| guest.remove(&record, &placed.path, shows_names(cx)).await;
         in_guest(cx, &self.connection, &mut self.pins.clone(), self.timeout, work).await

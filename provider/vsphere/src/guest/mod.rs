@@ -6,6 +6,7 @@ mod copy;
 mod ready;
 mod run;
 mod source;
+mod successors;
 mod tools;
 
 use std::hash::{BuildHasher, RandomState};
