@@ -3,6 +3,7 @@
 import pytest
 
 from guests import SshGuest, ToolsGuest, WinRmGuest
+from guests.files import read
 from harness import UNKNOWN, Asset, Failed, Secret, Unknown, plain, wait_until
 
 AWKWARD = 'it\'s "$HOME" `x` \\n \u2019 %PATH% !\nこんにちは'
@@ -66,6 +67,18 @@ def test_powershell_stops_at_the_first_failure(winrm, run, statement, message):
     with pytest.raises(Failed, match=message):
         run(winrm, f"$shell = 'sh'\n{statement}\nNew-Item after")
     assert not (winrm.home / "after").exists() and not winrm.shells.open
+
+
+@pytest.mark.parametrize("guest", ["ssh", "tools"], indirect=True)
+def test_the_first_line_chooses_the_interpreter(guest, run):
+    script = '#!/usr/bin/env bash\r\nwords=("$V" "$(cat)")\necho "${words[@]}"\n'
+    script += ": <<PULUMI_END\nPULUMI_END\n"
+    inputs = {"environment": {"V": AWKWARD}, "stdin": "input"}
+    assert (
+        run(guest, script + "# padding\n" * 9000, **inputs).outputs["stdout"] == f"{AWKWARD} input"
+    )
+    with pytest.raises(Failed, match="exited with code 7"):
+        run(guest, "#!/bin/bash\nsh -c 'exit 7'\ntrue")
 
 
 def test_powershell_leaves_programs_to_a_script_that_reads_their_exit_code(winrm, run):
@@ -175,7 +188,7 @@ def test_case_45_credentials_are_secret_whatever_the_program_did(ssh, new_stack)
     stack = new_stack(
         {"resources": {"c": {"type": "vsphere:guest:Command", "properties": properties}}}
     )
-    assert "hello" in stack.up().text
+    stack.up()
     exported = stack.run("stack", "export").text
     assert '"stdout": "hello"' in exported
     assert ssh.password not in exported and "PRIVATE KEY" not in exported
@@ -225,7 +238,7 @@ def test_delete_skips_a_guest_whose_vm_is_gone(ssh, lab, engine):
     lab.wait(lab.vm(uuid).Destroy_Task())
     second.destroy()
     copy.destroy()
-    assert sorted(path.name for path in ssh.home.iterdir()) == ["a", "kept"]
+    assert sorted(read(ssh.home)) == ["a", "kept"]
 
 
 @pytest.mark.parametrize("guest", ["ssh", "tools"], indirect=True)

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tonic::transport::server::TcpIncoming;
 
+use super::dependents::Dependents;
 use super::locks::Locks;
 use super::replacements::Replacements;
 use super::service::Service;
@@ -40,6 +41,7 @@ pub(crate) struct Server<P> {
     pub(super) replacements: Replacements,
     /// The URNs of existing resources whose Check came without their outputs, as it does from older engines.
     pub(super) checked_without_outputs: Mutex<HashSet<String>>,
+    pub(super) dependents: Mutex<Dependents>,
 }
 
 pub(super) struct Configured<P> {
@@ -117,6 +119,7 @@ impl<P: Provider> Server<P> {
             running,
             locks: Locks::default(),
             replacements: Replacements::default(),
+            dependents: Mutex::default(),
             checked_without_outputs: Mutex::default(),
         }
     }

@@ -4,6 +4,7 @@ pub(crate) mod additions;
 pub(crate) mod doubt;
 mod format_1;
 pub(crate) mod inputs;
+mod mask;
 pub(crate) mod mismatch;
 pub(crate) mod outputs;
 pub(crate) mod ownership;

@@ -2,6 +2,7 @@ use framework::{Path, Unfinished};
 
 use super::connection::{Connection, Pins};
 use super::run::in_guest;
+use super::successors;
 use crate::prelude::*;
 
 /// Runs a script in a guest: in `sh`, or on Windows in Windows PowerShell. The script stops at its first
@@ -31,7 +32,7 @@ pub struct Command {
     #[schemars(transform = write_only().cleared())]
     stdin: Option<String>,
     /// Any values. When one changes, `delete` and then `create` run.
-    #[schemars(transform = write_only().replace())]
+    #[schemars(transform = write_only().replace().replaces_once_known())]
     triggers: Option<Vec<serde_json::Value>>,
     /// Seconds for everything together: logging in, the script, and any restart.
     #[schemars(transform = local().default(1800).min(1))]
@@ -43,6 +44,10 @@ pub struct Command {
     /// so on exit code 3010 or 1641, or 194 in `sh`. Unless this is `never`, those codes mean success.
     #[schemars(transform = local().default("never"))]
     reboot: Option<Reboot>,
+    /// Which of the scripts' output is logged as it arrives, and quoted when one fails. It is `none` by default,
+    /// because Pulumi does not tell a provider of `additionalSecretOutputs`. Secret inputs are masked in any case.
+    #[schemars(transform = local().default("none"))]
+    logging: Option<Logging>,
 
     /// What the last script wrote to standard output, without the final line break.
     #[schemars(transform = output())]
@@ -67,6 +72,15 @@ enum Reboot {
     IfRequired,
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+enum Logging {
+    Stdout,
+    Stderr,
+    StdoutAndStderr,
+    None,
+}
+
 /// The script has run, and the guest has not been seen to restart yet.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -80,6 +94,14 @@ struct PendingReboot {
 const SCRIPT_INPUTS: [&str; 4] = ["create", "update", "environment", "stdin"];
 
 impl Command {
+    /// Two resources that have one of these in common did the same thing, and have the same way to undo it.
+    fn effects(&self, urn: &str) -> Vec<String> {
+        let triggers = self.triggers.iter().flatten().map(|trigger| trigger.get("hash").unwrap_or(trigger));
+        let undoing =
+            serde_json::json!([self.delete, self.environment, self.stdin, triggers.collect::<Vec<_>>()]);
+        [urn].into_iter().chain(self.create.as_deref()).map(|doer| format!("{doer}\0{undoing}")).collect()
+    }
+
     fn fingerprint(&self) -> Secret {
         let environment = self.environment.clone().unwrap_or_default();
         let [create, update, stdin] =
@@ -97,6 +119,10 @@ impl Command {
                 None | Some(Reboot::Never) => guest::Reboot::Never,
                 Some(Reboot::Always) => guest::Reboot::Always,
                 Some(Reboot::IfRequired) => guest::Reboot::IfRequired,
+            },
+            shown: guest::Shown {
+                stdout: matches!(self.logging, Some(Logging::Stdout | Logging::StdoutAndStderr)),
+                stderr: matches!(self.logging, Some(Logging::Stderr | Logging::StdoutAndStderr)),
             },
         })
     }
@@ -203,6 +229,9 @@ impl Resource for Command {
         if self.pending_reboot.is_some() {
             cx.created(&id);
         }
+        if outcome.is_ok() && self.runnable(&self.create).is_some() {
+            self.effects(cx.urn()).iter().for_each(|effect| successors::note(&self.connection, effect, &id));
+        }
         outcome.map(|()| id)
     }
 
@@ -216,9 +245,19 @@ impl Resource for Command {
         update.progress.advance(cx, script).await
     }
 
-    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
+    async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let Some(mut script) = self.runnable(&self.delete) else { return Ok(()) };
+        if self.effects(cx.urn()).iter().any(|effect| successors::has_repeated(&self.connection, effect, id))
+        {
+            cx.warn(
+                "the delete script was not run, because it would undo what this resource's successor has just done. \
+                 With the option deleteBeforeReplace it runs first",
+            )
+            .await;
+            return Ok(());
+        }
         if self.connection.is_gone(cx).await? {
+            cx.warn("the delete script was not run, because the guest's VM is gone").await;
             return Ok(());
         }
         if script.reboot == guest::Reboot::Always {
