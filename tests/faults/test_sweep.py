@@ -45,6 +45,11 @@ def clone(lab):
     return "VirtualMachine", program, change, lambda: machines(lab)
 
 
+def generated_name(lab):
+    token, program, change, look = clone(lab)
+    return token, program | {"name": None}, change, look
+
+
 def scratch(lab):
     program = {
         "name": "web",
@@ -91,7 +96,14 @@ def category(lab):
 
 def machines(lab):
     return [
-        (vm["powerState"], vm["memory"], [d["size"] for d in vm["disks"]], len(vm["nics"]))
+        (
+            vm["powerState"],
+            vm["stage"],
+            lab.vm(vm["uuid"]).config.annotation,
+            vm["memory"],
+            [d["size"] for d in vm["disks"]],
+            len(vm["nics"]),
+        )
         for vm in lab.control("GET", "/vms")
         if vm["name"].startswith("web")
     ]
@@ -115,7 +127,7 @@ class Life:
     def __init__(self, lab, engine, subject):
         self.lab, self.engine = lab, engine
         token, program, change, self.look = subject(lab)
-        self.resource = resource = engine.resource(token)
+        self.resource = resource = engine.resource(token, "web")
         self.commands = {
             "create": lambda: resource.up(program, preview=False),
             "refresh": resource.refresh,
@@ -127,7 +139,7 @@ class Life:
         state = self.resource.state
         return {
             "objects": self.look(),
-            "files": sorted(self.lab.files()),
+            "files": sorted(re.sub("web-[0-9a-f]{7}", "web", f) for f in self.lab.files()),
             "in state": state is not None,
             "unfinished": state and state.init_errors,
             "address": state and state.outputs.get("defaultIpAddress"),
@@ -150,6 +162,12 @@ class Life:
             fired = lab.faults_fired()
             lab.clear_faults()
             failure = running.exception()
+        elif fault == "kill":
+            wait_until(lambda: running.done() or lab.faults_fired(), "the request")
+            self.engine.kill()
+            failure, fired = running.exception(), lab.faults_fired()
+            lab.clear_faults()
+            lab.release_tasks()
         else:
             failure = running.exception()
             fired = lab.faults_fired()
@@ -169,7 +187,7 @@ def new_life(subject):
 
 def rule(fault, spot):
     is_task = spot.method.endswith("_Task")
-    if fault == "ctrl-c":
+    if fault in ("ctrl-c", "kill"):
         return {"kind": "hold" if is_task else "silence"}
     if fault in ("TaskInProgress", "ConcurrentAccess"):
         return {"kind": "task-error" if is_task else "fault", "fault": fault}
@@ -182,11 +200,15 @@ def is_transient(fault, spot):
     if fault == "ConcurrentAccess":
         return spot.method.startswith("Reconfig")
     # A silent server may still be holding a change, so sending that again would be blind.
-    return not spot.mutates if fault == "silence" else fault not in ("NoPermission", "ctrl-c")
+    return (
+        not spot.mutates if fault == "silence" else fault not in ("NoPermission", "ctrl-c", "kill")
+    )
 
 
 def strands_session(fault, spot):
     """No client can end a session whose key never arrived, or whose logout the server refuses."""
+    if fault == "kill":
+        return True
     is_rest = spot.protocol == "rest" and "/session" in spot.name
     if spot.method == "Login" or (is_rest and spot.method == "POST"):
         return fault == "lost-reply"
@@ -250,6 +272,18 @@ def sweep(subject, fault, lives):
 @pytest.mark.parametrize("subject", [clone, scratch, folder, pool, disk, category])
 def test_every_request(subject, fault):
     sweep(subject, fault, zip_longest(*(spots for spots, *_ in undisturbed(subject).values())))
+
+
+@pytest.mark.all_faults
+@pytest.mark.parametrize("subject", [clone, scratch, generated_name])
+def test_a_kill_at_every_request(subject):
+    sweep(subject, "kill", zip_longest(*(spots for spots, *_ in undisturbed(subject).values())))
+
+
+@pytest.mark.parametrize("subject", [clone, generated_name])
+def test_a_kill_at_every_change(subject):
+    changes = ([s for s in spots if s.mutates] for spots, *_ in undisturbed(subject).values())
+    sweep(subject, "kill", zip_longest(*changes))
 
 
 @pytest.mark.xdist_group("fault-sample")

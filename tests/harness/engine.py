@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeVar
 
 import grpc
@@ -42,7 +43,8 @@ class Engine:
         self.binary = binary
         """Another provider's answers are not held to our schema."""
         self.config = dict(config)
-        self.env = dict(env or {})
+        self._home = TemporaryDirectory()
+        self.env = {"PULUMI_HOME": self._home.name, **(env or {})}
         self.sends_old_outputs_to_check = True
         """False plays an older engine, whose Check requests carry no outputs."""
         self.logs: list[Log] = []
@@ -69,6 +71,7 @@ class Engine:
         self.kill()
         self._background.shutdown(cancel_futures=True)
         self._server.stop(None).wait()
+        self._home.cleanup()
 
     @property
     def runs_ours(self) -> bool:

@@ -66,11 +66,12 @@ func init() {
 		for _, network := range valueOf(envelope.Network).Networks {
 			networks = append(networks, network.Name)
 		}
-		writeJSON(w, http.StatusOK, map[string]any{"value": map[string]any{"networks": networks, "storage_groups": groups}})
+		annotation := valueOf(valueOf(envelope.VirtualSystem).Annotation).Annotation
+		writeJSON(w, http.StatusOK, map[string]any{"value": map[string]any{"networks": networks, "storage_groups": groups, "annotation": annotation}})
 	})
 }
 
-// deployImageItem applies the request's storage policy, which the simulator ignores.
+// deployImageItem applies the request's storage policy and annotation, which the simulator ignores.
 func deployImageItem(l *lab, w http.ResponseWriter, r *http.Request) {
 	reply := httptest.NewRecorder()
 	body, _ := io.ReadAll(r.Body)
@@ -82,6 +83,7 @@ func deployImageItem(l *lab, w http.ResponseWriter, r *http.Request) {
 		l.change(func() {
 			if vm := find[*machine](l, ref{Type: "VirtualMachine", Value: valueOf(made.Value.ResourceID).Value}); vm != nil {
 				l.setPolicies(vm, request.StorageProfileID, request.StorageProfileID)
+				vm.Config.Annotation = cmp.Or(request.Annotation, vm.Config.Annotation)
 			}
 		})
 	}
@@ -120,6 +122,7 @@ func deployTemplateItem(l *lab, w http.ResponseWriter, r *http.Request) {
 				pool := ref{Type: "ResourcePool", Value: valueOf(request.Spec.Placement).ResourcePool}
 				_, _ = markAsVirtualMachine(l.internalCall(), vm, &types.MarkAsVirtualMachine{Pool: pool})
 				l.setPolicies(vm, specifiedPolicy(request.Spec.VMHomeStorage), specifiedPolicy(request.Spec.DiskStorage))
+				vm.Config.Annotation = cmp.Or(request.Spec.Description, vm.Config.Annotation)
 			}
 		})
 	}

@@ -77,6 +77,17 @@ func init() {
 	onMethod(kind, func(c *call, held *lease, _ *types.HttpNfcLeaseAbort) (none, fault) {
 		return nil, ifNoFault(held.requireReady(), func() { c.failLease(held, &types.RequestCanceled{}) })
 	})
+	// While a lease is held, whatever would alter its VM is blocked.
+	for _, method := range []string{"ReconfigVM_Task", "PowerOnVM_Task", "Destroy_Task"} {
+		aroundMethod(method, func(c *call, next func() (any, fault)) (any, fault) {
+			for _, held := range state[transfers](c.lab).leases {
+				if held.vm.Self == c.this && held.requireReady() == nil {
+					return nil, &types.InvalidState{}
+				}
+			}
+			return next()
+		})
+	}
 	onHTTP("/nfc/{lease}/{file}", serveLeasedFile)
 	onControl("POST /transfers", func(l *lab, _ *http.Request, script transferScript) (any, error) {
 		state[transfers](l).transferScript = script

@@ -185,6 +185,23 @@ def test_a_bridged_import_does_not_own_the_disks_that_its_program_leaves_out(
     assert file in lab.files()
 
 
+@pytest.mark.parametrize("commands", ["", "up", "refresh up up", "update"])
+def test_case_99_ignored_disks_of_a_refreshed_bridged_import_survive(lab, engine, seed, commands):
+    seeded = seed("vm-4.17.0-up")
+    file, _ = add_foreign_disk(lab, seeded, label="Hard disk 3")
+    outputs = seeded.entry["outputs"]
+    outputs |= {"imported": True, "clone": None}
+    fields = ("label", "size", "unitNumber", "datastoreId", "path")
+    disks = [{name: disk[name] for name in fields} for disk in outputs["disks"]]
+    program = {name: value for name, value in seeded.inputs.items() if name != "clone"}
+    vm = engine.load(seeded.entry | {"inputs": program | {"disks": disks}})
+
+    run(vm, commands, program, ignore_changes=["disks"])
+    vm.destroy()
+    assert file in lab.files()
+    assert any(file in log.message for log in engine.logs)
+
+
 def test_a_sparser_program_than_the_bridged_import_generated_changes_nothing(engine):
     entry = recorded.entries(recorded.state("scratch-vm/imported"))["db"]
     generated = recorded.as_written(entry)

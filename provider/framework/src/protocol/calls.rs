@@ -135,7 +135,7 @@ impl<P: Provider> Server<P> {
             let warnings = life.withhold_replacement(&cx, &program, &stored, &ignored, &mut changes).warnings;
             if changes.iter().any(Change::replaces) {
                 let warnings = warnings.iter().map(|warning| cx.secrets().mask(warning)).collect();
-                self.replacements.note(&request.urn, Stage::Asked { id: request.id, warnings });
+                self.replacements.note(&request.urn, Stage::Asked { id: request.id.clone(), warnings });
             }
         }
         locked(&self.dependents).settle(life.shape, &request.urn, &request.id, &mut changes);
