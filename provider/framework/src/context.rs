@@ -24,16 +24,26 @@ const GRACE: Duration = Duration::from_secs(5);
 pub struct Context<P> {
     provider: Arc<P>,
     operation: Operation,
+    is_replacing: AtomicBool,
 }
 
 impl<P> Context<P> {
     pub(crate) fn new(provider: Arc<P>, operation: Operation) -> Self {
-        Context { provider, operation }
+        Context { provider, operation, is_replacing: AtomicBool::default() }
     }
 
     /// The configured provider.
     pub fn provider(&self) -> &P {
         &self.provider
+    }
+
+    /// Whether `preview_create` is looking at the successor of an object that is about to be deleted for it.
+    pub fn is_replacing(&self) -> bool {
+        self.is_replacing.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn mark_replacing(&self) {
+        self.is_replacing.store(true, Ordering::Relaxed);
     }
 }
 

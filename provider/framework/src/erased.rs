@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result};
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use crate::context::Context;
+use crate::context::{Context, Operation};
 use crate::diff::unknowns::Unknowns;
 use crate::report::Report;
 use crate::resource::{Deletion, Function, Properties, Query, Resource, StoredState, Unfinished, Wanted};
@@ -55,6 +55,12 @@ pub(crate) trait AnyResource<P>: Send + Sync {
     fn review_create(&self, inputs: &Value, report: &mut Report);
     fn review(&self, provider: &P, comparison: &Comparison<Value>, report: &mut Report) -> Result<()>;
     fn trim_import(&self, as_read: Box<dyn Any + Send + Sync>) -> Result<Value>;
+    fn derive_inputs<'a>(
+        &self,
+        operation: &'a Operation,
+        inputs: &'a mut Value,
+        olds: &'a Value,
+    ) -> BoxFuture<'a, ()>;
     fn find_secrets<'a>(&self, cx: &'a Context<P>, inputs: &'a Value, olds: &'a Value) -> BoxFuture<'a, ()>;
     fn preview_create<'a>(&self, cx: &'a Context<P>, inputs: &'a Value) -> BoxFuture<'a, Result<()>>;
     fn create<'a>(&self, cx: &'a Context<P>, inputs: &'a mut Value) -> BoxFuture<'a, Result<String>>;
@@ -176,6 +182,15 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
         let mut resource = *as_read.downcast::<R>().ok().context("the reading is of another resource")?;
         resource.trim_import();
         untyped(&resource)
+    }
+
+    fn derive_inputs<'a>(
+        &self,
+        operation: &'a Operation,
+        inputs: &'a mut Value,
+        olds: &'a Value,
+    ) -> BoxFuture<'a, ()> {
+        Box::pin(R::derive_inputs(operation, inputs, olds))
     }
 
     fn find_secrets<'a>(

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::context::Context;
+use crate::context::{Context, Operation};
 use crate::report::Report;
 use crate::update::{Comparison, Update};
 
@@ -119,6 +119,16 @@ pub trait Resource: Properties {
     /// Checks across the declared properties, offline. In a preview an unknown string holds a placeholder, and
     /// refusals that could stem from an unknown are dropped.
     fn validate(&self, _report: &mut Report) {}
+
+    /// Adds the inputs that the provider works out for the program, such as a local file's digest. They then count
+    /// as declared. It runs first in Check, so values may be unknown or invalid.
+    fn derive_inputs(
+        _operation: &Operation,
+        _inputs: &mut Value,
+        _old_inputs: &Value,
+    ) -> impl Future<Output = ()> + Send {
+        async {}
+    }
 
     /// Finds the inputs that only another source knows to be secret, and passes each to `cx.conceal`. It
     /// runs in Check, so values may be unknown. Unchanged values that were secret stay so without it.

@@ -154,6 +154,9 @@ impl<'a> Merger<'a> {
     fn adopts(&self, shape: &Shape, sides: Sides) -> bool {
         let (imported, replaces) = (self.baseline.imported, matches!(shape.impact(), Impact::Replace));
         let is_missing = sides.observed.is_none_or(is_zero);
+        if shape.rules.digest_of.is_some() {
+            return is_missing;
+        }
         if shape.rules.assumed {
             return is_missing && (imported || replaces);
         }
@@ -205,7 +208,8 @@ impl<'a> Merger<'a> {
                 target.get(sibling).is_some_and(|actual| actual == value || is_unknown(actual))
             });
             let is_left_to_server = member.may_drift_in(Some(&target)) && !sides.is_edited(member);
-            if is_mentioned && counts && !is_left_to_server {
+            let is_ignored = member.rules.digest_of.is_some_and(|source| self.is_ignored(&path.key(source)));
+            if is_mentioned && counts && !is_left_to_server && !is_ignored {
                 let merged = self.value(member, &path.key(name), sides);
                 put(&mut target, name, merged);
             }

@@ -10,6 +10,7 @@ use super::replies::{self, failure, outputs_or_partial_failure};
 use super::server::{Configured, Server};
 use crate::context::{Context, Operation, locked, logical_name, type_token};
 use crate::diff::check::check;
+use crate::erased::AnyResource;
 use crate::lifecycle::{Lifecycle, Naming};
 use crate::path::Path;
 use crate::proto::*;
@@ -40,10 +41,14 @@ impl<P: Provider> Server<P> {
         Ok(Context::new(configured.provider.clone(), operation))
     }
 
-    fn lifecycle(&self, urn: &str) -> Result<Lifecycle<'_, P>, Status> {
+    fn resource(&self, urn: &str) -> Result<&dyn AnyResource<P>, Status> {
         let token = type_token(urn);
         let resource = self.package.resources.iter().find(|resource| resource.describe().token == token);
-        Ok(Lifecycle::new(resource.ok_or_else(|| self.no_such("resource", token))?.as_ref()))
+        Ok(resource.ok_or_else(|| self.no_such("resource", token))?.as_ref())
+    }
+
+    fn lifecycle(&self, urn: &str) -> Result<Lifecycle<'_, P>, Status> {
+        self.resource(urn).map(Lifecycle::new)
     }
 
     fn no_such(&self, what: &str, token: &str) -> Status {
@@ -55,8 +60,9 @@ impl<P: Provider> Server<P> {
 
     pub(super) async fn check(&self, request: CheckRequest) -> Result<CheckResponse, Status> {
         let (life, operation) = (self.lifecycle(&request.urn)?, self.operation(&request.urn, 0.0));
-        let (news, mut new_secrets) = take(&operation, life.shape, request.news);
+        let (mut news, mut new_secrets) = take(&operation, life.shape, request.news);
         let (olds, old_secrets) = take(&operation, life.shape, request.olds);
+        self.resource(&request.urn)?.derive_inputs(&operation, &mut news, &olds).await;
         if let Ok(cx) = self.context(&request.urn, 0.0) {
             life.find_secrets(&cx, &news, &olds).await;
             new_secrets.extend(&cx.concealed());

@@ -27,7 +27,11 @@ pub(crate) fn broken_rules(block: &Shape, at: &Path) -> Vec<String> {
     for (name, member) in block.fields() {
         let (rules, path) = (&member.rules, at.key(name));
         let conditions = rules.only_when.as_ref().map(|(sibling, _)| sibling).into_iter();
-        let siblings = conditions.chain(&rules.drifts_unless).chain(rules.conflicts).chain(rules.needs);
+        let siblings = conditions
+            .chain(&rules.drifts_unless)
+            .chain(&rules.digest_of)
+            .chain(rules.conflicts)
+            .chain(rules.needs);
         for sibling in siblings.filter(|sibling| block.member(sibling).is_none()) {
             broken.push(format!("{path} names the sibling {sibling}, which does not exist"));
         }

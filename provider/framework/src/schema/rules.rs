@@ -74,6 +74,7 @@ pub struct Rules {
     pub drifts_unless: Option<&'static str>,
     pub mismatch_advice: Option<&'static str>,
     pub assumed: bool,
+    pub digest_of: Option<&'static str>,
     pub output: bool,
     pub private: bool,
     pub always: bool,
@@ -194,6 +195,8 @@ rules! {
     /// State may lack a value that the object has. The program's is then taken to be the actual one: after
     /// import, and whenever the alternative is a replacement.
     assumed() |r| r.assumed = true;
+    /// Stands for the content behind a sibling, and is ignored whenever that is. State that has none yet adopts it.
+    digest_of(sibling: &'static str) |r| (r.digest_of, r.write_only) = (Some(sibling), true);
     /// Has no effect, and so is not compared, unless a sibling property has this value.
     only_when(sibling: &'static str, value: impl Into<Value> + Clone + 'static) |r| r.only_when = Some((sibling, value.clone().into()));
     /// Where the condition holds, Check warns of it and all else takes it as omitted. The reason continues the

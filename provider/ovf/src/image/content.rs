@@ -108,6 +108,11 @@ impl Content {
         Ok(self.gzip || self.checksum.is_some() || checksum.is_some() || has_footer)
     }
 
+    /// The file as it is stored: still compressed, and chunk by chunk.
+    pub(super) fn stored_parts(&self) -> impl Iterator<Item = &Slice> {
+        self.parts.iter().map(|(slice, _)| slice)
+    }
+
     /// The descriptor's href, or a single file's name.
     pub fn name(&self) -> &str {
         &self.name

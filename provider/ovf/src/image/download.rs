@@ -55,7 +55,7 @@ impl From<reqwest::Error> for Failure {
         let text = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
         if text.contains("certificate") {
             Self::Permanent(format!(
-                "{text}; trust the server's certificate authority, or set allowUnverifiedSslCert (for a File or a library item, the provider's allowUnverifiedSsl)"
+                "{text}; trust the server's certificate authority, or set allowUnverifiedSslCert"
             ))
         } else if error.is_redirect() || error.is_builder() {
             Self::Permanent(text)

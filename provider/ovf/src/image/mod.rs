@@ -3,6 +3,7 @@
 mod archive;
 mod blob;
 mod content;
+mod digest;
 mod download;
 mod job;
 mod manifest;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use blob::Blob;
 pub use content::{Body, Content};
+pub use digest::{file_digest, image_digest};
 use job::Job;
 use manifest::Manifest;
 use slice::Slice;
@@ -24,6 +26,8 @@ use crate::descriptor::MAX_BYTES;
 use crate::error::{Error, Result, bail};
 use crate::location::PathOrUrl;
 use crate::{Descriptor, File, Location, Meter};
+
+const GZIP: &[u8] = &[0x1f, 0x8b];
 
 /// How an image is transferred.
 #[derive(Clone, Debug)]
@@ -61,6 +65,13 @@ fn blob(location: &Location, options: &Options) -> Result<Arc<Blob>> {
     }
 }
 
+/// Proves that a file can be read, and downloads no more than its beginning.
+pub async fn probe(location: &Location, options: &Options) -> Result<()> {
+    let (location, options) = (location.clone(), options.clone());
+    Job::run(&Meter::default(), move |job| Slice::rest(&blob(&location, &options)?, 0).head(1, job).map(drop))
+        .await
+}
+
 impl Image {
     /// Reads as far as the descriptor. The content decides between OVF and OVA, not the name.
     pub async fn open(location: &Location, options: &Options, meter: &Meter) -> Result<Self> {
@@ -91,7 +102,7 @@ impl Opened {
     fn new(location: Location, options: Options, job: &Job) -> Result<Self> {
         let mut blob = blob(&location, &options)?;
         let mut head = Slice::rest(&blob, 0).head(archive::BLOCK, job)?;
-        if head.starts_with(&[0x1f, 0x8b]) {
+        if head.starts_with(GZIP) {
             blob = blob.gunzipped()?;
             head = Slice::rest(&blob, 0).head(archive::BLOCK, job)?;
         }

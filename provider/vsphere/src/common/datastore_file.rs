@@ -175,8 +175,8 @@ impl DatastoreFile {
         cx: &Cx,
         spec: api::HostDatastoreBrowserSearchSpec,
     ) -> Result<Option<api::HostDatastoreBrowserSearchResults>> {
-        let flags = api::FileQueryFlags::new().with_file_type(true).with_file_size(false);
-        let spec = spec.with_details(flags.with_modification(false).with_file_owner(false));
+        let flags = api::FileQueryFlags::new().with_file_type(true).with_file_size(true);
+        let spec = spec.with_details(flags.with_modification(true).with_file_owner(false));
         let search =
             api::SearchDatastoreTask::new(&self.browser).with_datastore_path(self.parent().to_string());
         match cx.vim().run(search.with_search_spec(spec)).await {

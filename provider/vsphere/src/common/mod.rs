@@ -2,9 +2,11 @@
 
 pub mod customization;
 pub mod datastore_file;
+pub mod file_identity;
 pub mod hardware;
 pub mod ids;
 pub mod inventory;
 pub mod labels;
+pub mod look_ahead;
 pub mod set_order;
 pub mod vmdk;

@@ -1,6 +1,7 @@
 //! A virtual disk's file on a datastore.
 
 pub use crate::common::datastore_file::DatastoreFile as Vmdk;
+use crate::common::inventory::paths;
 use crate::prelude::*;
 
 pub fn normalize(path: &str) -> String {
@@ -24,25 +25,48 @@ pub fn split(name: &str) -> Option<(&str, String)> {
     Some((datastore, normalize(path)))
 }
 
+/// A path and the bare name at its end mean the same object.
+pub fn last_name(path: &str) -> String {
+    paths::names(path).next_back().unwrap_or_default()
+}
+
+/// A file's place in a program's words, any of which may be unknown.
+pub struct Named<'a> {
+    pub datacenter: Option<&'a str>,
+    pub datastore: &'a str,
+    pub path: &'a str,
+}
+
+impl Named<'_> {
+    pub fn may_be(&self, known: &Named) -> bool {
+        let may_agree = |own: &str, other: &str, spelling: fn(&str) -> String| {
+            framework::is_placeholder(own) || spelling(own) == spelling(other)
+        };
+        may_agree(self.path, known.path, normalize)
+            && may_agree(self.datastore, known.datastore, last_name)
+            && self
+                .datacenter
+                .zip(known.datacenter)
+                .is_none_or(|(own, other)| may_agree(own, other, last_name))
+    }
+}
+
 pub struct Description {
     pub capacity_kb: i64,
     pub is_thin: Option<bool>,
-    /// Whether a snapshot's delta lies beside it, which growing or deleting it would corrupt.
-    pub has_deltas: bool,
 }
 
 impl Vmdk {
     /// `None` if there is no such file.
     pub async fn describe(&self, cx: &Cx) -> Result<Option<Description>> {
         let name = self.name();
-        let stem = name.strip_suffix(".vmdk").unwrap_or(name);
         let details = api::VmDiskFileQueryFlags::new().with_disk_type(true).with_capacity_kb(true);
         let query =
             api::VmDiskFileQuery::new().with_details(details.with_hardware_version(false).with_thin(true));
         // The plain query shows a file that is there but cannot be read as a disk.
         let spec = api::HostDatastoreBrowserSearchSpec::new()
             .with_query([query.into(), api::FileQuery::new()])
-            .with_match_pattern([name.to_owned(), format!("{stem}-0*.vmdk")]);
+            .with_match_pattern([name]);
         let Some(listing) = self.search_beside(cx, spec).await? else { return Ok(None) };
         let files = || listing.file().filter(|file| file.path() == Some(name));
         if files().next().is_none() {
@@ -54,8 +78,35 @@ impl Vmdk {
         Ok(Some(Description {
             capacity_kb: disk.capacity_kb().with_context(unreadable)?,
             is_thin: disk.thin(),
-            has_deltas: listing.file().filter_map(|file| file.path()).any(|other| is_delta_of(stem, other)),
         }))
+    }
+
+    fn stem(&self) -> &str {
+        self.name().strip_suffix(".vmdk").unwrap_or(self.name())
+    }
+
+    /// Growing, moving or deleting a disk would corrupt a snapshot whose delta lies beside it.
+    pub async fn require_no_deltas(&self, cx: &Cx) -> Result<()> {
+        let spec = api::HostDatastoreBrowserSearchSpec::new()
+            .with_match_pattern([format!("{}-0*.vmdk", self.stem())]);
+        let listing = self.search_beside(cx, spec).await?;
+        let mut names = listing.iter().flat_map(|listing| listing.file()).filter_map(|file| file.path());
+        ensure!(
+            !names.any(|name| is_delta_of(self.stem(), name)),
+            "a snapshot builds on {self}, so it was left as it is; first delete that snapshot"
+        );
+        Ok(())
+    }
+
+    /// A new disk here would keep its data in a second file, which may be all that is left of someone else's.
+    pub async fn require_no_extent(&self, cx: &Cx) -> Result<()> {
+        let extent = self.sibling(&format!("{}-flat.vmdk", self.stem()));
+        ensure!(
+            extent.stat(cx).await?.is_none(),
+            "name conflict: the disk would keep its data in {extent}, which already exists; choose another name, \
+             or move that file"
+        );
+        Ok(())
     }
 }
 
@@ -107,5 +158,20 @@ pub async fn vsan_spelling(cx: &Cx, datastore_id: &str, path: &str) -> Result<Op
         Err(error) => {
             Err(error).with_context(|| format!("cannot tell which folder {folder} is on {datastore_id}"))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_place_is_another_only_if_a_name_says_so() {
+        let at = |datacenter, datastore, path| Named { datacenter, datastore, path };
+        let known = at(Some("dc"), "fast", "a/b.vmdk");
+        assert!(at(None, "/dc/datastore/fast", "/a//b.vmdk").may_be(&known));
+        assert!(!at(None, "slow", "a/b.vmdk").may_be(&known));
+        assert!(!at(Some("other"), "fast", "a/b.vmdk").may_be(&known));
+        assert!(!at(Some("dc"), "fast", "a/c.vmdk").may_be(&known));
     }
 }

@@ -1,8 +1,8 @@
 use crate::prelude::*;
 use crate::provider::confirm_if_reply_lost;
 
-/// A snapshot of a virtual machine. Changing its name or description takes a new snapshot; renaming it in
-/// vSphere does not.
+/// A snapshot of a virtual machine. Changing its name or description takes a new snapshot in its place,
+/// which needs `allowReplace`; renaming it in vSphere does not.
 ///
 /// Import: by managed object id, such as `snapshot-96`.
 ///
@@ -32,6 +32,9 @@ pub struct VirtualMachineSnapshot {
     /// Whether deleting it merges its deltas into their disks.
     #[schemars(transform = local().default(true))]
     consolidate: Option<bool>,
+    /// When true, a change may replace the snapshot, and so lose what it saved. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    allow_replace: Option<bool>,
 }
 
 fn nodes(vm: &api::VirtualMachine) -> impl Iterator<Item = &api::VirtualMachineSnapshotTree> {
@@ -49,7 +52,10 @@ async fn all_named(cx: &Cx, vm: &MoRef, name: &str) -> Result<Vec<MoRef>> {
 impl Resource for VirtualMachineSnapshot {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/virtualMachineSnapshot:VirtualMachineSnapshot";
-    const REPLACEMENT_WARNING: Option<&str> = Some("the state that the old snapshot saved is lost");
+
+    fn erased_by_replacement(comparison: &Comparison<Self>, _: &mut Report) -> Vec<String> {
+        vec![format!("the state that the snapshot {} saved", comparison.live.snapshot_name)]
+    }
 
     fn lock_key(&self) -> Option<String> {
         Some(self.virtual_machine_uuid.to_lowercase())
@@ -103,6 +109,7 @@ impl Resource for VirtualMachineSnapshot {
             quiesce: node.quiesced() == Some(true),
             remove_children: None,
             consolidate: None,
+            allow_replace: None,
         }))
     }
 

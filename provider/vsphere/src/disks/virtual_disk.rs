@@ -3,14 +3,16 @@ use serde_json::json;
 use crate::common::datastore_file::Move;
 use crate::common::inventory::paths::{self, FolderKind};
 use crate::common::inventory::search;
-use crate::common::vmdk::{self, Vmdk};
+use crate::common::look_ahead::look_ahead;
+use crate::common::vmdk::{self, Vmdk, last_name};
 use crate::prelude::*;
 use crate::provider::{confirm_if_reply_lost, is_fault};
 
 const KB_PER_GIB: i64 = 1 << 20;
 
 /// A virtual disk that belongs to no virtual machine. Attach it with `VirtualDiskAttachment`, or with
-/// `attach` in a VM's `disks`. It is not grown, moved or deleted while a snapshot builds on it.
+/// `attach` in a VM's `disks`. It is not grown, moved or deleted while a snapshot builds on it. Another
+/// disk that has taken its path is left alone, and this one counts as gone.
 ///
 /// Import: by `/<datacenter>/[<datastore>] <path>`, alone or as the `virtual_disk_path` of a JSON object.
 ///
@@ -19,7 +21,7 @@ const KB_PER_GIB: i64 = 1 << 20;
 #[serde(rename_all = "camelCase")]
 pub struct VirtualDisk {
     /// Its path on the datastore, such as `volumes/data.vmdk`.
-    #[schemars(transform = replace().unique().valid(vmdk::valid_path).normalized(vmdk::normalize))]
+    #[schemars(transform = replace().valid(vmdk::valid_path).normalized(vmdk::normalize))]
     vmdk_path: String,
     /// The name of the datastore. Another datastore moves the disk there, unless a running VM has it open.
     /// A new name for the same one changes nothing.
@@ -49,14 +51,12 @@ pub struct VirtualDisk {
     /// Finds the disk after its datastore or datacenter has been renamed.
     #[schemars(transform = private())]
     datastore_id: Option<String>,
+    /// Tells it from another disk at its path.
+    #[schemars(transform = private())]
+    uuid: Option<String>,
     #[serde(rename = "move")]
     #[schemars(transform = private())]
     moving: Option<Move>,
-}
-
-/// A path and the bare name at its end mean the same object.
-fn last_name(path: &str) -> String {
-    paths::names(path).next_back().unwrap_or_default()
 }
 
 struct Address {
@@ -106,7 +106,15 @@ impl VirtualDisk {
         match &self.moving {
             Some(note) if note.has_left(cx, self.locate(cx).await?.as_ref()).await? => {
                 let Move { datacenter, datastore, datastore_id, .. } = note.clone();
-                Ok(VirtualDisk { datacenter, datastore, datastore_id, moving: None, ..self.clone() })
+                // A move between datastores is a copy, which may get a UUID of its own.
+                Ok(VirtualDisk {
+                    datacenter,
+                    datastore,
+                    datastore_id,
+                    uuid: None,
+                    moving: None,
+                    ..self.clone()
+                })
             }
             _ => Ok(self.clone()),
         }
@@ -119,12 +127,12 @@ impl VirtualDisk {
     /// The file, unless changing it would corrupt a snapshot.
     async fn free_file(&self, cx: &Cx) -> Result<Vmdk> {
         let file = self.file(cx).await?;
-        let has_deltas = file.describe(cx).await?.is_some_and(|disk| disk.has_deltas);
-        ensure!(
-            !has_deltas,
-            "a snapshot builds on {file}, so it was left as it is; first delete that snapshot"
-        );
+        file.require_no_deltas(cx).await?;
         Ok(file)
+    }
+
+    fn address(&self) -> vmdk::Named<'_> {
+        vmdk::Named { datacenter: given(&self.datacenter), datastore: &self.datastore, path: &self.vmdk_path }
     }
 
     fn capacity_kb(&self) -> i64 {
@@ -137,6 +145,7 @@ impl VirtualDisk {
             let datacenter = cx.vim().locate(&file.datacenter.moref).await?.path();
             return Err(cx.name_conflict(&file.to_string(), &format!("{datacenter}/{file}")));
         }
+        file.require_no_extent(cx).await?;
         if self.create_directories == Some(true) { file.make_parents(cx).await } else { Ok(()) }
     }
 
@@ -203,6 +212,15 @@ impl Resource for VirtualDisk {
         vec![format!("the data in {}", comparison.live.vmdk_path)]
     }
 
+    /// Only a successor in the same place needs the old disk gone.
+    fn deletes_first(new: Option<&Self>, old: Option<&Self>) -> bool {
+        new.zip(old).is_none_or(|(new, old)| new.address().may_be(&old.address()))
+    }
+
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        look_ahead(cx, async { self.file(cx).await.map(drop) }).await
+    }
+
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
         let (from, to) = (comparison.live.size, comparison.target.size);
         if to < from {
@@ -261,6 +279,14 @@ impl Resource for VirtualDisk {
         };
         let Some(file) = file else { return Ok(None) };
         let Some(disk) = file.describe(cx).await? else { return Ok(None) };
+        let (recorded, uuid) = (known.and_then(|known| known.uuid.clone()), file.disk_uuid(cx).await?);
+        if recorded.is_some() && uuid.is_some() && recorded != uuid {
+            cx.warn(format!(
+                "{file} is now another disk, which is left alone; import it if it should be managed"
+            ))
+            .await;
+            return Ok(None);
+        }
         let known_type = known.and_then(|known| known.r#type.as_deref());
         let r#type = match (disk.is_thin, known_type) {
             (Some(true), _) => Some("thin"),
@@ -280,6 +306,7 @@ impl Resource for VirtualDisk {
             create_directories: None,
             allow_replace: None,
             datastore_id: Some(file.datastore.id),
+            uuid: recorded.or(uuid),
             moving: known.and_then(|known| known.moving.clone()),
         }))
     }

@@ -1,3 +1,4 @@
+use super::maintenance::{self, Leaver};
 use super::time_service::{self, Service};
 use super::{connection_state, licence, placement};
 use crate::common::inventory::paths;
@@ -10,7 +11,8 @@ const LOCKDOWN_MODES: [(&str, &str); 3] =
     [("disabled", "lockdownDisabled"), ("normal", "lockdownNormal"), ("strict", "lockdownStrict")];
 
 /// An ESXi host in vCenter's inventory. Deleting it only takes it out of the inventory, and is refused while
-/// it has virtual machines.
+/// it has virtual machines. Before it leaves a vSAN cluster, all its data is moved to the others, one host at a
+/// time.
 ///
 /// Import: by managed object id, or by inventory path, such as `/dc/host/cluster/esx1`. Then fill in
 /// `username` and `password`.
@@ -153,19 +155,22 @@ impl Host {
         let wanted = update.set(|host| &host.maintenance).or(update.declared.maintenance);
         let wanted = wanted.unwrap_or(in_maintenance && update.live.drained.is_none());
         let (cluster, datacenter) = (given(&update.target.cluster), given(&update.live.datacenter));
+        let is_moving = Self::is_moving(update) && cluster != cluster_of(at);
+        let is_draining = cluster_of(at).is_some() && (is_moving || (wanted && !in_maintenance));
+        let _turn = if is_draining { Some(maintenance::turn(cx).await?) } else { None };
         let mut moved = Ok(());
-        if Self::is_moving(update) && cluster != cluster_of(at) {
+        if is_moving {
             let destination = placement::destination(cx, cluster, datacenter).await?;
-            if cluster_of(at).is_some() && !in_maintenance {
+            if let Some(leaver) = Leaver::of(cx, host).await? {
                 *drained = (!wanted).then_some(true);
-                placement::enter_maintenance(cx, host).await?;
+                leaver.drain(cx, None).await?;
                 in_maintenance = true;
             }
             moved = placement::move_into(cx, host, &destination).await;
         }
         let restored = match (in_maintenance, wanted) {
-            (false, true) => placement::enter_maintenance(cx, host).await,
-            (true, false) => placement::leave_maintenance(cx, host).await,
+            (false, true) => maintenance::enter(cx, host).await,
+            (true, false) => maintenance::leave(cx, host).await,
             _ => Ok(()),
         };
         if restored.is_ok() {
@@ -384,6 +389,8 @@ impl Resource for Host {
 
     async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {
         let host = self.moref(id);
+        // Another host's turn may bring machines here.
+        let _turn = maintenance::turn(cx).await?;
         let machines =
             cx.vim().read_related::<api::VirtualMachine>(&host, "vm", &["name", "config.managedBy"]).await?;
         // vCenter puts its own agents on the hosts of every cluster.
@@ -405,10 +412,23 @@ impl Resource for Host {
             at.parent().map(|parent| &parent.moref).filter(|parent| parent.kind == "ComputeResource");
         let removal = cx.destroy(wrapper.unwrap_or(&host));
         if self.connected == Some(false) {
-            removal.await
-        } else {
-            placement::disconnect_for(cx, &host, removal).await
+            return removal.await;
         }
+        let Some(leaver) = Leaver::of(cx, &host).await?.filter(|leaver| leaver.has_vsan) else {
+            return placement::disconnect_for(cx, &host, removal).await;
+        };
+        leaver
+            .drain(cx, None)
+            .await
+            .context("its vSAN data could not be moved away, so it was not removed")?;
+        let removed = removal.await;
+        if removed.is_err()
+            && !leaver.was_in_maintenance
+            && let Err(error) = maintenance::leave(cx, &host).await
+        {
+            cx.warn(format!("the host is left in maintenance mode: {error:#}")).await;
+        }
+        removed
     }
 }
 

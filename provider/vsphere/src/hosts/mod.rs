@@ -3,6 +3,7 @@
 mod devices;
 mod host;
 mod licence;
+pub mod maintenance;
 mod placement;
 mod thumbprint;
 mod time_service;

@@ -1,20 +1,6 @@
-//! Disconnecting a host, maintenance mode, and moving into and out of clusters.
+//! Disconnecting a host, and moving into and out of clusters.
 
 use crate::prelude::*;
-
-/// Without DRS nothing moves the running virtual machines away, and the task would wait for ever.
-const MAINTENANCE_SECONDS: i32 = 30 * 60;
-
-pub async fn enter_maintenance(cx: &Cx, host: &MoRef) -> Result<()> {
-    let task = api::EnterMaintenanceModeTask::new(host).with_timeout(MAINTENANCE_SECONDS);
-    cx.run("entering maintenance mode", task.with_evacuate_powered_off_vms(true)).await
-}
-
-/// It runs after Ctrl-C too, which must not strand a host that was only passing through.
-pub async fn leave_maintenance(cx: &Cx, host: &MoRef) -> Result<()> {
-    let exit = api::ExitMaintenanceModeTask::new(host).with_timeout(MAINTENANCE_SECONDS);
-    cx.run_regardless("leaving maintenance mode", exit).await.context("leaving maintenance mode failed")
-}
 
 /// The cluster with this id, or else the datacenter's host folder.
 pub async fn destination(cx: &Cx, cluster: Option<&str>, datacenter: Option<&str>) -> Result<MoRef> {

@@ -1,13 +1,17 @@
 use ovf::{Location, Meter};
 use reqwest::header::COOKIE;
 
-use super::transfer;
+use super::{source, transfer};
 use crate::common::datastore_file::{DatastoreFile, Move};
+use crate::common::file_identity::Stamp;
+use crate::common::look_ahead::look_ahead;
+use crate::common::vmdk;
 use crate::prelude::*;
 use crate::provider::is_fault;
 
 /// A file on a datastore: uploaded, or copied from another datastore file. It never overwrites one. A change
-/// to its place moves it; a change to the source's content is not noticed.
+/// to its place moves it, and a new source or a rebuilt local one replaces it. If someone has changed or
+/// exchanged the file, it is neither moved nor deleted; a disk may be written to.
 ///
 /// Import: by `[datastore] datacenter/path`, with nothing before the slash where there is one datacenter.
 ///
@@ -21,7 +25,7 @@ pub struct File {
     #[schemars(transform = normalized(vim::unescape_name).as_written())]
     datastore: String,
     /// The file's path on the datastore.
-    #[schemars(transform = unique().valid(within_datastore))]
+    #[schemars(transform = valid(within_datastore))]
     destination_file: String,
     /// Whether to make the missing folders of `destinationFile`. They stay when the file is deleted.
     #[schemars(transform = local())]
@@ -35,6 +39,23 @@ pub struct File {
     /// The name of that datastore's datacenter.
     #[schemars(transform = replace().write_only().normalized(vim::unescape_name))]
     source_datacenter: Option<String>,
+    /// Stands for the source's content: a new value replaces the file. The default for a local source is its
+    /// SHA-256. For any other, give a checksum or a version.
+    #[schemars(transform = replace().digest_of("sourceFile"))]
+    source_hash: Option<String>,
+    /// Whether to accept any certificate from the server of `sourceFile`. The provider's `allowUnverifiedSsl` covers
+    /// only vSphere.
+    #[schemars(transform = local().cleared())]
+    allow_unverified_ssl_cert: Option<bool>,
+    /// When true, a change may replace a file that machines write to, such as a `.vmdk`. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    allow_replace: Option<bool>,
+    /// Whether it was made as a virtual disk, whose data is in a second file. Unknown after an import.
+    #[schemars(transform = private())]
+    made_as_disk: Option<bool>,
+    /// Tells it from another file at its path.
+    #[schemars(transform = private())]
+    identity: Option<Identity>,
     /// Finds the datastore after it or its datacenter has been renamed.
     #[schemars(transform = private())]
     datastore_id: Option<String>,
@@ -42,6 +63,16 @@ pub struct File {
     #[schemars(transform = private())]
     moving: Option<Move>,
 }
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+struct Identity {
+    uuid: Option<String>,
+    /// Counts only without a UUID.
+    stamp: Stamp,
+}
+
+/// How the names of disks, floppy images and firmware settings end.
+const WRITTEN_BY_MACHINES: [&str; 4] = [".vmdk", ".flp", ".img", ".nvram"];
 
 fn within_datastore(path: &str) -> Result<(), String> {
     let is_file = !matches!(path.rsplit('/').next(), None | Some("" | "."));
@@ -72,8 +103,21 @@ impl File {
             source_file: String::new(),
             source_datastore: None,
             source_datacenter: None,
+            source_hash: None,
+            allow_unverified_ssl_cert: None,
+            allow_replace: None,
+            made_as_disk: None,
+            identity: None,
             datastore_id: None,
             moving: None,
+        }
+    }
+
+    fn address(&self) -> vmdk::Named<'_> {
+        vmdk::Named {
+            datacenter: given(&self.datacenter),
+            datastore: &self.datastore,
+            path: &self.destination_file,
         }
     }
 
@@ -104,7 +148,13 @@ impl File {
     /// Only the place, without the source.
     fn located(&self) -> Self {
         let file = File::at(self.datacenter.as_deref(), &self.datastore, &self.destination_file);
-        File { datastore_id: self.datastore_id.clone(), moving: self.moving.clone(), ..file }
+        File {
+            made_as_disk: self.made_as_disk,
+            identity: self.identity.clone(),
+            datastore_id: self.datastore_id.clone(),
+            moving: self.moving.clone(),
+            ..file
+        }
     }
 
     /// The file as recorded, or as it is after a move that has taken place since.
@@ -114,26 +164,57 @@ impl File {
             return Ok(self);
         }
         let file = File::at(note.datacenter.as_deref(), &note.datastore, &note.path);
-        Ok(File { datastore_id: note.datastore_id.clone(), ..file })
+        Ok(File { made_as_disk: self.made_as_disk, datastore_id: note.datastore_id.clone(), ..file })
+    }
+
+    /// An uploaded descriptor is a plain file: the data that it names is not this resource's.
+    fn is_disk_at(&self, place: &DatastoreFile) -> bool {
+        place.is_disk() && self.made_as_disk != Some(false)
+    }
+
+    /// Whether what lies at `place` is no longer what was put there.
+    async fn is_foreign(&self, cx: &Cx, place: &DatastoreFile) -> Result<bool> {
+        match &self.identity {
+            Some(Identity { uuid: Some(uuid), .. }) => place.is_another_disk(cx, uuid).await,
+            Some(Identity { stamp, .. }) => {
+                Ok(place.stat(cx).await?.is_some_and(|found| Stamp::of(&found) != *stamp))
+            }
+            None => Ok(false),
+        }
+    }
+
+    fn is_insecure(&self) -> bool {
+        self.allow_unverified_ssl_cert == Some(true)
+    }
+
+    async fn source_on(&self, cx: &Cx, datastore: &str) -> Result<DatastoreFile> {
+        let source = DatastoreFile::find(cx, given(&self.source_datacenter), datastore, &self.source_file)
+            .await
+            .context("sourceDatastore")?;
+        let found = source.stat(cx).await?.filter(|found| !found.is::<api::FolderFileInfo>());
+        ensure!(found.is_some(), "sourceFile: there is no file {source}");
+        Ok(source)
     }
 
     /// Makes sure that the file can be put in its place.
-    async fn make_room(&self, cx: &Cx, place: &DatastoreFile) -> Result<()> {
+    async fn make_room(&self, cx: &Cx, place: &DatastoreFile, as_disk: bool) -> Result<()> {
         if place.stat(cx).await?.is_some() {
             return Err(cx.name_conflict(&place.to_string(), &self.id()));
+        }
+        if as_disk {
+            place.require_no_extent(cx).await?;
         }
         if self.create_directories == Some(true) { place.make_parents(cx).await } else { Ok(()) }
     }
 
-    async fn upload(&self, cx: &Cx, place: &DatastoreFile) -> Result<()> {
+    async fn upload(&mut self, cx: &Cx, place: &DatastoreFile) -> Result<()> {
         let location = Location::parse(&self.source_file).context("sourceFile")?;
-        let content = transfer::open_file(cx, &location, cx.vim().settings().allow_unverified_ssl)
-            .await
-            .context("sourceFile")?;
+        let content = transfer::open_file(cx, &location, self.is_insecure()).await.context("sourceFile")?;
         // Moving it as a disk converts an exported disk into one that a VM can use.
         let as_disk = place.is_disk() && content.starts_with(b"KDMV").await?;
         let partial = partial_name(place, as_disk);
-        self.make_room(cx, place).await?;
+        self.made_as_disk = Some(as_disk);
+        self.make_room(cx, place, as_disk).await?;
         let send = async {
             let request =
                 cx.vim().http()?.put(partial.url(cx)?).header(COOKIE, cx.vim().session_cookie().await?);
@@ -145,15 +226,11 @@ impl File {
         or_clean_up(cx, &partial, false, send).await
     }
 
-    async fn copy(&self, cx: &Cx, datastore: &str, place: &DatastoreFile) -> Result<()> {
-        let source = DatastoreFile::find(cx, given(&self.source_datacenter), datastore, &self.source_file)
-            .await
-            .context("sourceDatastore")?;
-        let found = source.stat(cx).await?.filter(|found| !found.is::<api::FolderFileInfo>());
-        ensure!(found.is_some(), "sourceFile: there is no file {source}");
+    async fn copy(&mut self, cx: &Cx, source: &DatastoreFile, place: &DatastoreFile) -> Result<()> {
         let as_disk = source.is_disk() && place.is_disk();
         let partial = partial_name(place, as_disk);
-        self.make_room(cx, place).await?;
+        self.made_as_disk = Some(as_disk);
+        self.make_room(cx, place, as_disk).await?;
         let send = async {
             source.copy_to(cx, &partial).await?;
             partial.move_to(cx, place, as_disk).await
@@ -185,6 +262,9 @@ async fn or_clean_up(
     }
 }
 
+const FOREIGN: &str = "has been changed or exchanged since this resource put it there";
+const TAKE_OVER: &str = "to manage it as it is now, run `pulumi state delete` and import it";
+
 impl Resource for File {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/file:File";
@@ -193,6 +273,27 @@ impl Resource for File {
         if given(&self.source_datacenter).is_some() && given(&self.source_datastore).is_none() {
             report.refuse("sourceDatastore", "is required with sourceDatacenter; for an upload, set neither");
         }
+    }
+
+    async fn derive_inputs(
+        operation: &framework::Operation,
+        inputs: &mut serde_json::Value,
+        old: &serde_json::Value,
+    ) {
+        let is_upload = inputs["sourceDatastore"].is_null() || inputs["sourceDatastore"] == "";
+        let path = if is_upload { inputs["sourceFile"].as_str().map(str::to_owned) } else { None };
+        source::derive_hash(operation, inputs, old, path, false).await;
+    }
+
+    fn erased_by_replacement(comparison: &Comparison<Self>, _: &mut Report) -> Vec<String> {
+        let path = &comparison.live.destination_file;
+        let is_writable = WRITTEN_BY_MACHINES.iter().any(|end| path.to_lowercase().ends_with(end));
+        is_writable.then(|| format!("whatever has been written to {path}")).into_iter().collect()
+    }
+
+    /// Only a successor in the same place needs the old file gone.
+    fn deletes_first(new: Option<&Self>, old: Option<&Self>) -> bool {
+        new.zip(old).is_none_or(|(new, old)| new.address().may_be(&old.address()))
     }
 
     async fn find_secrets(cx: &Cx, inputs: &serde_json::Value, _: &serde_json::Value) {
@@ -204,17 +305,31 @@ impl Resource for File {
     }
 
     async fn preview_create(&self, cx: &Cx) -> Result<()> {
-        if given(&self.source_datastore).is_none() {
-            super::warn_if_absent(cx, "sourceFile", &self.source_file).await;
-        }
-        cx.require_write_licence().await
+        cx.require_write_licence().await?;
+        look_ahead(cx, async {
+            let place = self.place(cx).await?;
+            let Some(datastore) = given(&self.source_datastore) else {
+                return source::probe(cx, &self.source_file, false, self.is_insecure())
+                    .await
+                    .context("sourceFile");
+            };
+            ensure!(
+                self.source_on(cx, datastore).await? != place,
+                "sourceFile: {place} cannot be a copy of itself"
+            );
+            Ok(())
+        })
+        .await
     }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         cx.require_write_licence().await?;
         let place = self.place(cx).await?;
         match given(&self.source_datastore) {
-            Some(datastore) => self.copy(cx, datastore, &place).await?,
+            Some(datastore) => {
+                let source = self.source_on(cx, datastore).await?;
+                self.copy(cx, &source, &place).await?;
+            }
             None => self.upload(cx, &place).await?,
         }
         Ok(self.id())
@@ -236,6 +351,12 @@ impl Resource for File {
         let Some((place, is_named)) = file.last_place(cx).await? else { return Ok(None) };
         let Some(found) = place.stat(cx).await? else { return Ok(None) };
         ensure!(!found.is::<api::FolderFileInfo>(), "{place} is a folder, not a file");
+        if file.identity.is_none() {
+            let is_disk = file.is_disk_at(&place);
+            let uuid = if is_disk { place.disk_uuid(cx).await? } else { None };
+            // The stamp of a disk would change with its first use.
+            file.identity = (uuid.is_some() || !is_disk).then(|| Identity { uuid, stamp: Stamp::of(&found) });
+        }
         if !is_named {
             file.datacenter = file.datacenter.map(|_| place.datacenter.name);
             file.datastore = place.datastore_name;
@@ -247,7 +368,12 @@ impl Resource for File {
         let Comparison { live, target, .. } = &*update.comparison;
         let (from, to) = (live.current_place(cx).await?, target.place(cx).await?);
         if from != to {
-            target.make_room(cx, &to).await?;
+            ensure!(!live.is_foreign(cx, &from).await?, "{from} {FOREIGN}, so it was not moved; {TAKE_OVER}");
+            let as_disk = from.is_disk() && to.is_disk();
+            if as_disk {
+                from.require_no_deltas(cx).await?;
+            }
+            target.make_room(cx, &to, as_disk).await?;
             let moving = Move::to(&target.datacenter, &target.datastore, &target.destination_file);
             moving.run(cx, &from, &to, &mut update.progress.moving).await?;
         }
@@ -256,12 +382,18 @@ impl Resource for File {
 
     async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
         let place = self.current_place(cx).await?;
-        match place.delete(cx, place.is_disk()).await {
+        if self.is_foreign(cx, &place).await? {
+            cx.warn(format!("{place} {FOREIGN}, so it stays on the datastore")).await;
+            return Ok(());
+        }
+        if place.is_disk() {
+            place.require_no_deltas(cx).await?;
+        }
+        let as_disk = self.is_disk_at(&place);
+        match place.delete(cx, as_disk).await {
             // Something that is only named like a disk is a plain file. One that is locked stays locked.
             Err(error)
-                if place.is_disk()
-                    && is_fault::<api::FileFault>(&error)
-                    && !is_fault::<api::FileLocked>(&error) =>
+                if as_disk && is_fault::<api::FileFault>(&error) && !is_fault::<api::FileLocked>(&error) =>
             {
                 place.delete(cx, false).await
             }

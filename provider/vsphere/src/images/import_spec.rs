@@ -30,8 +30,8 @@ pub struct OvfSource {
     /// A new password or signature in it is no change.
     #[schemars(transform = normalized(super::signed_url::without_credentials))]
     pub remote_ovf_url: Option<String>,
-    /// Whether to accept any certificate from the image's server. The default is the environment variable
-    /// `VSPHERE_ALLOW_UNVERIFIED_SSL`, or false.
+    /// Whether to accept any certificate from the image's server. The default is false: the provider's
+    /// `allowUnverifiedSsl` covers only vSphere.
     #[schemars(transform = local())]
     pub allow_unverified_ssl_cert: Option<bool>,
     /// The id of one of the image's deployment options. The default is the image's own.
@@ -111,10 +111,7 @@ impl OvfSource {
     }
 
     pub fn allows_unverified(&self) -> bool {
-        let from_environment =
-            || std::env::var("VSPHERE_ALLOW_UNVERIFIED_SSL").unwrap_or_default().to_ascii_lowercase();
-        self.allow_unverified_ssl_cert
-            .unwrap_or_else(|| matches!(from_environment().as_str(), "true" | "t" | "1"))
+        self.allow_unverified_ssl_cert == Some(true)
     }
 
     pub fn allows_hidden(&self) -> bool {

@@ -2,12 +2,13 @@ use serde_json::{Value, json};
 use vim::RestPath;
 
 use super::{ITEMS, LIBRARIES, member};
+use crate::common::look_ahead::look_ahead;
 use crate::prelude::*;
 
 const AUTHENTICATION: &[&str] = &["NONE", "BASIC"];
 
 /// A content library: local, published, or subscribed to another. A local one that holds items is never
-/// deleted.
+/// deleted. Only new `storageBackings`, or a `subscription` for a local one, replace it.
 ///
 /// Import: by id.
 ///
@@ -25,11 +26,14 @@ pub struct ContentLibrary {
     #[schemars(transform = replace().set().exclusive().valid(ids::datastore))]
     storage_backings: Vec<String>,
     /// Offers a local library to subscribers.
-    #[schemars(transform = replace().always().conflicts_with(&["subscription"]))]
+    #[schemars(transform = always().conflicts_with(&["subscription"]))]
     publication: Option<Publication>,
     /// Makes it a copy of a published library.
     #[schemars(transform = replace().cleared())]
     subscription: Option<Subscription>,
+    /// When true, a change may replace the library with an empty one. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    allow_replace: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -49,13 +53,18 @@ struct Publication {
 #[serde(rename_all = "camelCase")]
 struct Subscription {
     /// The published library's address.
+    #[schemars(transform = live())]
     subscription_url: Option<String>,
     /// Whether vCenter looks for changes by itself.
-    #[schemars(transform = default(false))]
+    #[schemars(transform = live().default(false))]
     automatic_sync: Option<bool>,
     /// Whether an item's content is fetched only when it is needed.
-    #[schemars(transform = default(true))]
+    #[schemars(transform = live().default(true))]
     on_demand: Option<bool>,
+    /// Whether to have vCenter trust whichever certificate the publisher shows. The provider's
+    /// `allowUnverifiedSsl` covers only a publisher at the provider's own address.
+    #[schemars(transform = local().cleared())]
+    allow_unverified_ssl_cert: Option<bool>,
     #[serde(flatten)]
     login: Login,
 }
@@ -64,12 +73,13 @@ struct Subscription {
 #[serde(rename_all = "camelCase")]
 struct Login {
     /// `BASIC` if subscribers need the user name and password.
-    #[schemars(transform = default("NONE").one_of(AUTHENTICATION))]
+    #[schemars(transform = live().default("NONE").one_of(AUTHENTICATION))]
     authentication_method: Option<String>,
     /// The user name, which vCenter requires to be `vcsp`.
+    #[schemars(transform = live())]
     username: Option<String>,
-    /// The password.
-    #[schemars(transform = write_only())]
+    /// The password. A publisher's new one is accepted only while the stack has its current one.
+    #[schemars(transform = live().write_only().assumed())]
     password: Option<Secret>,
 }
 
@@ -91,6 +101,10 @@ impl Login {
         info
     }
 
+    fn is_required(&self) -> bool {
+        self.authentication_method.as_deref() == Some("BASIC")
+    }
+
     fn read(info: &Value) -> Self {
         Login {
             authentication_method: string_of(&info["authentication_method"]),
@@ -100,7 +114,42 @@ impl Login {
     }
 }
 
+impl Publication {
+    fn info(&self) -> Value {
+        self.login.added_to(json!({"published": self.published}))
+    }
+
+    /// vCenter changes a publication that has a password only for those who know it.
+    async fn apply(&self, cx: &Cx, library: RestPath, live: Option<&Publication>) -> Result<()> {
+        let send = async |current: Option<&str>| {
+            let mut info = self.info();
+            if let Some(current) = current {
+                info["current_password"] = current.into();
+            }
+            cx.vim().rest().patch(library.clone(), &json!({"update_spec": {"publish_info": info}})).await
+        };
+        let Some(old) = live.map(|live| &live.login).filter(|login| login.is_required()) else {
+            return Ok(send(None).await?);
+        };
+        let [old, new] = [old, &self.login].map(|login| login.password.as_ref().map(Secret::expose));
+        match send(old.or(new)).await {
+            // The new one is in force already if a reply was lost, or if someone has set it in vCenter.
+            Err(error) if old.is_some() && new.is_some() && old != new => {
+                Ok(send(new).await.map_err(|_| error)?)
+            }
+            outcome => Ok(outcome?),
+        }
+    }
+}
+
 impl Subscription {
+    fn trusts_unverified(&self, cx: &Cx, publisher: &reqwest::Url) -> bool {
+        let is_own_server =
+            || cx.vim().transfer_url("https://*/").is_ok_and(|own| own.origin() == publisher.origin());
+        self.allow_unverified_ssl_cert
+            .unwrap_or_else(|| cx.vim().settings().allow_unverified_ssl && is_own_server())
+    }
+
     async fn info(&self, cx: &Cx) -> Value {
         let mut info = json!({
             "subscription_url": self.subscription_url,
@@ -109,8 +158,7 @@ impl Subscription {
         });
         // vCenter checks the publisher's certificate, unless it is told which one to expect.
         let url = self.subscription_url.as_deref().and_then(|url| reqwest::Url::parse(url).ok());
-        if let Some(url) =
-            url.filter(|url| url.scheme() == "https" && cx.vim().settings().allow_unverified_ssl)
+        if let Some(url) = url.filter(|url| url.scheme() == "https" && self.trusts_unverified(cx, url))
             && let Some(thumbprint) = crate::images::thumbprint::unverified_at(&url).await
         {
             info["ssl_thumbprint"] = thumbprint.into();
@@ -131,7 +179,21 @@ impl ContentLibrary {
 impl Resource for ContentLibrary {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/contentLibrary:ContentLibrary";
-    const REPLACEMENT_WARNING: Option<&str> = Some("its items are replaced with it");
+
+    fn erased_by_replacement(comparison: &Comparison<Self>, _: &mut Report) -> Vec<String> {
+        vec![format!("the items in the library {}", comparison.live.name)]
+    }
+
+    async fn find_secrets(cx: &Cx, inputs: &Value, _: &Value) {
+        crate::images::conceal_signed_url(cx, inputs, "subscription.subscriptionUrl");
+    }
+
+    fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
+        // An address comes and goes with `published`.
+        if comparison.changes.iter().any(|change| change.path.to_string() == "publication.published") {
+            report.unknown_output("publication");
+        }
+    }
 
     fn validate(&self, report: &mut Report) {
         if self.storage_backings.is_empty() {
@@ -143,11 +205,23 @@ impl Resource for ContentLibrary {
     }
 
     async fn preview_create(&self, cx: &Cx) -> Result<()> {
-        cx.require_vcenter("a ContentLibrary").await
+        cx.require_vcenter("a ContentLibrary").await?;
+        look_ahead(cx, async {
+            for id in &self.storage_backings {
+                let found =
+                    cx.vim().try_read::<api::Datastore>(&MoRef::of::<api::Datastore>(id), &["name"]).await?;
+                ensure!(
+                    found.is_some(),
+                    "storageBackings: there is no datastore {id}; use the id from getDatastore"
+                );
+            }
+            Ok(())
+        })
+        .await
     }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
-        self.preview_create(cx).await?;
+        cx.require_vcenter("a ContentLibrary").await?;
         let backings =
             self.storage_backings.iter().map(|id| json!({"type": "DATASTORE", "datastore_id": id}));
         let mut spec = json!({
@@ -157,7 +231,7 @@ impl Resource for ContentLibrary {
             "type": "LOCAL",
         });
         if let Some(publication) = &self.publication {
-            spec["publish_info"] = publication.login.added_to(json!({"published": publication.published}));
+            spec["publish_info"] = publication.info();
         }
         if let Some(subscription) = &self.subscription {
             (spec["type"], spec["subscription_info"]) = ("SUBSCRIBED".into(), subscription.info(cx).await);
@@ -186,14 +260,31 @@ impl Resource for ContentLibrary {
                 subscription_url: string_of(&info["subscription_url"]),
                 automatic_sync: info["automatic_sync_enabled"].as_bool(),
                 on_demand: info["on_demand"].as_bool(),
+                allow_unverified_ssl_cert: None,
                 login: Login::read(info),
             }),
+            allow_replace: None,
         }))
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
-        let target = &update.target;
-        super::patch(cx, member(target.collection(), &update.id), &target.name, &target.description).await
+        let Comparison { live, target, changes, .. } = &*update.comparison;
+        let library = member(target.collection(), &update.id);
+        let is_changed = |property: &str| changes.iter().any(|change| change.path.root() == property);
+        if is_changed("name") || is_changed("description") {
+            super::patch(cx, library.clone(), &target.name, &target.description).await?;
+        }
+        match (&target.subscription, &target.publication) {
+            (Some(subscription), _) if is_changed("subscription") => {
+                let spec = json!({"update_spec": {"subscription_info": subscription.info(cx).await}});
+                cx.vim().rest().patch(library, &spec).await.context("subscription: the change failed")
+            }
+            (None, Some(publication)) if is_changed("publication") => publication
+                .apply(cx, library, live.publication.as_ref())
+                .await
+                .context("publication: the change failed"),
+            _ => Ok(()),
+        }
     }
 
     async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {

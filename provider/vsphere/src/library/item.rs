@@ -2,11 +2,14 @@ use serde_json::{Value, json};
 use vim::RestPath;
 
 use super::upload::Payload;
-use super::{ITEMS, OVF_ITEMS, library_id, member};
+use super::{ITEMS, LIBRARIES, OVF_ITEMS, library_id, member};
+use crate::common::look_ahead::look_ahead;
 use crate::images::signed_url::without_credentials;
+use crate::images::source::{self, SOURCE_HASH};
 use crate::prelude::*;
 
-/// An image or a file in a content library. It exists only once vCenter has accepted all of its content.
+/// An image or a file in a content library. It exists only once vCenter has accepted all of its content. A
+/// rebuilt local source is uploaded into the same item, so machines that came from it stay as they are.
 ///
 /// Import: by id.
 ///
@@ -32,6 +35,17 @@ pub struct ContentLibraryItem {
     /// A virtual machine or template to capture as an OVF image.
     #[schemars(transform = replace().write_only().valid(ids::vm))]
     source_uuid: Option<String>,
+    /// Stands for the content of `fileUrl`: a new value uploads it again. The default for a local source is its
+    /// SHA-256, which for a loose descriptor covers its files too. For a URL, give a checksum or a version.
+    #[schemars(transform = digest_of("fileUrl").conflicts_with(&["sourceUuid"]))]
+    source_hash: Option<String>,
+    /// Whether to accept any certificate from the server of `fileUrl`. The provider's `allowUnverifiedSsl` covers
+    /// only vSphere.
+    #[schemars(transform = local().cleared())]
+    allow_unverified_ssl_cert: Option<bool>,
+    /// When true, a change may replace an item that has no `fileUrl` to be made from again. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    allow_replace: Option<bool>,
 }
 
 /// An item as vCenter describes it.
@@ -57,21 +71,37 @@ async fn discard(cx: &Cx, id: &str, error: anyhow::Error) -> anyhow::Error {
     }
 }
 
+fn is_image(kind: Option<&str>) -> bool {
+    kind.is_none_or(|kind| kind.is_empty() || kind.eq_ignore_ascii_case("ovf"))
+}
+
+fn is_iso(source: &str) -> bool {
+    source.split('?').next().is_some_and(|path| path.to_lowercase().ends_with(".iso"))
+}
+
+/// Whether a source is read as an OVF or OVA, and not stored as it is.
+fn is_unpacked(kind: Option<&str>, source: &str) -> bool {
+    is_image(kind) && !is_iso(source)
+}
+
+async fn machine(cx: &Cx, uuid: &str) -> Result<MoRef> {
+    let vm = cx.vim().find_by_uuid(uuid).await?;
+    vm.with_context(|| format!("sourceUuid: there is no virtual machine {uuid}; use getVirtualMachine"))
+}
+
 impl ContentLibraryItem {
-    fn is_image(&self) -> bool {
-        self.r#type.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case("ovf"))
+    fn is_insecure(&self) -> bool {
+        self.allow_unverified_ssl_cert == Some(true)
     }
 
-    fn is_from_iso(&self) -> bool {
-        let path = given(&self.file_url).and_then(|source| source.split('?').next());
-        path.is_some_and(|path| path.to_lowercase().ends_with(".iso"))
+    async fn payload(&self, cx: &Cx) -> Result<Payload> {
+        let source = given(&self.file_url).context("fileUrl is required to upload the item's content")?;
+        let is_image = is_unpacked(self.r#type.as_deref(), source);
+        Payload::open(cx, source, is_image, self.is_insecure()).await.context("fileUrl")
     }
 
     async fn capture(&self, cx: &Cx, uuid: &str) -> Result<String> {
-        let vm = cx.vim().find_by_uuid(uuid).await?;
-        let vm = vm.with_context(|| {
-            format!("sourceUuid: there is no virtual machine {uuid}; use getVirtualMachine")
-        })?;
+        let vm = machine(cx, uuid).await?;
         let request = json!({
             "source": {"type": "VirtualMachine", "id": vm.id},
             "target": {"library_id": self.library_id},
@@ -108,7 +138,7 @@ impl Resource for ContentLibraryItem {
     const BRIDGED_SCHEMA_VERSION: Option<u32> = Some(1);
 
     fn validate(&self, report: &mut Report) {
-        if self.source_uuid.is_some() && !self.is_image() {
+        if self.source_uuid.is_some() && !is_image(self.r#type.as_deref()) {
             report.refuse("type", "must be ovf for an item that is captured from sourceUuid");
         }
     }
@@ -116,6 +146,25 @@ impl Resource for ContentLibraryItem {
     /// The bridged provider did not mark what it imported, but only such an item has no source.
     fn repair_state(state: &mut framework::StoredState) {
         state.imported |= state.outputs["fileUrl"].is_null() && state.outputs["sourceUuid"].is_null();
+    }
+
+    async fn derive_inputs(operation: &framework::Operation, inputs: &mut Value, old: &Value) {
+        if inputs["fileUrl"].is_null() || inputs["fileUrl"] == "" {
+            return;
+        }
+        let path = inputs["fileUrl"].as_str().map(str::to_owned);
+        let is_image = is_unpacked(inputs["type"].as_str(), path.as_deref().unwrap_or_default());
+        source::derive_hash(operation, inputs, old, path, is_image).await;
+    }
+
+    /// A machine has moved on since it was captured, and nothing says where an imported item came from.
+    fn erased_by_replacement(comparison: &Comparison<Self>, _: &mut Report) -> Vec<String> {
+        let live = &comparison.live;
+        given(&live.file_url)
+            .is_none()
+            .then(|| format!("the content of the item {}", live.name))
+            .into_iter()
+            .collect()
     }
 
     async fn find_secrets(cx: &Cx, inputs: &serde_json::Value, _: &serde_json::Value) {
@@ -130,7 +179,7 @@ impl Resource for ContentLibraryItem {
         if given(&self.file_url).or(given(&self.source_uuid)).is_none() {
             report.refuse("fileUrl", "or sourceUuid is required for a new item");
         }
-        if self.is_image() && self.is_from_iso() {
+        if is_image(self.r#type.as_deref()) && given(&self.file_url).is_some_and(is_iso) {
             report.warn_of_input(
                 "type",
                 "is ovf, so vCenter will not offer the ISO file to a CD-ROM; set it to iso",
@@ -139,10 +188,25 @@ impl Resource for ContentLibraryItem {
     }
 
     async fn preview_create(&self, cx: &Cx) -> Result<()> {
-        if let Some(source) = given(&self.file_url) {
-            crate::images::warn_if_absent(cx, "fileUrl", source).await;
-        }
-        cx.require_vcenter("a ContentLibraryItem").await
+        cx.require_vcenter("a ContentLibraryItem").await?;
+        look_ahead(cx, async {
+            let id = &self.library_id;
+            let library = cx.vim().rest().try_get::<Value>(member(LIBRARIES, id)).await?;
+            let library = library
+                .with_context(|| format!("libraryId: there is no library {id}; use getContentLibrary"))?;
+            ensure!(
+                library["type"] != "SUBSCRIBED",
+                "libraryId: a subscribed library takes no items; use a local one"
+            );
+            if let Some(uuid) = given(&self.source_uuid) {
+                return machine(cx, uuid).await.map(drop);
+            }
+            let url = self.file_url.as_deref().unwrap_or_default();
+            source::probe(cx, url, is_unpacked(self.r#type.as_deref(), url), self.is_insecure())
+                .await
+                .context("fileUrl")
+        })
+        .await
     }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
@@ -150,9 +214,7 @@ impl Resource for ContentLibraryItem {
         if let Some(uuid) = self.source_uuid.as_ref().filter(|uuid| !uuid.is_empty()) {
             return self.capture(cx, uuid).await;
         }
-        let source = self.file_url.as_deref().unwrap_or_default();
-        let payload =
-            Payload::open(cx, source, self.is_image() && !self.is_from_iso()).await.context("fileUrl")?;
+        let payload = self.payload(cx).await?;
         let kind = self.r#type.as_deref().map(str::to_lowercase);
         let spec = json!({"name": self.name, "description": self.description, "library_id": self.library_id, "type": kind});
         let create = async { Ok(cx.vim().rest().post(ITEMS, &json!({"create_spec": spec})).await?) };
@@ -164,12 +226,32 @@ impl Resource for ContentLibraryItem {
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
         Ok(describe(cx, query.id).await?.map(|Described { name, description, library_id, r#type }| {
-            ContentLibraryItem { name, description, library_id, r#type, file_url: None, source_uuid: None }
+            ContentLibraryItem {
+                name,
+                description,
+                library_id,
+                r#type,
+                file_url: None,
+                source_uuid: None,
+                source_hash: None,
+                allow_unverified_ssl_cert: None,
+                allow_replace: None,
+            }
         }))
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
-        super::patch(cx, member(ITEMS, &update.id), &update.target.name, &update.target.description).await
+        let is_changed = |property: &str| update.changes.iter().any(|change| change.path.root() == property);
+        if is_changed("name") || is_changed("description") {
+            super::patch(cx, member(ITEMS, &update.id), &update.target.name, &update.target.description)
+                .await?;
+        }
+        if is_changed(SOURCE_HASH) {
+            let payload = update.declared.payload(cx).await?;
+            let _deferral = cx.defer_cancellation();
+            payload.upload(cx, &update.id).await?;
+        }
+        Ok(())
     }
 
     async fn delete(&self, cx: &Cx, Deletion { id, .. }: Deletion<'_, Self>) -> Result<()> {

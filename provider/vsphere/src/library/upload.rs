@@ -26,8 +26,8 @@ pub struct Payload {
 }
 
 impl Payload {
-    pub async fn open(cx: &Cx, source: &str, is_image: bool) -> Result<Self> {
-        let (location, insecure) = (Location::parse(source)?, cx.vim().settings().allow_unverified_ssl);
+    pub async fn open(cx: &Cx, source: &str, is_image: bool, insecure: bool) -> Result<Self> {
+        let location = Location::parse(source)?;
         if !is_image {
             return Ok(Payload {
                 descriptor: None,
@@ -47,6 +47,7 @@ impl Payload {
         })
     }
 
+    /// What the item held goes only once vCenter has accepted all of this.
     pub async fn upload(&self, cx: &Cx, item: &str) -> Result<()> {
         let id: String =
             cx.vim().rest().post(SESSIONS, &json!({"create_spec": {"library_item_id": item}})).await?;
@@ -70,6 +71,12 @@ impl Payload {
 
     async fn send(&self, session: &Session<'_>, meter: &Meter) -> Result<()> {
         let cx = session.cx;
+        // A file of the same name is exchanged by adding it, but vCenter wants an image's descriptor to come anew.
+        let is_exchanged =
+            |name: &str| self.descriptor.is_none() && self.files.iter().any(|file| file.name() == name);
+        for name in session.file_names().await?.iter().filter(|name| !is_exchanged(name)) {
+            session.remove(name).await?;
+        }
         if let Some((name, text)) = &self.descriptor {
             let request =
                 session.add(name, text.len() as u64).await?.timeout(transfer::options(false)?.stall);
@@ -114,6 +121,18 @@ impl Session<'_> {
     async fn act(&self, action: &str) -> Result<()> {
         let path = member(SESSIONS, self.id).query("~action", action);
         Ok(self.cx.vim().rest().post::<Value>(path, &()).await.map(drop)?)
+    }
+
+    /// A session begins with the files that its item has.
+    async fn file_names(&self) -> Result<Vec<String>> {
+        let path = RestPath::new(SESSION_FILES).query("update_session_id", self.id);
+        let files: Option<Vec<Value>> = self.cx.vim().rest().get(path).await?;
+        Ok(files.iter().flatten().filter_map(|file| file["name"].as_str()).map(str::to_owned).collect())
+    }
+
+    async fn remove(&self, name: &str) -> Result<()> {
+        let path = member(SESSION_FILES, self.id).query("~action", "remove");
+        Ok(self.cx.vim().rest().post::<Value>(path, &json!({"file_name": name})).await.map(drop)?)
     }
 
     /// Announces a file, and returns the request that takes its bytes.

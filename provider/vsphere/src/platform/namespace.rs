@@ -5,8 +5,8 @@ use super::namespace_api::{Info, StorageSpec, VmService, require_unused};
 use super::objects::{NAMESPACES, Object, except, unfinished};
 use crate::prelude::*;
 
-/// A vSphere Namespace on a Supervisor. It is created once it runs, and is not deleted while its workloads
-/// use CPU, memory or storage. Needs vCenter 8.
+/// A vSphere Namespace on a Supervisor. It is created once it runs, and is not deleted while it holds virtual
+/// machines or its workloads use CPU, memory or storage. Needs vCenter 8.
 ///
 /// Import: by name.
 ///
@@ -26,6 +26,9 @@ pub struct Namespace {
     /// What its virtual machines can be made from. Only the first entry counts.
     #[schemars(transform = keyed_by(&[]).first_entry_only())]
     vm_services: Option<Vec<VmService>>,
+    /// When true, a change may replace the namespace with an empty one. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    allow_replace: Option<bool>,
     #[schemars(transform = private())]
     starting: Option<bool>,
     #[serde(skip)]
@@ -52,7 +55,10 @@ fn storage_specs(policies: &[String], existing: &[StorageSpec]) -> Vec<StorageSp
 impl Resource for Namespace {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/namespace:Namespace";
-    const REPLACEMENT_WARNING: Option<&str> = Some("its permissions and Kubernetes objects are lost");
+
+    fn erased_by_replacement(comparison: &Comparison<Self>, _: &mut Report) -> Vec<String> {
+        vec![format!("the permissions and Kubernetes objects of {}", comparison.live.name)]
+    }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         cx.require_vcenter("a Namespace").await?;
@@ -81,6 +87,7 @@ impl Resource for Namespace {
             starting: info.status.still_starting(query.known.and_then(|known| known.starting)),
             storage_specs: info.storage_specs.into_iter().flatten().collect(),
             foreign_service,
+            allow_replace: None,
         }))
     }
 

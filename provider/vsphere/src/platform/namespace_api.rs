@@ -4,6 +4,9 @@ use serde_json::{Map, Value, json};
 
 use super::checks;
 use super::objects::{Object, Status};
+use crate::common::inventory::entities::contents;
+use crate::common::inventory::paths::FolderKind;
+use crate::common::inventory::search;
 use crate::prelude::*;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -82,14 +85,41 @@ impl Info {
     }
 }
 
-/// vCenter deletes a namespace with all its machines, pods and volumes, and shows them only as usage.
+/// vCenter deletes a namespace with all its machines, pods and volumes.
 pub async fn require_unused(cx: &Cx, namespace: Object<'_>) -> Result<()> {
+    let (Object::Namespace(name) | Object::ClusterNamespace(name)) = namespace else {
+        bail!("{namespace} is not a namespace");
+    };
     let Some(Info { status, stats, .. }) = namespace.find(cx).await? else { return Ok(()) };
+    if status.is("REMOVING") {
+        return Ok(());
+    }
     let Usage { cpu_used, memory_used, storage_used } = stats;
     ensure!(
-        status.is("REMOVING") || [cpu_used, memory_used, storage_used] == [0; 3],
+        [cpu_used, memory_used, storage_used] == [0; 3],
         "{namespace} is not empty: it uses {cpu_used} MHz, {memory_used} MiB of memory and {storage_used} MiB \
          of storage; delete its workloads and volumes first"
     );
+    if let Some(machine) = any_machine(cx, name).await? {
+        bail!("{namespace} is not empty: it holds virtual machines, such as {machine}; delete them first");
+    }
     Ok(())
+}
+
+/// Usage counts only pods. Machines are in or below the namespace's resource pools, of which each of the
+/// Supervisor's clusters has one.
+async fn any_machine(cx: &Cx, namespace: &str) -> Result<Option<String>> {
+    let is_pool = MoRef::is::<api::ResourcePool>;
+    let named = search::candidates(cx, None, FolderKind::Host, namespace, is_pool).await?;
+    let own = named.into_iter().filter(|pool| pool.parent_path().ends_with("/Namespaces"));
+    let mut pools: Vec<MoRef> = own.map(|pool| pool.moref).collect();
+    while let Some(pool) = pools.pop() {
+        for (member, name) in contents(cx, &pool, &["vm", "resourcePool"]).await? {
+            if !is_pool(&member) {
+                return Ok(Some(name));
+            }
+            pools.push(member);
+        }
+    }
+    Ok(None)
 }

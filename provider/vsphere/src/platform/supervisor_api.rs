@@ -5,7 +5,6 @@ use crate::network::addresses;
 use crate::prelude::*;
 
 pub const SIZES: &[&str] = &["TINY", "SMALL", "MEDIUM", "LARGE"];
-pub const REPLACEMENT_WARNING: &str = "the Supervisor is disabled first, and its Kubernetes state is lost";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cidr {

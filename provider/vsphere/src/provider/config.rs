@@ -20,7 +20,8 @@ pub struct Config {
     /// The account's password.
     #[schemars(transform = environment("VSPHERE_PASSWORD"))]
     password: Option<Secret>,
-    /// Accept any certificate from the server.
+    /// Accept any certificate from vCenter and its hosts. The server of an image or a file has its own setting,
+    /// `allowUnverifiedSslCert`.
     #[schemars(transform = environment("VSPHERE_ALLOW_UNVERIFIED_SSL").default(false))]
     allow_unverified_ssl: Option<bool>,
     /// Minutes that one request may take. Tasks are followed for as long as they run.
@@ -50,7 +51,7 @@ pub struct Config {
     /// When false, a change that would restart a VM fails at preview. A VM's own `allowRestart` wins.
     #[schemars(transform = local().default(true))]
     pub allow_restart: Option<bool>,
-    /// When true, a change may replace a VM or a disk and so erase its data. A resource's own `allowReplace` wins.
+    /// When true, a change may replace a resource and so erase its data. A resource's own `allowReplace` wins.
     #[schemars(transform = local().default(false))]
     pub allow_replace: Option<bool>,
     /// When true, a refresh takes the stack's objects to be on this server, though state names another. Set it for

@@ -133,6 +133,12 @@ impl Datastore {
         paths::find_folder(cx, "folder", datacenter_path, FolderKind::Datastore, &folder).await
     }
 
+    /// Finds what would stop a creation halfway, other than a datastore that is in its way.
+    pub async fn check_place(&self, cx: &Cx, host: &HostStorage) -> Result<()> {
+        self.labels.require_support(cx).await?;
+        self.destination(cx, given(&self.datastore_cluster_id), &host.datacenter_path).await.map(drop)
+    }
+
     /// Finds what would stop a creation halfway. Gives the datacenter's datastores.
     pub async fn prepare(
         &self,
@@ -140,8 +146,7 @@ impl Datastore {
         host: &HostStorage,
         import_suffix: &str,
     ) -> Result<Vec<api::Datastore>> {
-        self.labels.require_support(cx).await?;
-        self.destination(cx, given(&self.datastore_cluster_id), &host.datacenter_path).await?;
+        self.check_place(cx, host).await?;
         let all = host.neighbours(cx).await?;
         let wanted = vim::unescape_name(&self.name);
         match all.iter().find(|other| other.name().is_some_and(|name| vim::unescape_name(name) == wanted)) {

@@ -1,6 +1,7 @@
 use super::datastore::{self, Datastore, datastore_ref};
 use super::host::{HostStorage, hosts_of};
 use crate::cluster::configuration::non_empty;
+use crate::common::look_ahead::look_ahead;
 use crate::prelude::*;
 
 /// An NFS export, mounted on hosts as a datastore. Deleting it unmounts it from the program's hosts and
@@ -136,6 +137,16 @@ impl Resource for NasDatastore {
 
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
         comparison.target.datastore.review(&comparison.live.datastore, report);
+    }
+
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        look_ahead(cx, async {
+            for id in &self.host_system_ids {
+                self.datastore.check_place(cx, &HostStorage::of(cx, "hostSystemIds", id).await?).await?;
+            }
+            Ok(())
+        })
+        .await
     }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {

@@ -1,5 +1,6 @@
 use super::datastore::{self, Datastore, datastore_ref};
 use super::host::{HostStorage, hosts_of};
+use crate::common::look_ahead::look_ahead;
 use crate::prelude::*;
 
 /// A VMFS datastore, made by formatting whole disks of a host. A disk that has partitions is never
@@ -18,6 +19,9 @@ pub struct VmfsDatastore {
     /// The disks' canonical names, as from `getVmfsDisks`. Disks can be added, but never removed.
     #[schemars(transform = set())]
     disks: Vec<String>,
+    /// When true, a change may replace the datastore, if it is empty, and format its disks again. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    allow_replace: Option<bool>,
     #[serde(flatten)]
     datastore: Datastore,
 }
@@ -134,8 +138,10 @@ impl Resource for VmfsDatastore {
     fn deletes_first(_: Option<&Self>, _: Option<&Self>) -> bool {
         true
     }
-    const REPLACEMENT_WARNING: Option<&str> =
-        Some("the datastore will be deleted and formatted again, which is refused unless it is empty");
+
+    fn erased_by_replacement(comparison: &Comparison<Self>, _: &mut Report) -> Vec<String> {
+        vec![format!("the datastore {}", comparison.live.datastore.name)]
+    }
 
     fn validate(&self, report: &mut Report) {
         if self.disks.is_empty() {
@@ -174,6 +180,21 @@ impl Resource for VmfsDatastore {
         Some(format!("disks of {}", self.host_system_id))
     }
 
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        look_ahead(cx, async {
+            let host = HostStorage::of(cx, "hostSystemId", &self.host_system_id).await?;
+            self.datastore.check_place(cx, &host).await?;
+            // A disk of a datastore that the host has may be the predecessor's, and so free by then.
+            let moref = MoRef::of::<api::HostSystem>(&host.id);
+            let mounted = cx.vim().read_related::<api::Datastore>(&moref, "datastore", &["info"]).await?;
+            let is_new =
+                |disk: &&String| !mounted.iter().filter_map(|it| it.info()).any(|info| lies_on(info, disk));
+            let new: Vec<&String> = self.disks.iter().filter(is_new).collect();
+            blank_devices(cx, &host, &new).await.map(drop)
+        })
+        .await
+    }
+
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         let host = HostStorage::of(cx, "hostSystemId", &self.host_system_id).await?;
         self.datastore.prepare(cx, &host, &format!(":{}", host.id)).await?;
@@ -208,6 +229,7 @@ impl Resource for VmfsDatastore {
         Ok(Some(VmfsDatastore {
             host_system_id: host.to_owned(),
             disks: disks_of(volume),
+            allow_replace: None,
             datastore: Datastore::read(cx, query.id, &at, query.wants("tags")).await?,
         }))
     }

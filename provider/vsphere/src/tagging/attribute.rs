@@ -16,6 +16,9 @@ pub struct CustomAttribute {
     /// The one type of object that can have it, such as `VirtualMachine`. Omit it for all types.
     #[schemars(transform = replace().default(""))]
     managed_object_type: Option<String>,
+    /// When true, a change may replace the attribute, and so erase its values. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    allow_replace: Option<bool>,
 }
 
 struct Definition {
@@ -59,7 +62,10 @@ async fn named(cx: &Cx, name: &str) -> Result<Option<Definition>> {
 impl Resource for CustomAttribute {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/customAttribute:CustomAttribute";
-    const REPLACEMENT_WARNING: Option<&str> = Some("its value on every object is lost");
+
+    fn erased_by_replacement(comparison: &Comparison<Self>, _: &mut Report) -> Vec<String> {
+        vec![format!("the value of {} on every object", comparison.live.name)]
+    }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         let object_type = self.managed_object_type.as_deref().filter(|kind| !kind.is_empty());
@@ -86,7 +92,11 @@ impl Resource for CustomAttribute {
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
         let found = with_id(cx, query.id).await?;
-        Ok(found.map(|field| Self { name: field.name, managed_object_type: Some(field.object_type) }))
+        Ok(found.map(|field| Self {
+            name: field.name,
+            managed_object_type: Some(field.object_type),
+            allow_replace: None,
+        }))
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {

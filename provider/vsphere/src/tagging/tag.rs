@@ -20,6 +20,9 @@ pub struct Tag {
     /// What it means.
     #[schemars(transform = default(""))]
     description: Option<String>,
+    /// When true, a change may replace the tag, and so take it off every object. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    allow_replace: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -38,7 +41,10 @@ async fn named(cx: &Cx, category: &str, name: &str) -> Result<Listing> {
 impl Resource for Tag {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/tag:Tag";
-    const REPLACEMENT_WARNING: Option<&str> = Some("every object that has the old tag loses it");
+
+    fn erased_by_replacement(comparison: &Comparison<Self>, _: &mut Report) -> Vec<String> {
+        vec![format!("the tag {} on every object that has it", comparison.live.name)]
+    }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         cx.require_vcenter("a Tag").await?;
@@ -65,7 +71,7 @@ impl Resource for Tag {
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {
         let Some(entry) = Catalog::Tags.get(cx, query.id).await? else { return Ok(None) };
         let category_id = entry.category_id.context("the server gave no category for the tag")?;
-        Ok(Some(Tag { name: entry.name, category_id, description: entry.description }))
+        Ok(Some(Tag { name: entry.name, category_id, description: entry.description, allow_replace: None }))
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {

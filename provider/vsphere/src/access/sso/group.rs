@@ -25,6 +25,9 @@ pub struct SsoGroup {
     /// Groups that belong to it, from any domain.
     #[schemars(transform = keyed_by(&["name", "domain"]))]
     member_groups: Option<Vec<Member>>,
+    /// When true, a change may replace the group, and so drop the members that others added. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    allow_replace: Option<bool>,
     /// vCenter's own domain.
     #[schemars(transform = output())]
     domain: Option<String>,
@@ -93,6 +96,7 @@ async fn describe(cx: &Cx, group: &Principal) -> Result<Option<(Principal, SsoGr
         member_users: members(cx, &group, MemberKind::User).await?,
         member_groups: members(cx, &group, MemberKind::Group).await?,
         domain: Some(group.domain.clone()),
+        allow_replace: None,
     };
     Ok(Some((group, described)))
 }
@@ -100,7 +104,10 @@ async fn describe(cx: &Cx, group: &Principal) -> Result<Option<(Principal, SsoGr
 impl Resource for SsoGroup {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/ssoGroup:SsoGroup";
-    const REPLACEMENT_WARNING: Option<&str> = Some("members that others added are not carried over");
+
+    fn erased_by_replacement(comparison: &Comparison<Self>, _: &mut Report) -> Vec<String> {
+        vec![format!("the members that others added to {}", comparison.live.name)]
+    }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         let (sso, group) = (cx.vim().sso(), principal(cx, &self.name, None).await?);
@@ -174,7 +181,7 @@ impl Function for GetSsoGroup {
     async fn invoke(self, cx: &Cx) -> Result<Self> {
         let wanted = principal(cx, &self.name, given(&self.domain)).await?;
         let found = describe(cx, &wanted).await?;
-        let (id, SsoGroup { name: _, description, member_users, member_groups, domain }) =
+        let (id, SsoGroup { description, member_users, member_groups, domain, .. }) =
             found.with_context(|| format!("there is no group {wanted}; check name and domain"))?;
         Ok(GetSsoGroup {
             name: self.name,

@@ -34,6 +34,9 @@ pub struct SsoUser {
     /// What the account is for.
     #[schemars(transform = default(""))]
     description: Option<String>,
+    /// When true, a change may replace the user with one that is in no group. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    allow_replace: Option<bool>,
     /// The password of an update that failed, which may have been set all the same.
     #[schemars(transform = private())]
     sent_password: Option<Secret>,
@@ -83,7 +86,10 @@ impl SsoUser {
 impl Resource for SsoUser {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/ssoUser:SsoUser";
-    const REPLACEMENT_WARNING: Option<&str> = Some("the user leaves all its groups");
+
+    fn erased_by_replacement(comparison: &Comparison<Self>, _: &mut Report) -> Vec<String> {
+        vec![format!("the group memberships of {}", comparison.live.name)]
+    }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         let (sso, user) = (cx.vim().sso(), principal(cx, &self.name, given(&self.domain)).await?);
@@ -111,6 +117,7 @@ impl Resource for SsoUser {
         Ok(found.map(|(user, details)| SsoUser {
             name: user.name,
             domain: Some(user.domain),
+            allow_replace: None,
             password: query.known.is_none().then(|| String::new().into()),
             first_name: Some(details.first_name),
             last_name: Some(details.last_name),

@@ -1,16 +1,11 @@
 //! Moving hosts into and out of a cluster.
 
-use tokio::sync::Mutex;
-
 use crate::cluster::configuration::missing_from;
-use crate::cluster::vsan::evacuation;
 use crate::common::inventory::paths::{self, FolderKind};
+use crate::hosts::maintenance::{self, Leaver};
 use crate::prelude::*;
 
 const EXIT_TIMEOUT: i32 = 3600;
-
-/// One host moves at a time: two clusters may be handing the same host over, or draining into each other.
-static MOVING: Mutex<()> = Mutex::const_new(());
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -56,7 +51,7 @@ impl Hosts {
     /// Moves in the hosts that `live` lacks.
     pub async fn admit(&self, cx: &Cx, cluster: &MoRef, live: &Hosts) -> Result<()> {
         for id in missing_from(&live.host_system_ids, &self.host_system_ids) {
-            let _turn = cx.until_interrupted(async { Ok(MOVING.lock().await) }).await?;
+            let _turn = maintenance::turn(cx).await?;
             let host = self.host(cx, id).await?;
             let host = host.with_context(|| format!("hostSystemIds: there is no host {id}; use getHost"))?;
             if host.facts.parent() != Some(cluster) {
@@ -83,7 +78,7 @@ impl Hosts {
     }
 
     async fn evict(&self, cx: &Cx, cluster: &MoRef, id: &str) -> Result<()> {
-        let _turn = cx.until_interrupted(async { Ok(MOVING.lock().await) }).await?;
+        let _turn = maintenance::turn(cx).await?;
         let Some(host) = self.host(cx, id).await?.filter(|host| host.facts.parent() == Some(cluster)) else {
             return Ok(());
         };
@@ -96,14 +91,7 @@ impl Hosts {
 
     async fn host(&self, cx: &Cx, id: &str) -> Result<Option<Host>> {
         let moref = MoRef::of::<api::HostSystem>(id);
-        let properties = [
-            "name",
-            "parent",
-            "runtime.inMaintenanceMode",
-            "runtime.connectionState",
-            "config.vsanHostConfig",
-        ];
-        let facts = cx.vim().try_read(&moref, &properties).await?;
+        let facts = cx.vim().try_read(&moref, &["name", "parent"]).await?;
         let timeout = self.host_cluster_exit_timeout.unwrap_or(EXIT_TIMEOUT);
         Ok(facts.map(|facts| Host { moref, facts, timeout }))
     }
@@ -136,29 +124,17 @@ impl Host {
         self.facts.name().unwrap_or(&self.moref.id)
     }
 
-    /// A connected host leaves a cluster only in maintenance mode.
-    fn needs_draining(&self) -> bool {
-        let is_working = self.facts.runtime().is_some_and(|runtime| {
-            runtime.connection_state() == Some("connected") && runtime.in_maintenance_mode() != Some(true)
-        });
-        is_working && self.facts.parent().is_some_and(MoRef::is::<api::ClusterComputeResource>)
-    }
-
     /// Carries out a move, and leaves the host in the mode that it was found in.
     async fn relocate(&self, cx: &Cx, step: impl Future<Output = Result<()>>) -> Result<()> {
-        if !self.needs_draining() {
-            return step.await;
-        }
-        let vsan = self.facts.config().and_then(|config| config.vsan_host_config()?.enabled());
-        let enter = api::EnterMaintenanceModeTask::new(&self.moref)
-            .with_timeout(self.timeout)
-            .with_evacuate_powered_off_vms(true)
-            .with_maintenance_spec((vsan == Some(true)).then(evacuation));
-        cx.run(&format!("putting {} in maintenance mode", self.name()), enter).await.context(
+        let Some(leaver) = Leaver::of(cx, &self.moref).await? else { return step.await };
+        leaver.drain(cx, Some(self.timeout)).await.context(
             "hostSystemIds: a host moves only without running machines; move or stop them, or raise \
              hostClusterExitTimeout",
         )?;
         let moved = step.await;
+        if leaver.was_in_maintenance {
+            return moved;
+        }
         // Also after a failure or Ctrl-C, because nothing would bring the host back into service later.
         let exit = api::ExitMaintenanceModeTask::new(&self.moref).with_timeout(self.timeout);
         let doing = format!("taking {} out of maintenance mode", self.name());

@@ -43,6 +43,9 @@ pub struct ComputeCluster {
     /// The cluster's root resource pool, in which to place machines.
     #[schemars(transform = output())]
     resource_pool_id: Option<String>,
+    /// When true, a change may replace a cluster that has vSAN, and so give up its datastore. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    allow_replace: Option<bool>,
     #[serde(flatten)]
     hosts: Hosts,
     #[serde(flatten)]
@@ -137,6 +140,11 @@ impl Resource for ComputeCluster {
         target.vsan.review(&live.vsan, report);
     }
 
+    fn erased_by_replacement(comparison: &Comparison<Self>, _: &mut Report) -> Vec<String> {
+        let live = &comparison.live;
+        live.vsan.is_on().then(|| format!("the vSAN datastore of {}", live.name)).into_iter().collect()
+    }
+
     fn normalize_inputs(inputs: &mut serde_json::Value) {
         Vsan::normalize_inputs(inputs);
     }
@@ -172,6 +180,7 @@ impl Resource for ComputeCluster {
             // The summary names a mode only while EVC is on.
             evc_mode: summary.map(|summary| non_empty(summary.current_evc_mode_key()).unwrap_or_default()),
             host_image,
+            allow_replace: None,
             resource_pool_id: at.object.resource_pool().map(|pool| pool.id.clone()),
             hosts: Hosts::of(ids_of(at.object.host())),
             drs: Drs::read(configuration.drs_config()),

@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 use vim::RestPath;
 
 use super::{as_task, run};
+use crate::images::signed_url::without_credentials;
 use crate::prelude::*;
 
 const DEPOTS: &str = "/api/esx/settings/depots/offline";
@@ -13,8 +14,8 @@ const DEPOTS: &str = "/api/esx/settings/depots/offline";
 /// Evidence: only the lab's own additions.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct OfflineSoftwareDepot {
-    /// The URL of the bundle, which vCenter must be able to reach.
-    #[schemars(transform = replace().unique().length(1, 4096))]
+    /// The URL of the bundle, which vCenter must be able to reach. A new password or signature in it is no change.
+    #[schemars(transform = replace().unique().length(1, 4096).normalized(without_credentials).as_written())]
     location: String,
     /// The components that it holds.
     #[schemars(transform = output())]

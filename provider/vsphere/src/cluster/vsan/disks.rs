@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use api::{HostScsiDisk, VsanHostDiskMapResult, VsanHostDiskMapping, VsanHostDiskResult};
 
-use super::evacuation;
+use crate::hosts::maintenance::{self, evacuation};
 use crate::prelude::*;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -168,8 +168,11 @@ impl Step<'_> {
     async fn release(&self, cx: &Cx) -> Result<()> {
         let (system, released) = (self.node.system, self.released());
         let doing = format!("emptying and releasing disks of {}", self.node.name());
+        if released.is_empty() {
+            return Ok(());
+        }
+        let _turn = maintenance::turn(cx).await?;
         match (self.current, self.wanted) {
-            _ if released.is_empty() => Ok(()),
             (Some(group), None) => {
                 let remove = api::RemoveDiskMappingTask::new(system).with_mapping([group.clone()]);
                 groups_succeeded(&doing, &cx.run(&doing, remove.with_maintenance_spec(evacuation())).await?)

@@ -23,12 +23,6 @@ pub struct Vsan {
     topology: Topology,
 }
 
-/// Moves all of vSAN's data off a host or disk, so that no object is left with fewer copies.
-pub fn evacuation() -> api::HostMaintenanceSpec {
-    let mode = api::VsanHostDecommissionMode::new().with_object_action("evacuateAllData");
-    api::HostMaintenanceSpec::new().with_vsan_mode(mode)
-}
-
 impl Vsan {
     /// Whether a program asks for anything of vSAN, which is a service of its own.
     pub fn is_wanted<R>(query: &Query<'_, R>) -> bool {
@@ -56,6 +50,10 @@ impl Vsan {
         .context("cannot read the cluster's vSAN settings")?;
         let topology = Topology::of(configuration, witness.as_ref());
         Ok(Vsan { services, vsan_disk_groups: Some(groups), topology })
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.services.is_on()
     }
 
     fn groups(&self) -> &[DiskGroup] {

@@ -6,7 +6,7 @@ mod wire;
 use super::checks;
 use super::namespace_api::require_unused;
 use super::objects::{Object, unfinished};
-use super::supervisor_api::{Cidr, REPLACEMENT_WARNING, SIZES, namespaces_on, require_no_namespaces};
+use super::supervisor_api::{Cidr, SIZES, namespaces_on, require_no_namespaces};
 use crate::network::addresses;
 use crate::prelude::*;
 use namespaces::NamespaceSpec;
@@ -64,6 +64,9 @@ pub struct Supervisor {
     /// Namespaces to make on it. Others are left alone, and one that is in use is not deleted.
     #[schemars(transform = keyed_by(&["name"]))]
     namespaces: Option<Vec<NamespaceSpec>>,
+    /// When true, a change may replace the Supervisor, and so lose its Kubernetes state. Overrides the provider's `allowReplace`.
+    #[schemars(transform = local().cleared())]
+    allow_replace: Option<bool>,
     #[schemars(transform = private())]
     starting: Option<bool>,
     #[serde(skip)]
@@ -103,7 +106,10 @@ impl Supervisor {
 impl Resource for Supervisor {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/supervisor:Supervisor";
-    const REPLACEMENT_WARNING: Option<&str> = Some(REPLACEMENT_WARNING);
+
+    fn erased_by_replacement(_: &Comparison<Self>, _: &mut Report) -> Vec<String> {
+        vec!["the Supervisor's Kubernetes state".to_owned()]
+    }
 
     /// The new one would claim the old one's addresses.
     fn deletes_first(_: Option<&Self>, _: Option<&Self>) -> bool {

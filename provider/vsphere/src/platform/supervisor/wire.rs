@@ -148,6 +148,7 @@ impl Info {
             pod_cidrs: nsx.pod_cidrs,
             service_cidr: self.service_cidr,
             namespaces: None,
+            allow_replace: None,
             starting: self.status.still_starting(known.and_then(|known| known.starting)),
             other_search_domains: domains,
         })

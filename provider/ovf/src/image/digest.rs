@@ -1,0 +1,55 @@
+//! Tells whether a local file or image has been rebuilt.
+
+use std::io::Read;
+use std::path::Path;
+
+use ring::digest::{Context, SHA256};
+
+use super::blob::Blob;
+use super::job::Job;
+use super::slice::Slice;
+use super::{GZIP, Opened, Options, archive};
+use crate::error::{Error, Result};
+use crate::location::PathOrUrl;
+use crate::{Location, Meter};
+
+/// A file's SHA-256, as `sha256sum` prints it.
+pub async fn file_digest(path: &Path) -> Result<String> {
+    let path = path.to_owned();
+    Job::run(&Meter::default(), move |job| digest(&[Slice::whole(&Blob::local(&path)?, job)?], job)).await
+}
+
+/// An archive's SHA-256, or that of a loose descriptor followed by the files that it lists.
+pub async fn image_digest(path: &Path) -> Result<String> {
+    let path = path.to_owned();
+    Job::run(&Meter::default(), move |job| {
+        let whole = Slice::whole(&Blob::local(&path)?, job)?;
+        let head = whole.head(archive::BLOCK, job)?;
+        let mut slices = vec![whole];
+        if !head.starts_with(GZIP) && !archive::is_header(&head) {
+            let image = Opened::new(Location(PathOrUrl::Path(path)), Options::default(), job)?;
+            let files = image.fetch(image.descriptor.files(), job)?;
+            slices.extend(files.iter().flat_map(|file| file.stored_parts().cloned()));
+        }
+        digest(&slices, job)
+    })
+    .await
+}
+
+fn digest(slices: &[Slice], job: &Job) -> Result<String> {
+    let (mut context, mut buffer) = (Context::new(&SHA256), vec![0; 256 << 10]);
+    for slice in slices {
+        let mut reader = slice.reader(job);
+        loop {
+            job.check_cancelled()?;
+            match reader
+                .read(&mut buffer)
+                .map_err(|error| Error::from_io(error, || "cannot read it".into()))?
+            {
+                0 => break,
+                count => context.update(&buffer[..count]),
+            }
+        }
+    }
+    Ok(context.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect())
+}
