@@ -35,7 +35,9 @@ def test_only_an_edit_takes_a_new_snapshot(lab, engine, program):
     lab.object("VirtualMachineSnapshot", snapshot.id).RenameSnapshot("other", "words")
     snapshot.refresh()
     assert snapshot.preview().op == "same"
-    assert snapshot.preview(program | {"snapshotName": "next"}).op == "replace"
+    assert (
+        snapshot.preview(program | {"snapshotName": "next", "allowReplace": True}).op == "replace"
+    )
 
 
 @pytest.mark.parametrize("remove_children", [None, True])
@@ -61,7 +63,7 @@ def test_an_imported_one_is_not_replaced_for_what_vsphere_did_not_record(lab, en
     )
     assert snapshot.program["memory"] is False
     assert snapshot.up(program).op == snapshot.refresh().op == snapshot.preview().op == "same"
-    assert snapshot.preview(program | {"quiesce": True}).op == "replace"
+    assert snapshot.preview(program | {"quiesce": True, "allowReplace": True}).op == "replace"
 
 
 def test_a_snapshot_that_was_taken_unseen_is_found(lab, engine, vm, program):

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import random
+import ssl
 import struct
 import tarfile
 import threading
@@ -123,7 +124,7 @@ def properties_in(environment: str) -> dict[str, str]:
 class ImageServer:
     """Serves `files` by name on loopback. `/latest/NAME` redirects to a signed URL."""
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         self.files: dict[str, bytes] = {}
         self.sent: list[int] = []
         """The size of each piece that was written to a connection."""
@@ -138,6 +139,9 @@ class ImageServer:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._scheme = "https" if tls else "http"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.address = f"127.0.0.1:{self._server.server_port}"
 
     def __enter__(self) -> Self:
@@ -151,7 +155,7 @@ class ImageServer:
     def add(self, name: str, content: bytes) -> str:
         """Serves a file, and returns its URL."""
         self.files[name] = content
-        return f"http://{self.address}/{name}"
+        return f"{self._scheme}://{self.address}/{name}"
 
     def _answer(self, request: BaseHTTPRequestHandler) -> None:
         name = unquote(urlsplit(request.path).path[1:])

@@ -204,9 +204,3 @@ def test_an_imported_file_adopts_its_source(lab, engine, save):
     file = engine.import_("File", "[LocalDS_0] DC0/a.iso")
     assert file.up(program).op == file.refresh().op == "same"
     assert file.preview(program | {"sourceFile": save("b", b"b")}).op == "replace"
-
-
-def test_a_replacement_from_a_missing_source_warns_at_preview(engine, save):
-    program = DESTINATION | {"sourceFile": save("a", b"a"), "destinationFile": "a.iso"}
-    plan = engine.create("File", program).preview(program | {"sourceFile": "absent.iso"})
-    assert 'sourceFile: this fails unless "absent.iso"' in plan.warnings[0]

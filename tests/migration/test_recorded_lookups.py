@@ -33,6 +33,7 @@ CIRCUMSTANTIAL = [
 DEPARTURES = {
     "disks.id": "host-37",  # was the time of day
     "foundHostGroup.hostSystemIds": ["host-37", "host-57"],  # was every host of the cluster
+    "ovf.allowUnverifiedSslCert": False,  # followed VSPHERE_ALLOW_UNVERIFIED_SSL
     "vm*.eptRviMode": "automatic",  # was empty
     "vm*.hvMode": "hvAuto",
     "vmByMoid.scsiBusSharing": "noSharing",  # was "mixed", for want of a second controller

@@ -44,9 +44,10 @@ impl Move {
         cx: &Cx,
         from: &DatastoreFile,
         to: &DatastoreFile,
+        as_disk: bool,
         note: &mut Option<Move>,
     ) -> Result<()> {
-        let outcome = from.move_to(cx, to, from.is_disk() && to.is_disk()).await;
+        let outcome = from.move_to(cx, to, as_disk).await;
         if outcome.as_ref().err().is_none_or(is_outcome_unknown) {
             *note =
                 Some(Move { datastore_id: Some(to.datastore.id.clone()), is_done: outcome.is_ok(), ..self });

@@ -85,14 +85,18 @@ impl Vmdk {
         self.name().strip_suffix(".vmdk").unwrap_or(self.name())
     }
 
-    /// Growing, moving or deleting a disk would corrupt a snapshot whose delta lies beside it.
-    pub async fn require_no_deltas(&self, cx: &Cx) -> Result<()> {
+    /// Whether a snapshot's delta lies beside it.
+    pub async fn has_deltas(&self, cx: &Cx) -> Result<bool> {
         let spec = api::HostDatastoreBrowserSearchSpec::new()
             .with_match_pattern([format!("{}-0*.vmdk", self.stem())]);
-        let listing = self.search_beside(cx, spec).await?;
-        let mut names = listing.iter().flat_map(|listing| listing.file()).filter_map(|file| file.path());
+        let Some(listing) = self.search_beside(cx, spec).await? else { return Ok(false) };
+        Ok(listing.file().filter_map(|file| file.path()).any(|name| is_delta_of(self.stem(), name)))
+    }
+
+    /// Growing, moving or deleting a disk would corrupt a snapshot that builds on it.
+    pub async fn require_no_deltas(&self, cx: &Cx) -> Result<()> {
         ensure!(
-            !names.any(|name| is_delta_of(self.stem(), name)),
+            !self.has_deltas(cx).await?,
             "a snapshot builds on {self}, so it was left as it is; first delete that snapshot"
         );
         Ok(())

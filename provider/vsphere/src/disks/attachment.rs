@@ -113,7 +113,7 @@ impl VirtualDiskAttachment {
         let found =
             found.with_context(|| format!("path: there is no disk {file}; create it with a VirtualDisk"))?;
         ensure!(
-            !found.has_deltas || self.disk_mode.as_deref() == Some("independent_nonpersistent"),
+            !file.has_deltas(cx).await? || self.disk_mode.as_deref() == Some("independent_nonpersistent"),
             "a snapshot builds on {file}, and writing to it would corrupt that; first delete the snapshot"
         );
         vm.require_hot_plug(self.controller_type)?;

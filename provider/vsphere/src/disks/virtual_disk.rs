@@ -169,7 +169,7 @@ impl VirtualDisk {
         wanted.make_room(cx, &to).await?;
         let moving = Move::to(&wanted.datacenter, &wanted.datastore, &wanted.vmdk_path);
         moving
-            .run(cx, &from, &to, &mut update.progress.moving)
+            .run(cx, &from, &to, true, &mut update.progress.moving)
             .await
             .map_err(explain_lock)
             .map_err(explain_folder)?;

@@ -1,6 +1,8 @@
 //! Maintenance mode, and emptying a host that leaves its cluster.
 
-use tokio::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock};
+
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::prelude::*;
 
@@ -11,9 +13,12 @@ const EVACUATION_SECONDS: i32 = 24 * 3600;
 
 /// One host gives up its machines or data at a time. Otherwise two could drain into each other, or take both
 /// copies of a vSAN object away, and two clusters could hand the same host over at once.
-pub async fn turn(cx: &Cx) -> Result<MutexGuard<'static, ()>> {
-    static TURN: Mutex<()> = Mutex::const_new(());
-    cx.until_interrupted(async { Ok(cx.showing("waiting for another host", TURN.lock()).await) }).await
+pub async fn turn(cx: &Cx) -> Result<OwnedMutexGuard<()>> {
+    static TURN: LazyLock<Arc<Mutex<()>>> = LazyLock::new(Arc::default);
+    cx.until_interrupted(async {
+        Ok(cx.showing("waiting for another host", TURN.clone().lock_owned()).await)
+    })
+    .await
 }
 
 /// Moves all of vSAN's data off a host or disk, so that no object is left with fewer copies.

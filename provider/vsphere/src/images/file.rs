@@ -369,13 +369,13 @@ impl Resource for File {
         let (from, to) = (live.current_place(cx).await?, target.place(cx).await?);
         if from != to {
             ensure!(!live.is_foreign(cx, &from).await?, "{from} {FOREIGN}, so it was not moved; {TAKE_OVER}");
-            let as_disk = from.is_disk() && to.is_disk();
+            let as_disk = live.is_disk_at(&from) && to.is_disk();
             if as_disk {
                 from.require_no_deltas(cx).await?;
             }
             target.make_room(cx, &to, as_disk).await?;
             let moving = Move::to(&target.datacenter, &target.datastore, &target.destination_file);
-            moving.run(cx, &from, &to, &mut update.progress.moving).await?;
+            moving.run(cx, &from, &to, as_disk, &mut update.progress.moving).await?;
         }
         Ok(())
     }

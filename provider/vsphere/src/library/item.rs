@@ -94,10 +94,9 @@ impl ContentLibraryItem {
         self.allow_unverified_ssl_cert == Some(true)
     }
 
-    async fn payload(&self, cx: &Cx) -> Result<Payload> {
+    async fn payload(&self, cx: &Cx, kind: Option<&str>) -> Result<Payload> {
         let source = given(&self.file_url).context("fileUrl is required to upload the item's content")?;
-        let is_image = is_unpacked(self.r#type.as_deref(), source);
-        Payload::open(cx, source, is_image, self.is_insecure()).await.context("fileUrl")
+        Payload::open(cx, source, is_unpacked(kind, source), self.is_insecure()).await.context("fileUrl")
     }
 
     async fn capture(&self, cx: &Cx, uuid: &str) -> Result<String> {
@@ -214,7 +213,7 @@ impl Resource for ContentLibraryItem {
         if let Some(uuid) = self.source_uuid.as_ref().filter(|uuid| !uuid.is_empty()) {
             return self.capture(cx, uuid).await;
         }
-        let payload = self.payload(cx).await?;
+        let payload = self.payload(cx, self.r#type.as_deref()).await?;
         let kind = self.r#type.as_deref().map(str::to_lowercase);
         let spec = json!({"name": self.name, "description": self.description, "library_id": self.library_id, "type": kind});
         let create = async { Ok(cx.vim().rest().post(ITEMS, &json!({"create_spec": spec})).await?) };
@@ -247,7 +246,9 @@ impl Resource for ContentLibraryItem {
                 .await?;
         }
         if is_changed(SOURCE_HASH) {
-            let payload = update.declared.payload(cx).await?;
+            // The target has the last URL if only its signature is new.
+            let kind = given(&update.declared.r#type).or(given(&update.live.r#type));
+            let payload = update.declared.payload(cx, kind).await?;
             let _deferral = cx.defer_cancellation();
             payload.upload(cx, &update.id).await?;
         }
