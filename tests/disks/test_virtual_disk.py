@@ -78,9 +78,9 @@ def test_only_an_edit_of_its_path_or_type_replaces_it(lab, engine):
     disk.up(DISK | harmless | {"vmdkPath": "/data.vmdk"})
     assert lab.mutations() == []
 
-    plan = disk.preview(DISK | {"type": "lazy"})
+    plan = disk.preview(DISK | {"type": "lazy", "allowReplace": True})
     assert (plan.op, plan.delete_before_replace) == ("replace", True)
-    assert "data is deleted" in " ".join(plan.warnings)
+    assert "erases the data in data.vmdk" in " ".join(plan.warnings)
 
 
 def test_changes_from_outside_never_replace_it(lab, engine):
@@ -218,4 +218,4 @@ def test_naming_what_state_lacks_does_not_replace_it(engine):
     imported = engine.import_("VirtualDisk", "/DC0/[LocalDS_0] thick.vmdk")
     assert "type" not in imported.program
     assert imported.up().op == imported.up(program).op == "same"
-    assert imported.preview(program | {"type": "thin"}).op == "replace"
+    assert imported.preview(program | {"type": "thin", "allowReplace": True}).op == "replace"

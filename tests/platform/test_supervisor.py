@@ -137,3 +137,10 @@ def test_the_other_kind_of_supervisor_is_not_taken_over(engine, supervisor):
         engine.create("Supervisor", PROGRAM)
     with pytest.raises(Failed, match="import it as a SupervisorV2"):
         engine.import_("Supervisor", "domain-c28")
+
+
+def test_another_cluster_needs_consent(engine, second_cluster):
+    made, moved = engine.create("Supervisor", PROGRAM), PROGRAM | {"cluster": second_cluster}
+    with pytest.raises(Failed, match="erase the Supervisor's Kubernetes state"):
+        made.preview(moved)
+    assert made.preview(moved | {"allowReplace": True}).op == "replace"

@@ -4,6 +4,10 @@ use super::datastore_file::DatastoreFile;
 use crate::prelude::*;
 use crate::provider::is_fault;
 
+/// These two follow a file's name in a message.
+pub const FOREIGN: &str = "has been changed or exchanged since this resource put it there";
+pub const TAKE_OVER: &str = "to manage it as it is now, run `pulumi state delete` and import it";
+
 /// What changes when a file is written or exchanged.
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Stamp {

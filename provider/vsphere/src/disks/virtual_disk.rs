@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use crate::common::datastore_file::Move;
+use crate::common::file_identity::{FOREIGN, TAKE_OVER};
 use crate::common::inventory::paths::{self, FolderKind};
 use crate::common::inventory::search;
 use crate::common::look_ahead::look_ahead;
@@ -12,7 +13,7 @@ const KB_PER_GIB: i64 = 1 << 20;
 
 /// A virtual disk that belongs to no virtual machine. Attach it with `VirtualDiskAttachment`, or with
 /// `attach` in a VM's `disks`. It is not grown, moved or deleted while a snapshot builds on it. Another
-/// disk that has taken its path is left alone, and this one counts as gone.
+/// disk that has taken its path is left alone.
 ///
 /// Import: by `/<datacenter>/[<datastore>] <path>`, alone or as the `virtual_disk_path` of a JSON object.
 ///
@@ -124,9 +125,17 @@ impl VirtualDisk {
         self.locate(cx).await?.with_context(|| format!("datastore: {} no longer exists", self.datastore))
     }
 
-    /// The file, unless changing it would corrupt a snapshot.
+    async fn is_foreign(&self, cx: &Cx, file: &Vmdk) -> Result<bool> {
+        match &self.uuid {
+            Some(uuid) => file.is_another_disk(cx, uuid).await,
+            None => Ok(false),
+        }
+    }
+
+    /// The file, unless it is someone else's or changing it would corrupt a snapshot.
     async fn free_file(&self, cx: &Cx) -> Result<Vmdk> {
         let file = self.file(cx).await?;
+        ensure!(!self.is_foreign(cx, &file).await?, "{file} {FOREIGN}, so it was left as it is; {TAKE_OVER}");
         file.require_no_deltas(cx).await?;
         Ok(file)
     }
@@ -279,14 +288,10 @@ impl Resource for VirtualDisk {
         };
         let Some(file) = file else { return Ok(None) };
         let Some(disk) = file.describe(cx).await? else { return Ok(None) };
-        let (recorded, uuid) = (known.and_then(|known| known.uuid.clone()), file.disk_uuid(cx).await?);
-        if recorded.is_some() && uuid.is_some() && recorded != uuid {
-            cx.warn(format!(
-                "{file} is now another disk, which is left alone; import it if it should be managed"
-            ))
-            .await;
-            return Ok(None);
-        }
+        let uuid = match known.and_then(|known| known.uuid.clone()) {
+            None => file.disk_uuid(cx).await?,
+            recorded => recorded,
+        };
         let known_type = known.and_then(|known| known.r#type.as_deref());
         let r#type = match (disk.is_thin, known_type) {
             (Some(true), _) => Some("thin"),
@@ -306,7 +311,7 @@ impl Resource for VirtualDisk {
             create_directories: None,
             allow_replace: None,
             datastore_id: Some(file.datastore.id),
-            uuid: recorded.or(uuid),
+            uuid,
             moving: known.and_then(|known| known.moving.clone()),
         }))
     }
@@ -315,6 +320,9 @@ impl Resource for VirtualDisk {
         let mut disk = update.live.clone();
         if Self::has_new_names(update) {
             disk.datastore_id = Some(Self::relocate(cx, update).await?.datastore.id);
+            if update.progress.moving.is_some() {
+                disk.uuid = None;
+            }
         }
         if update.changed(|disk| &disk.size).is_none() {
             return Ok(());
@@ -331,7 +339,12 @@ impl Resource for VirtualDisk {
     }
 
     async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
-        let file = self.free_file(cx).await?;
+        let file = self.file(cx).await?;
+        if self.is_foreign(cx, &file).await? {
+            cx.warn(format!("{file} {FOREIGN}, so it stays on the datastore")).await;
+            return Ok(());
+        }
+        file.require_no_deltas(cx).await?;
         let delete = api::DeleteVirtualDiskTask::new(manager(cx).await?).with_name(file.to_string());
         let delete = delete.with_datacenter(&file.datacenter.moref);
         match run_on(cx, &file, "deleting the disk", delete, |disk| disk.is_none()).await {

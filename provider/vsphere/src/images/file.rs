@@ -3,7 +3,7 @@ use reqwest::header::COOKIE;
 
 use super::{source, transfer};
 use crate::common::datastore_file::{DatastoreFile, Move};
-use crate::common::file_identity::Stamp;
+use crate::common::file_identity::{FOREIGN, Stamp, TAKE_OVER};
 use crate::common::look_ahead::look_ahead;
 use crate::common::vmdk;
 use crate::prelude::*;
@@ -261,9 +261,6 @@ async fn or_clean_up(
         _ => Err(error),
     }
 }
-
-const FOREIGN: &str = "has been changed or exchanged since this resource put it there";
-const TAKE_OVER: &str = "to manage it as it is now, run `pulumi state delete` and import it";
 
 impl Resource for File {
     type Provider = Vsphere;
