@@ -170,7 +170,7 @@ def test_an_account_that_may_not_annotate_creates_without_a_mark(lab, vm, clone,
 @pytest.mark.parametrize("refreshes", [False, True])
 def test_cases_106_and_107_a_killed_update_is_finished(lab, vm, clone, kill, machines, refreshes):
     vm.up(clone())
-    program = clone(memory=1024, serialPorts=[{"backingType": "file", "path": "[LocalDS_0] log"}])
+    program = clone(memory=1024, serialPorts=[{"type": "file", "target": "[LocalDS_0] log"}])
     program["disks"].append({"label": "new", "size": 1, "unitNumber": 2})
     kill(vm, program, "ReconfigVM_Task")
     if refreshes:

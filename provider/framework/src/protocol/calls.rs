@@ -12,6 +12,7 @@ use super::server::{Configured, Server};
 use crate::context::{Context, Operation, locked, logical_name, type_token};
 use crate::diff::change::Change;
 use crate::diff::check::check;
+use crate::erased::AnyResource;
 use crate::lifecycle::{Lifecycle, Naming};
 use crate::path::Path;
 use crate::proto::*;
@@ -44,10 +45,14 @@ impl<P: Provider> Server<P> {
         Ok(Context::new(self.configured()?.provider.clone(), self.operation(urn, timeout)))
     }
 
-    fn lifecycle(&self, urn: &str) -> Result<Lifecycle<'_, P>, Status> {
+    fn resource(&self, urn: &str) -> Result<&dyn AnyResource<P>, Status> {
         let token = type_token(urn);
         let resource = self.package.resources.iter().find(|resource| resource.describe().token == token);
-        Ok(Lifecycle::new(resource.ok_or_else(|| self.no_such("resource", token))?.as_ref()))
+        Ok(resource.ok_or_else(|| self.no_such("resource", token))?.as_ref())
+    }
+
+    fn lifecycle(&self, urn: &str) -> Result<Lifecycle<'_, P>, Status> {
+        self.resource(urn).map(Lifecycle::new)
     }
 
     fn no_such(&self, what: &str, token: &str) -> Status {
@@ -59,10 +64,11 @@ impl<P: Provider> Server<P> {
 
     pub(super) async fn check(&self, request: CheckRequest) -> Result<CheckResponse, Status> {
         let (life, operation) = (self.lifecycle(&request.urn)?, self.operation(&request.urn, 0.0));
-        let (news, mut new_secrets) = take(&operation, life.shape, request.news);
+        let (mut news, mut new_secrets) = take(&operation, life.shape, request.news);
         let (olds, old_secrets) = take(&operation, life.shape, request.olds);
         let (outputs, _) = take(&operation, life.shape, request.old_outputs);
         locked(&self.dependents).note_check(&request.urn);
+        self.resource(&request.urn)?.derive_inputs(&operation, &mut news, &olds).await;
         if let Ok(cx) = self.context(&request.urn, 0.0) {
             life.find_secrets(&cx, &news, &olds).await;
             new_secrets.extend(&cx.concealed());

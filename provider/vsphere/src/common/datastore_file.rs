@@ -44,9 +44,10 @@ impl Move {
         cx: &Cx,
         from: &DatastoreFile,
         to: &DatastoreFile,
+        as_disk: bool,
         note: &mut Option<Move>,
     ) -> Result<()> {
-        let outcome = from.move_to(cx, to, from.is_disk() && to.is_disk()).await;
+        let outcome = from.move_to(cx, to, as_disk).await;
         if outcome.as_ref().err().is_none_or(is_outcome_unknown) {
             *note =
                 Some(Move { datastore_id: Some(to.datastore.id.clone()), is_done: outcome.is_ok(), ..self });
@@ -175,8 +176,8 @@ impl DatastoreFile {
         cx: &Cx,
         spec: api::HostDatastoreBrowserSearchSpec,
     ) -> Result<Option<api::HostDatastoreBrowserSearchResults>> {
-        let flags = api::FileQueryFlags::new().with_file_type(true).with_file_size(false);
-        let spec = spec.with_details(flags.with_modification(false).with_file_owner(false));
+        let flags = api::FileQueryFlags::new().with_file_type(true).with_file_size(true);
+        let spec = spec.with_details(flags.with_modification(true).with_file_owner(false));
         let search =
             api::SearchDatastoreTask::new(&self.browser).with_datastore_path(self.parent().to_string());
         match cx.vim().run(search.with_search_spec(spec)).await {

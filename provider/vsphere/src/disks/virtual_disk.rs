@@ -1,16 +1,19 @@
 use serde_json::json;
 
 use crate::common::datastore_file::Move;
+use crate::common::file_identity::{FOREIGN, TAKE_OVER};
 use crate::common::inventory::paths::{self, FolderKind};
 use crate::common::inventory::search;
-use crate::common::vmdk::{self, Vmdk};
+use crate::common::look_ahead::look_ahead;
+use crate::common::vmdk::{self, Vmdk, last_name};
 use crate::prelude::*;
 use crate::provider::{confirm_if_reply_lost, is_fault};
 
 const KB_PER_GIB: i64 = 1 << 20;
 
 /// A virtual disk that belongs to no virtual machine. Attach it with `VirtualDiskAttachment`, or with
-/// `attach` in a VM's `disks`. It is not grown, moved or deleted while a snapshot builds on it.
+/// `attach` in a VM's `disks`. It is not grown, moved or deleted while a snapshot builds on it. Another
+/// disk that has taken its path is left alone.
 ///
 /// Import: by `/<datacenter>/[<datastore>] <path>`, alone or as the `virtual_disk_path` of a JSON object.
 ///
@@ -19,7 +22,7 @@ const KB_PER_GIB: i64 = 1 << 20;
 #[serde(rename_all = "camelCase")]
 pub struct VirtualDisk {
     /// Its path on the datastore, such as `volumes/data.vmdk`.
-    #[schemars(transform = replace().unique().valid(vmdk::valid_path).normalized(vmdk::normalize))]
+    #[schemars(transform = replace().valid(vmdk::valid_path).normalized(vmdk::normalize))]
     vmdk_path: String,
     /// The name of the datastore. Another datastore moves the disk there, unless a running VM has it open.
     /// A new name for the same one changes nothing.
@@ -49,14 +52,12 @@ pub struct VirtualDisk {
     /// Finds the disk after its datastore or datacenter has been renamed.
     #[schemars(transform = private())]
     datastore_id: Option<String>,
+    /// Tells it from another disk at its path.
+    #[schemars(transform = private())]
+    uuid: Option<String>,
     #[serde(rename = "move")]
     #[schemars(transform = private())]
     moving: Option<Move>,
-}
-
-/// A path and the bare name at its end mean the same object.
-fn last_name(path: &str) -> String {
-    paths::names(path).next_back().unwrap_or_default()
 }
 
 struct Address {
@@ -106,7 +107,15 @@ impl VirtualDisk {
         match &self.moving {
             Some(note) if note.has_left(cx, self.locate(cx).await?.as_ref()).await? => {
                 let Move { datacenter, datastore, datastore_id, .. } = note.clone();
-                Ok(VirtualDisk { datacenter, datastore, datastore_id, moving: None, ..self.clone() })
+                // A move between datastores is a copy, which may get a UUID of its own.
+                Ok(VirtualDisk {
+                    datacenter,
+                    datastore,
+                    datastore_id,
+                    uuid: None,
+                    moving: None,
+                    ..self.clone()
+                })
             }
             _ => Ok(self.clone()),
         }
@@ -116,15 +125,23 @@ impl VirtualDisk {
         self.locate(cx).await?.with_context(|| format!("datastore: {} no longer exists", self.datastore))
     }
 
-    /// The file, unless changing it would corrupt a snapshot.
+    async fn is_foreign(&self, cx: &Cx, file: &Vmdk) -> Result<bool> {
+        match &self.uuid {
+            Some(uuid) => file.is_another_disk(cx, uuid).await,
+            None => Ok(false),
+        }
+    }
+
+    /// The file, unless it is someone else's or changing it would corrupt a snapshot.
     async fn free_file(&self, cx: &Cx) -> Result<Vmdk> {
         let file = self.file(cx).await?;
-        let has_deltas = file.describe(cx).await?.is_some_and(|disk| disk.has_deltas);
-        ensure!(
-            !has_deltas,
-            "a snapshot builds on {file}, so it was left as it is; first delete that snapshot"
-        );
+        ensure!(!self.is_foreign(cx, &file).await?, "{file} {FOREIGN}, so it was left as it is; {TAKE_OVER}");
+        file.require_no_deltas(cx).await?;
         Ok(file)
+    }
+
+    fn address(&self) -> vmdk::Named<'_> {
+        vmdk::Named { datacenter: given(&self.datacenter), datastore: &self.datastore, path: &self.vmdk_path }
     }
 
     fn capacity_kb(&self) -> i64 {
@@ -137,6 +154,7 @@ impl VirtualDisk {
             let datacenter = cx.vim().locate(&file.datacenter.moref).await?.path();
             return Err(cx.name_conflict(&file.to_string(), &format!("{datacenter}/{file}")));
         }
+        file.require_no_extent(cx).await?;
         if self.create_directories == Some(true) { file.make_parents(cx).await } else { Ok(()) }
     }
 
@@ -160,7 +178,7 @@ impl VirtualDisk {
         wanted.make_room(cx, &to).await?;
         let moving = Move::to(&wanted.datacenter, &wanted.datastore, &wanted.vmdk_path);
         moving
-            .run(cx, &from, &to, &mut update.progress.moving)
+            .run(cx, &from, &to, true, &mut update.progress.moving)
             .await
             .map_err(explain_lock)
             .map_err(explain_folder)?;
@@ -201,6 +219,15 @@ impl Resource for VirtualDisk {
 
     fn erased_by_replacement(comparison: &Comparison<Self>, _: &mut Report) -> Vec<String> {
         vec![format!("the data in {}", comparison.live.vmdk_path)]
+    }
+
+    /// Only a successor in the same place needs the old disk gone.
+    fn deletes_first(new: Option<&Self>, old: Option<&Self>) -> bool {
+        new.zip(old).is_none_or(|(new, old)| new.address().may_be(&old.address()))
+    }
+
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        look_ahead(cx, async { self.file(cx).await.map(drop) }).await
     }
 
     fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
@@ -261,6 +288,10 @@ impl Resource for VirtualDisk {
         };
         let Some(file) = file else { return Ok(None) };
         let Some(disk) = file.describe(cx).await? else { return Ok(None) };
+        let uuid = match known.and_then(|known| known.uuid.clone()) {
+            None => file.disk_uuid(cx).await?,
+            recorded => recorded,
+        };
         let known_type = known.and_then(|known| known.r#type.as_deref());
         let r#type = match (disk.is_thin, known_type) {
             (Some(true), _) => Some("thin"),
@@ -280,6 +311,7 @@ impl Resource for VirtualDisk {
             create_directories: None,
             allow_replace: None,
             datastore_id: Some(file.datastore.id),
+            uuid,
             moving: known.and_then(|known| known.moving.clone()),
         }))
     }
@@ -288,6 +320,9 @@ impl Resource for VirtualDisk {
         let mut disk = update.live.clone();
         if Self::has_new_names(update) {
             disk.datastore_id = Some(Self::relocate(cx, update).await?.datastore.id);
+            if update.progress.moving.is_some() {
+                disk.uuid = None;
+            }
         }
         if update.changed(|disk| &disk.size).is_none() {
             return Ok(());
@@ -304,7 +339,12 @@ impl Resource for VirtualDisk {
     }
 
     async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
-        let file = self.free_file(cx).await?;
+        let file = self.file(cx).await?;
+        if self.is_foreign(cx, &file).await? {
+            cx.warn(format!("{file} {FOREIGN}, so it stays on the datastore")).await;
+            return Ok(());
+        }
+        file.require_no_deltas(cx).await?;
         let delete = api::DeleteVirtualDiskTask::new(manager(cx).await?).with_name(file.to_string());
         let delete = delete.with_datacenter(&file.datacenter.moref);
         match run_on(cx, &file, "deleting the disk", delete, |disk| disk.is_none()).await {
