@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import Failed, Secret, plain, plain
+from harness import Failed, Secret, plain
 
 ALICE = {"name": "alice", "password": "First-pa55<&>"}
 CAROL = {"name": "carol", "domain": "example.test"}

@@ -72,7 +72,7 @@ def test_esa_is_chosen_when_vsan_is_turned_on(adopted, cluster):
 
 def test_vsan_stays_on_while_it_holds_machines(lab, adopted, cluster, vms):
     adopted.change(vsanEnabled=True)
-    (store,) = [store for store in cluster.datastore if store.summary.type == "vsan"]
+    (store,) = [store for store in cluster.datastore if store.name.startswith("vsanDatastore-")]
     vm = lab.vm(vms[0])
     lab.wait(vm.RelocateVM_Task(vim.vm.RelocateSpec(host=vm.runtime.host, datastore=store)))
     lab.mark()

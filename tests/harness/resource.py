@@ -365,6 +365,6 @@ class Resource:
         problems = [f"{path} is unknown" for path, v in walk(outputs) if isinstance(v, Unknown)]
         problems += violations(outputs, schema()["resources"][self.token])
         if self.token.endswith(":VirtualMachine"):
-            # It keeps the type that it has in pulumi-vsphere's SDKs, and is absent unless it was read.
+            # It keeps its type in pulumi-vsphere's SDKs, and is absent unless it was read.
             problems = [p for p in problems if p != "storagePolicyId is required but missing"]
         assert not problems, f"the outputs of {self.name} depart from the schema: {problems}"

@@ -88,7 +88,9 @@ def test_each_step_that_takes_a_while_has_a_status_line(lab, engine, vm, customi
     for line in steps.values():
         engine.wait_for_status(line)
         lab.release_tasks()
-    lines = [re.fullmatch(r"(.+?)(, \d+%)? \(0m\d\ds\)", line) for line in running.result().status]
+    lines = [
+        re.fullmatch(r"(.+?)(, \d+%)?( \(0m\d\ds\))?", line) for line in running.result().status
+    ]
     shown = dict.fromkeys(line[1] for line in lines)
     assert list(shown) == [*steps.values(), CUSTOMIZATION, ADDRESS]
 

@@ -161,6 +161,7 @@ impl<'a> Identity<'a> {
 }
 
 type Test = fn(&Identity, &Identity) -> bool;
+type Closure<'a> = dyn Fn(&Identity, &Identity) -> bool + 'a;
 
 /// The strongest evidence goes first.
 fn counterparts(wanted: &[Identity], present: &[Identity], is_same_device: Test) -> Vec<Option<usize>> {
@@ -168,7 +169,7 @@ fn counterparts(wanted: &[Identity], present: &[Identity], is_same_device: Test)
     let is_renumbered = |entry: &Identity, disk: &Identity| {
         entry.is_plain_entry() && renumbered.contains(&(entry.address, disk.address))
     };
-    let tests: [&dyn Fn(&Identity, &Identity) -> bool; 7] =
+    let tests: [&Closure; 7] =
         [&is_same_device, &same_uuid, &same_label, &is_restored, &names_file, &is_renumbered, &names_address];
     framework::pair_in_passes(wanted, present, &tests)
 }
@@ -312,7 +313,8 @@ mod tests {
 
     #[test]
     fn entries_take_a_sources_disks_in_order_only_if_they_describe_them() {
-        let cases: [(&[i32], &[i32], &[Option<usize>]); 5] = [
+        type Case = (&'static [i32], &'static [i32], &'static [Option<usize>]);
+        let cases: [Case; 5] = [
             (&[0], &[1], &[None]),
             (&[0, 2, 3], &[0, 1, 2], &[Some(0), Some(1), Some(2)]),
             (&[1, 2], &[0, 1], &[Some(0), Some(1)]),
