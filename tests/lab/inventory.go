@@ -28,6 +28,10 @@ func (l *lab) createModel() error {
 	}
 	l.model.Datastore, l.model.Machine = 2, 0
 	about := &l.model.ServiceContent.About
+	if !l.esxi {
+		// Each vCenter has its own. Source: API reference, AboutInfo.instanceUuid.
+		about.InstanceUuid = uuid.NewString()
+	}
 	about.Version, about.ApiVersion = l.version(), l.version()+".0"
 	about.Build = map[int]string{7: "21477706", 8: "24022515"}[l.vsphere]
 	about.FullName = fmt.Sprintf("%s %s build-%s", about.Name, about.Version, about.Build)

@@ -19,7 +19,7 @@ def clone(lab):
             "datastoreId": lab.datastore_id,
             "clone": source,
             "networkInterfaces": [{"networkId": lab.network_id}],
-            "disks": [{"label": "os", "size": 40}, {"label": "data", "size": 1, "unitNumber": 1}],
+            "disks": [{"label": "os", "size": 40}, {"label": "data", "size": 10, "unitNumber": 1}],
         } | more
 
     return program

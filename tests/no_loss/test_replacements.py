@@ -122,7 +122,7 @@ def test_a_rebuilt_source_takes_its_clone_only_with_consent(lab, new_stack):
     second = lab.describe("web")["uuid"]
     run = stack.use(stack_of_a_template_and_its_clone(lab, "3", {})).up()
     assert len({first, second, lab.describe("web")["uuid"]}) == 3
-    assert any("web may be replaced because of clone" in it for it in run.warnings)
+    assert any("web may be replaced because of clone" in it for it in run.warnings), run.warnings
 
 
 def mistakes(lab):

@@ -27,7 +27,7 @@ def test_case_97_drift_that_the_preview_did_not_show_is_left_for_the_next(lab, v
 def test_case_97_holds_for_other_resources(lab, engine):
     program = {"name": "a", "parentResourcePoolId": lab.pool_id, "cpuLimit": 1000}
     pool = engine.create("ResourcePool", program)
-    lab.wait(lab.object("ResourcePool", pool.id).Rename_Task("b"))
+    lab.object("ResourcePool", pool.id).UpdateConfig("b")
     pool.up(program | {"cpuLimit": 2000})
     assert lab.object("ResourcePool", pool.id).name == "b"
     assert pool.preview().diff == {"name": "update"}
@@ -93,9 +93,9 @@ def test_case_93_labels_that_shift_along_the_disks_are_refused(vm, clone, last_u
         entries = [{"unitNumber": unit, "size": size} for unit, size in disks]
         return clone(disks=[{"label": f"disk{i}"} | entry for i, entry in enumerate(entries)])
 
-    vm.up(program((0, 40), (1, 1), (2, 2), (3, 3)))
+    vm.up(program((0, 40), (1, 10), (2, 2), (3, 3)))
     with pytest.raises(Failed, match=r"disks\[2\].label.*disk3"):
-        vm.up(program((0, 40), (1, 1), (last_unit, 3)), preview=False)
+        vm.up(program((0, 40), (1, 10), (last_unit, 3)), preview=False)
 
 
 def user_data(lab):

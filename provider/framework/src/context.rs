@@ -59,6 +59,7 @@ pub struct Operation {
     created: Mutex<Option<String>>,
     replaced_id: OnceLock<String>,
     has_generated_name: AtomicBool,
+    is_update: AtomicBool,
 }
 
 impl Operation {
@@ -85,6 +86,7 @@ impl Operation {
             created: Mutex::default(),
             replaced_id: OnceLock::new(),
             has_generated_name: AtomicBool::default(),
+            is_update: AtomicBool::default(),
         }
     }
 
@@ -170,6 +172,15 @@ impl Operation {
 
     pub(crate) fn mark_name_as_generated(&self) {
         self.has_generated_name.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether this is the update of an object that the stack holds.
+    pub fn is_update(&self) -> bool {
+        self.is_update.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn mark_as_update(&self) {
+        self.is_update.store(true, Ordering::Relaxed);
     }
 
     /// Says that the object exists, so that a failure later in `create` still puts it in state.

@@ -105,6 +105,7 @@ impl<P: Provider> Lifecycle<'_, P> {
     ) -> Result<Outcome> {
         stored.refuse_stale_copies(self.shape, program, ignored)?;
         self.refuse_replacement(cx, program, stored, ignored).await?;
+        cx.mark_as_update();
         let server = self.own_server(cx, stored).await?;
         let mut run = Run {
             ignored: ignored.to_vec(),

@@ -217,8 +217,13 @@ impl<P: Provider> Server<P> {
         let [inputs, outputs] =
             [request.old_inputs, request.properties].map(|bag| take(&cx, life.shape, bag).0);
         let stored = life.stored(inputs, outputs).map_err(|error| failure(&cx, &error))?;
-        if let Some(Stage::Checked(successor)) = self.replacements.take(&request.urn) {
-            self.check_successor(&request.urn, &request.id, successor).await?;
+        match self.replacements.take(&request.urn) {
+            Some(Stage::Checked(successor)) => {
+                self.check_successor(&request.urn, &request.id, successor).await?
+            }
+            // A dependent is deleted before its successor is checked.
+            Some(asked) => self.replacements.note(&request.urn, asked),
+            None => {}
         }
         let object = life.stored_object(&stored).map_err(|error| failure(&cx, &error))?;
         let _turn = self.locks.acquire(object.lock_key()).await;

@@ -118,15 +118,6 @@ impl Resource for VirtualMachine {
         for notice in &desired.notices {
             cx.warn(notice).await;
         }
-        let stays_off = update.live.power_state == Some(Power::Off)
-            && update.declared.power_state.is_none()
-            && update.live.facts.stage.is_none()
-            && !desired.goal.is_template();
-        if stays_off && update.as_read.previous_power == Some(Power::On) {
-            let name = &update.live.name;
-            cx.warn(format!("{name} was found off, and is left off; to start it, set powerState to \"on\""))
-                .await;
-        }
         let goal = desired.goal;
         execute(cx, steps, &goal, update).await
     }

@@ -35,6 +35,12 @@ impl GuestData {
     /// Takes the values that cannot be read back to be the ones that the program last applied.
     pub fn assume_applied(&mut self, declared: &GuestData, config: &api::VirtualMachineConfigInfo) {
         let keys = self.extra_config.get_or_insert_default();
+        // These belong to `cloudInit`, and stay when they are moved there from `extraConfig`.
+        for (key, _, _) in
+            declared.cloud_init.iter().flat_map(CloudInit::parts).filter(|part| !part.2.is_empty())
+        {
+            keys.retain(|name, _| name != key && name.strip_suffix(".encoding") != Some(key));
+        }
         for (key, value) in declared.extra_config.iter().flatten() {
             if is_guestinfo(key) || (own_property(key).is_some() && !keys.contains_key(key)) {
                 keys.insert(key.clone(), value.clone());

@@ -133,6 +133,9 @@ pub async fn read(cx: &Cx, query: Query<'_, VirtualMachine>) -> Result<Option<Vi
         vm.settings.num_cores_per_socket = Some(0);
     }
     unreported::assume_applied(&mut vm, &query);
+    if cx.is_update() && has_stopped_unasked(&vm, &query) {
+        cx.warn(format!("{} was found off; an update starts it only if powerState is \"on\"", vm.name)).await;
+    }
     if let Some(declared) = query.declared {
         vsan::use_declared_spelling(cx, &mut vm, &declared.devices).await?;
     }
@@ -143,6 +146,13 @@ pub async fn read(cx: &Cx, query: Query<'_, VirtualMachine>) -> Result<Option<Vi
         read_policies(cx, &mut vm, query.declared.is_some()).await?;
     }
     Ok(Some(vm))
+}
+
+/// As after an update that was killed on another machine.
+fn has_stopped_unasked(vm: &VirtualMachine, query: &Query<'_, VirtualMachine>) -> bool {
+    let was_running = query.known.is_some_and(|known| known.power_state == Some(Power::On));
+    let is_managed = query.declared.is_some_and(|it| it.power_state.is_some() || it.is_template());
+    was_running && vm.power_state == Some(Power::Off) && vm.facts.stage.is_none() && !is_managed
 }
 
 /// Where no program asks for policies, lacking the right to read them is no reason to fail.
@@ -249,7 +259,7 @@ pub async fn describe(
         facts,
         unnamed: imported.then(|| Unnamed::of(config)),
         previous_version: known.and_then(|known| known.change_version.clone()),
-        previous_power: known.and_then(|known| known.power_state),
+
         config: Some(Arc::new(config.clone())),
     })
 }

@@ -121,9 +121,6 @@ pub struct VirtualMachine {
     /// The `changeVersion` of the description that this one followed.
     #[serde(skip)]
     pub previous_version: Option<String>,
-    /// The power state in that description.
-    #[serde(skip)]
-    pub previous_power: Option<Power>,
     /// The configuration that this description was read from.
     #[serde(skip)]
     pub config: Option<Arc<api::VirtualMachineConfigInfo>>,
