@@ -42,6 +42,7 @@ impl<P: Provider> Lifecycle<'_, P> {
             false => self.own_server(cx, &stored).await?,
         };
         let Stored { program, outputs, mut notes } = stored;
+        let has_moved = notes.server != server && cx.provider().allows_server_change();
         (notes.server, notes.is_half_made) = (server, false);
         // A resource from `get` has no inputs.
         let wanted = match is_zero(&program.inputs) {
@@ -50,6 +51,9 @@ impl<P: Provider> Lifecycle<'_, P> {
         };
         let reading = cx.until_interrupted(self.observe(cx, id, &program, &outputs, &wanted)).await?;
         let Some(Reading { value: live, unfinished, .. }) = reading else { return Ok(None) };
+        if has_moved && self.other_name(id, &outputs, &live).is_some() {
+            return Ok(None);
+        }
         // Unlike an update that failed, a refresh can hand the engine the inputs that were applied.
         for path in notes.applied.take().into_iter().flat_map(|applied| applied.secrets) {
             cx.conceal(path, "");

@@ -29,7 +29,7 @@ impl<P: Provider> Lifecycle<'_, P> {
             bail!(
                 "it belongs to the server with the UUID {recorded}, and the provider is connected to {configured}; \
                  nothing was changed. Correct the server's address. If the objects have really moved, run `pulumi \
-                 refresh` once with the provider's allowServerChange set to true"
+                 refresh` once with VSPHERE_ALLOW_SERVER_CHANGE=true"
             );
         }
         Ok(configured.or_else(|| stored.notes.server.clone()))
@@ -37,25 +37,29 @@ impl<P: Provider> Lifecycle<'_, P> {
 
     /// Where state names no server, the name is the only other evidence that an id means the same object.
     pub(super) fn require_same_name(&self, id: &str, stored: &Stored, live: &Value) -> Result<()> {
-        if stored.notes.server.is_some()
-            || stored.notes.is_half_made
-            || !self.resource.describe().is_on_server
-            || P::is_globally_unique(id)
+        if stored.notes.server.is_none()
+            && !stored.notes.is_half_made
+            && let Some(property) = self.other_name(id, &stored.outputs, live)
         {
-            return Ok(());
-        }
-        for property in NAMES {
-            if let (Some(member), Some(last), Some(now)) =
-                (self.shape.member(property), stored.outputs.get(property), live.get(property))
-                && !member.is_met(last, Some(now))
-            {
-                bail!(
-                    "its {property} is {now} on the server and {last} in the stack, so this may be another server's \
-                     object with the same id; nothing was changed. Check the server's address, and if the object \
-                     was only renamed, run `pulumi refresh` first"
-                );
-            }
+            bail!(
+                "its {property} is {} on the server and {} in the stack, so this may be another server's object with \
+                 the same id; nothing was changed. Check the server's address, and if the object was only renamed, \
+                 run `pulumi refresh` first",
+                live[property],
+                stored.outputs[property]
+            );
         }
         Ok(())
+    }
+
+    /// The property by which `live` has another name than `last`, if its id could mean something else on another server.
+    pub(super) fn other_name(&self, id: &str, last: &Value, live: &Value) -> Option<&'static str> {
+        if !self.resource.describe().is_on_server || P::is_globally_unique(id) {
+            return None;
+        }
+        NAMES.into_iter().find(|name| match (self.shape.member(name), last.get(name), live.get(name)) {
+            (Some(member), Some(last), Some(now)) => !member.is_met(last, Some(now)),
+            _ => false,
+        })
     }
 }

@@ -56,7 +56,7 @@ pub struct Config {
     pub allow_replace: Option<bool>,
     /// When true, a refresh takes the stack's objects to be on this server, though state names another. Set it for
     /// one refresh after a move to another vCenter.
-    #[schemars(transform = local().default(false))]
+    #[schemars(transform = environment("VSPHERE_ALLOW_SERVER_CHANGE").default(false))]
     pub allow_server_change: Option<bool>,
 }
 
