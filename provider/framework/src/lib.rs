@@ -10,7 +10,7 @@
 //! | `state` | The stored form: outputs, ownership, private state, secrets and migrations |
 //! | `bridged` | State that a bridged provider wrote, converted on the way in |
 //! | `lifecycle` | Check, create, read, update and delete, with previews, read-back and partial state |
-//! | `protocol` | The gRPC server, and the line back to the engine |
+//! | `protocol` | The gRPC server, the line back to the engine, and the round trip without one |
 //!
 //! The resource supplies only `create`, `read`, `update` and `delete`. Unknowns and secret wrappers never
 //! reach those.
@@ -46,7 +46,7 @@ pub use diff::pairing::{Matcher, pair_in_passes};
 pub use diff::unknowns::Unknowns;
 pub use package::Package;
 pub use path::{Path, Step};
-pub use protocol::serve;
+pub use protocol::{Flaw, FlawKind, Standalone, serve};
 pub use report::Report;
 pub use resource::{Deletion, Function, Properties, Provider, Query, Resource, StoredState, Unfinished};
 pub use retry::{Backoff, ConflictRetry};

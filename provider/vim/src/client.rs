@@ -5,11 +5,11 @@ use crate::model::{ApiVersion, Method, MoRef, Object, Reply, Service, Signature,
 use crate::settings::folder_or_default;
 use crate::soap::{Header, decode_reply, encode_request};
 use crate::types::{AboutInfo, PbmRetrieveServiceContent, PbmServiceInstanceContent, ServiceContent};
-use crate::{Error, Result, Settings, pacing, read, task, watch};
+use crate::{Error, Result, Settings, pacing, read, read_only, task, watch};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
@@ -29,6 +29,7 @@ pub(crate) struct Shared {
     pub rest: SessionStore,
     pub sso: crate::sso::State,
     pub reads: read::Queue,
+    pub unknown_types: Mutex<read::UnknownTypes>,
     pub pacer: pacing::Pacer,
     pub tasks: task::StartedTasks,
     pub watches: watch::Registry,
@@ -87,6 +88,7 @@ impl Vim {
             rest: account(&settings.rest_session_path, "rest_sessions", "rest"),
             sso: crate::sso::State::default(),
             reads: read::Queue::default(),
+            unknown_types: Mutex::default(),
             pacer: pacing::Pacer::default(),
             tasks: task::StartedTasks::default(),
             watches: watch::Registry::default(),
@@ -203,6 +205,9 @@ impl Vim {
 
     async fn post(&self, call: &Object, delivery: Delivery<'_>) -> Result<Response> {
         let (http, signature) = (self.transport()?, signature(call)?);
+        if !read_only::is_harmless(call.ty.name(), signature.writes) {
+            self.require_writable(call.ty.name())?;
+        }
         let (version, version_id) = match self.0.server.get() {
             Some(server) => (server.version, server.version_id.as_str()),
             None => (ApiVersion::OLDEST, "7.0.0.0"),

@@ -28,23 +28,24 @@ pub enum Error {
         ids: String,
     },
     /// The server rejected the user name or password.
-    #[error("{server} rejected the login of {user}: check the provider's `user` and `password`")]
+    #[error("{server} rejected the login of {user}: check the provider's `user` and `password`{advice}")]
     Login {
         /// The host and port.
         server: String,
         /// The user name that was sent.
         user: String,
+        /// The settings' advice.
+        advice: &'static str,
     },
     /// The server's certificate failed verification.
-    #[error(
-        "the certificate of {server} is not trusted ({cause}): add its authority to the system's trust store \
-         or to SSL_CERT_FILE, or set the provider's `allowUnverifiedSsl`"
-    )]
+    #[error("the certificate of {server} is not trusted ({cause}): {remedy}")]
     Untrusted {
         /// The host and port.
         server: String,
         /// The underlying failure.
         cause: String,
+        /// The settings that would accept it, with its thumbprint.
+        remedy: String,
     },
     /// No connection was made, so nothing was sent.
     #[error("cannot connect to {server} ({cause}): check {source_of_name}, the network and any proxy")]
@@ -130,6 +131,9 @@ pub enum Error {
     /// This kind of server cannot do what was asked.
     #[error("{0}")]
     Unsupported(String),
+    /// A read-only client was asked for something else than a read.
+    #[error("{0} could change something, and this connection only reads")]
+    ReadOnly(String),
     /// The client has logged out.
     #[error("the connection to vSphere is closed")]
     Closed,
@@ -171,8 +175,8 @@ impl Error {
         self.is_fault::<NotAuthenticated>() || matches!(self, Self::Rest { status: 401, .. })
     }
 
-    /// The kind of failure, for `tracing`. It omits the server's message, which can repeat a secret.
-    pub(crate) fn summary(&self) -> String {
+    /// The kind of failure, for logs and reports. It omits the server's message, which can repeat a secret.
+    pub fn summary(&self) -> String {
         match self {
             Self::Fault(fault) => fault.detail.type_name(),
             Self::Sso { kind, .. } => kind,
@@ -191,6 +195,7 @@ impl Error {
             | Self::BadRequest(_)
             | Self::ControlCharacter(_)
             | Self::TooNew { .. }
+            | Self::ReadOnly(_)
             | Self::Unsupported(_) => "not sent",
         }
         .to_owned()

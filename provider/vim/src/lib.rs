@@ -46,6 +46,8 @@
 //! have had no effect, and otherwise fails with [`Error::OutcomeUnknown`]; `connection/retry.rs` has the
 //! rule. Replies over 64 MiB or 200 levels deep are refused.
 //!
+//! A client with [`Settings::read_only`] refuses to send anything that `read_only.rs` does not name.
+//!
 //! Requests, retries and tasks emit `tracing` events at debug level. These name the method, the object, the
 //! outcome and the duration, and never hold a body or a message of the server.
 //!
@@ -62,24 +64,28 @@ mod client;
 mod connection;
 mod error;
 mod events;
+mod hosts;
 mod inventory;
 mod login;
 mod model;
 mod pacing;
 mod read;
+mod read_only;
 mod rest;
 mod secrets;
 mod settings;
 mod soap;
 pub mod sso;
 mod task;
+mod thumbprint;
 mod transfer;
 pub mod types;
 mod watch;
 
 pub use client::Vim;
-pub use connection::install_cryptography;
+pub use connection::{Certificate, install_cryptography};
 pub use error::{Error, Fault, Result};
+pub use hosts::HostAddress;
 pub use inventory::{InventoryObject, Located, escape_literal, escape_name, unescape_literal, unescape_name};
 pub use model::{
     ApiVersion, Arg, Args, Element, Is, Item, Items, Managed, Method, MoRef, Object, Reply, TaskMethod,
@@ -89,6 +95,7 @@ pub use rest::{Rest, RestPath};
 pub use secrets::Secret;
 pub use settings::Settings;
 pub use task::TaskProgress;
+pub use thumbprint::Thumbprint;
 pub use watch::Watch;
 
 /// No critical section here can leave its data half changed, so a poisoned lock is still good.

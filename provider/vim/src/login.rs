@@ -133,7 +133,7 @@ impl Vim {
 
     pub(crate) fn login_rejected(&self) -> Error {
         let server = self.transport().map(|http| http.server.clone()).unwrap_or_default();
-        Error::Login { server, user: self.0.settings.user.clone() }
+        Error::Login { server, user: self.0.settings.user.clone(), advice: self.0.settings.advice }
     }
 }
 

@@ -146,6 +146,7 @@ impl<'a> Rest<'a> {
 
     /// The name and value of the header that authenticates a content library upload.
     pub async fn session_header(self) -> Result<(&'static str, Secret)> {
+        self.0.require_writable("an upload")?;
         Ok((SESSION_HEADER, self.session().await?.token().into()))
     }
 
@@ -167,6 +168,9 @@ impl<'a> Rest<'a> {
         async move {
             let http = self.0.transport()?;
             let url = path.url(&http.base)?;
+            if !path.read_only || !matches!(method, Method::GET | Method::POST) {
+                self.0.require_writable(&label(&method, url.path()).method)?;
+            }
             let effect = if path.read_only { Effect::Idempotent } else { Effect::Write };
             let mut retry = self.0.retry(label(&method, url.path()), effect);
             loop {

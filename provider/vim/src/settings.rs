@@ -13,8 +13,16 @@ pub struct Settings {
     pub user: String,
     /// The user's password.
     pub password: Secret,
-    /// Accept any certificate from the server.
+    /// Accept any certificate from the server and its hosts, unless `thumbprint` names one.
     pub allow_unverified_ssl: bool,
+    /// Authorities to trust besides the system's: certificates in PEM, or a file's path. May be empty.
+    pub ca_cert: String,
+    /// The one certificate to accept from the server. May be empty.
+    pub thumbprint: String,
+    /// Refuse to send anything that could change the server.
+    pub read_only: bool,
+    /// Ends each error about the login or the server's certificate, to say where settings can be stale.
+    pub advice: &'static str,
     /// How long one request may take. Tasks are followed for as long as they run.
     pub api_timeout: Duration,
     /// How often to send a request so that the SOAP session does not expire. Zero turns that off.
@@ -40,6 +48,10 @@ impl Default for Settings {
             user: String::new(),
             password: Secret::default(),
             allow_unverified_ssl: false,
+            ca_cert: String::new(),
+            thumbprint: String::new(),
+            read_only: false,
+            advice: "",
             api_timeout: Duration::from_mins(5),
             keep_alive: Duration::from_mins(10),
             persist_session: false,

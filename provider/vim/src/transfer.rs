@@ -8,6 +8,7 @@ use reqwest::{Client, Url};
 impl Vim {
     /// The HTTP client, with the TLS and proxy settings. It has no timeout and follows no redirect.
     pub fn http(&self) -> Result<&Client> {
+        self.require_writable("a file transfer")?;
         Ok(&self.transport()?.client)
     }
 
@@ -18,6 +19,7 @@ impl Vim {
 
     /// The `Cookie` header of a session that was alive a moment ago. Send it to this server only.
     pub async fn session_cookie(&self) -> Result<HeaderValue> {
+        self.require_writable("a file transfer")?;
         // A streamed body cannot be sent twice, so an expired session must be renewed beforehand.
         self.current_time().await?;
         let cookie = format!("{SESSION_COOKIE}={}", self.session().await?.token());

@@ -281,7 +281,7 @@ fn open<P>(
 }
 
 /// Unwraps a property bag. Its secrets are returned, and join those of the operation.
-fn take(operation: &Operation, shape: &Shape, bag: Option<Struct>) -> (Value, Secrets) {
+pub(super) fn take(operation: &Operation, shape: &Shape, bag: Option<Struct>) -> (Value, Secrets) {
     let mut secrets = Secrets::default();
     let value = decode(bag, shape, &mut secrets);
     operation.secrets().extend(&secrets);

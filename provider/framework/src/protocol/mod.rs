@@ -7,8 +7,10 @@ pub(crate) mod engine;
 mod locks;
 pub(crate) mod replacements;
 mod replies;
+mod round_trip;
 pub(crate) mod server;
 pub(crate) mod service;
 pub(crate) mod wire;
 
+pub use round_trip::{Flaw, FlawKind, Standalone};
 pub use server::serve;

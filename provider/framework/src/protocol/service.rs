@@ -83,6 +83,13 @@ impl<P: Provider> ResourceProvider for Service<P> {
     }
 
     async fn configure(&self, request: Request<ConfigureRequest>) -> Reply<ConfigureResponse> {
+        // Without the old inputs, whatever a program removes would be missed. Delete was the last to get them.
+        if !request.get_ref().sends_old_inputs_to_delete {
+            return Err(Status::failed_precondition(format!(
+                "the {} provider needs Pulumi 3.89 or later, and this engine is older; upgrade the Pulumi CLI",
+                self.0.package.name
+            )));
+        }
         let (shape, mut secrets) = (self.0.config_shape(), Secrets::default());
         let given = decode(request.into_inner().args, shape, &mut secrets);
         let configured = config::resolve(shape, &given).and_then(|settings| {

@@ -81,7 +81,8 @@ impl Stack {
     pub async fn new() -> Stack {
         SERVER.take();
         let service = Service(Arc::new(Server::new(package())));
-        service.configure(Request::new(ConfigureRequest::default())).await.unwrap();
+        let request = ConfigureRequest { args: None, sends_old_inputs_to_delete: true };
+        service.configure(Request::new(request)).await.unwrap();
         Stack { service, inputs: empty(), outputs: empty(), has_failed: false, sends_outputs_to_check: true }
     }
 

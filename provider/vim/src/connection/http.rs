@@ -1,10 +1,14 @@
 //! The connection pool, and what a failed request means.
 
 use super::DebugLog;
+use super::trust::{Certificate, Refusal, Trust, cannot_set_up};
 use crate::{Error, Result, Settings};
 use reqwest::header::HeaderMap;
-use reqwest::{Certificate, Client, ClientBuilder, RequestBuilder, Url, redirect};
+use reqwest::{Client, RequestBuilder, Url, redirect};
+use rustls::CertificateError;
+use std::collections::HashMap;
 use std::error::Error as StdError;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 use tokio::sync::Semaphore;
 
@@ -22,6 +26,10 @@ pub(crate) struct Http {
     pub base: Url,
     /// The host and port, for messages.
     pub server: String,
+    pub trust: Trust,
+    /// The clients that expect one host's certificate, kept for their open connections.
+    pub host_clients: Mutex<HashMap<String, Client>>,
+    advice: &'static str,
     timeout: Duration,
     permits: Semaphore,
     log: Option<DebugLog>,
@@ -36,24 +44,33 @@ pub(crate) struct Response {
 impl Http {
     pub fn new(settings: &Settings) -> Result<Self> {
         let base = settings.base_url()?;
-        install_cryptography();
-        let client = with_ssl_cert_file(Client::builder())?
-            .user_agent(concat!("pulumi-vsphere/", env!("CARGO_PKG_VERSION")))
-            .tls_danger_accept_invalid_certs(settings.allow_unverified_ssl)
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT.min(settings.api_timeout / 2))
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .pool_max_idle_per_host(MAX_CONNECTIONS + 1)
-            .build()
-            .map_err(|error| {
-                let cause = root_cause(&error);
-                Error::Settings(format!(
-                    "cannot set up TLS ({cause}): check the system's trust store and SSL_CERT_FILE"
-                ))
-            })?;
-        let log = settings.client_debug.then(|| DebugLog::open(settings)).transpose()?;
-        let (server, permits) = (base.authority().to_owned(), Semaphore::new(MAX_CONNECTIONS));
-        Ok(Self { client, base, server, timeout: settings.api_timeout, permits, log })
+        let trust = Trust::new(settings, &base)?;
+        Ok(Self {
+            client: new_client(trust.clone(), settings.api_timeout)?,
+            server: base.authority().to_owned(),
+            base,
+            trust,
+            host_clients: Mutex::default(),
+            advice: settings.advice,
+            timeout: settings.api_timeout,
+            permits: Semaphore::new(MAX_CONNECTIONS),
+            log: settings.client_debug.then(|| DebugLog::open(settings)).transpose()?,
+        })
+    }
+
+    pub fn client_with(&self, trust: Trust) -> Result<Client> {
+        new_client(trust, self.timeout)
+    }
+
+    /// Connects as a request would, through any proxy, and asks only for the head of the start page.
+    pub async fn probe(&self, url: &Url, trust: &Trust) -> Result<Option<Certificate>> {
+        let witness = Arc::new(OnceLock::new());
+        let request = self.client_with(trust.witnessed_by(witness.clone()))?.head(url.clone());
+        match request.timeout(2 * CONNECT_TIMEOUT).send().await {
+            // Whatever becomes of the page, the server was reached.
+            Err(error) if error.is_connect() || witness.get().is_none() => Err(self.error(&error)),
+            _ => Ok(witness.get().cloned()),
+        }
     }
 
     pub fn url(&self, path: &str) -> Url {
@@ -118,7 +135,7 @@ impl Http {
         let server = error.url().map_or(self.server.as_str(), Url::authority).to_owned();
         let cause = root_cause(error);
         match causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
-            Some(rustls::Error::InvalidCertificate(_)) => Error::Untrusted { server, cause },
+            Some(rustls::Error::InvalidCertificate(problem)) => self.untrusted(server, problem),
             _ if error.is_builder() => Error::BadRequest(cause),
             _ if error.is_connect() => {
                 let source_of_name = match server == self.server {
@@ -131,6 +148,45 @@ impl Http {
             _ => Error::Interrupted { server, cause },
         }
     }
+
+    fn untrusted(&self, server: String, problem: &CertificateError) -> Error {
+        const LAST_RESORT: &str = "to check no certificate, set the provider's `allowUnverifiedSsl`";
+        let refusal = match problem {
+            CertificateError::Other(other) => other.0.downcast_ref::<Refusal>(),
+            _ => None,
+        };
+        let Some(Refusal { reason, thumbprint }) = refusal else {
+            return Error::Untrusted {
+                server,
+                cause: problem.to_string(),
+                remedy: format!("renew it; {LAST_RESORT}"),
+            };
+        };
+        let remedy = match server == self.server {
+            true => format!(
+                "set the provider's `caCert` to its authority, or `thumbprint` to {thumbprint} if the server's \
+                 console shows the same; {LAST_RESORT}{}",
+                self.advice
+            ),
+            false => format!(
+                "if {thumbprint} is the host's thumbprint, reconnect the host so that vCenter learns it, or set the \
+                 provider's `caCert` to its authority; {LAST_RESORT}"
+            ),
+        };
+        Error::Untrusted { server, cause: reason.clone(), remedy }
+    }
+}
+
+fn new_client(trust: Trust, api_timeout: Duration) -> Result<Client> {
+    Client::builder()
+        .user_agent(concat!("pulumi-vsphere/", env!("CARGO_PKG_VERSION")))
+        .tls_backend_preconfigured(trust.into_config()?)
+        .redirect(redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT.min(api_timeout / 2))
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .pool_max_idle_per_host(MAX_CONNECTIONS + 1)
+        .build()
+        .map_err(|error| cannot_set_up(root_cause(&error)))
 }
 
 /// Installs the cryptography provider of rustls. Call it before any use of TLS.
@@ -141,19 +197,6 @@ pub fn install_cryptography() {
     provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::secp256r1);
     // This fails only if a provider is installed already.
     let _ = provider.install_default();
-}
-
-/// Trusts the certificates in SSL_CERT_FILE on macOS and Windows. On other systems the platform's verifier
-/// reads that file by itself.
-fn with_ssl_cert_file(builder: ClientBuilder) -> Result<ClientBuilder> {
-    let path = std::env::var_os("SSL_CERT_FILE").unwrap_or_default();
-    if path.is_empty() || !cfg!(any(target_os = "macos", windows)) {
-        return Ok(builder);
-    }
-    let bundle = std::fs::read(path).ok().and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
-    let unreadable =
-        || Error::Settings("set SSL_CERT_FILE to a readable file of PEM certificates".to_owned());
-    Ok(builder.tls_certs_merge(bundle.ok_or_else(unreadable)?))
 }
 
 fn causes<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {

@@ -3,10 +3,12 @@
 mod batch;
 mod contents;
 mod selection;
+mod unknown_types;
 
 pub(crate) use batch::Queue;
 pub(crate) use contents::is_same_object;
 pub(crate) use selection::Selection;
+pub(crate) use unknown_types::UnknownTypes;
 
 use crate::client::Delivery;
 use crate::connection::{Effect, RequestLabel, Session};
@@ -133,6 +135,9 @@ impl Vim {
         if let Some(expired) = faults.map(Error::from).find(Error::is_session_expired) {
             self.0.soap.slot.expire(session);
             return Err(expired);
+        }
+        if self.0.settings.read_only {
+            self.note_unknown_types(&contents);
         }
         Ok(contents)
     }

@@ -156,6 +156,15 @@ impl<'a> Sso<'a> {
         self.query(method, arguments).await?.all("returnval").map(Principal::of).collect()
     }
 
+    /// The people or the groups of the local domain.
+    pub async fn local_principals(self, kind: MemberKind) -> Result<Vec<Principal>> {
+        let method = if kind == MemberKind::User { "FindPersonUsers" } else { "FindGroups" };
+        let criteria =
+            parent("criteria", [leaf("searchString", ""), leaf("domain", self.local_domain().await?)]);
+        let arguments = vec![criteria, leaf("limit", &i32::MAX.to_string())];
+        self.query(method, arguments).await?.all("returnval").map(Principal::of).collect()
+    }
+
     /// Adds a member to a group. The server ignores a member that it does not know, without a fault.
     pub async fn add_member(self, group: &str, kind: MemberKind, member: &Principal) -> Result<()> {
         let (method, list) = match kind {
@@ -181,6 +190,7 @@ impl<'a> Sso<'a> {
     }
 
     async fn change(self, method: &'static str, arguments: Vec<Element>) -> Result<()> {
+        self.0.require_writable(method)?;
         self.call(method, arguments, Effect::Write).await.map(drop)
     }
 

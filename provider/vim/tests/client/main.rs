@@ -5,6 +5,7 @@
 mod debug_log;
 mod encoding;
 mod hostile;
+mod read_only;
 mod reads;
 mod real;
 mod resending;
@@ -12,4 +13,5 @@ mod rest;
 mod server;
 mod sessions;
 mod tasks;
+mod thumbprints;
 mod tracing_events;

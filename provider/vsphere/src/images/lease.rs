@@ -95,7 +95,7 @@ async fn upload_request(
     let vim = cx.vim();
     let url = vim.transfer_url(device.url().unwrap_or_default())?;
     let is_own_server = url.origin() == vim.settings().base_url()?.origin();
-    let client = super::thumbprint::client_trusting(vim, device.ssl_thumbprint())?;
+    let client = vim.http_for(&url, device.ssl_thumbprint()).await?;
     let request = if item.create() == Some(true) {
         client.put(url).header("Overwrite", "t")
     } else {

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use vim::RestPath;
 
 use super::{member, messages};
-use crate::images::thumbprint;
 use crate::images::transfer::{self, alongside, every};
 use crate::prelude::*;
 use crate::provider::polling::poll;
@@ -146,8 +145,9 @@ impl Session<'_> {
             .as_str()
             .with_context(|| format!("vCenter refused {name:?}: {}", messages(&added)))?;
         let (header, token) = vim.rest().session_header().await?;
-        let client = thumbprint::client_trusting(vim, endpoint["ssl_certificate_thumbprint"].as_str())?;
-        Ok(client.put(vim.transfer_url(url)?).header(header, token.expose()))
+        let url = vim.transfer_url(url)?;
+        let client = vim.http_for(&url, endpoint["ssl_certificate_thumbprint"].as_str()).await?;
+        Ok(client.put(url).header(header, token.expose()))
     }
 
     /// Has the files checked, and follows the session to its end for as long as they keep moving.

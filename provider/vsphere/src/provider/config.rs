@@ -20,6 +20,14 @@ pub struct Config {
     /// The account's password.
     #[schemars(transform = environment("VSPHERE_PASSWORD"))]
     password: Option<Secret>,
+    /// Authorities to trust for vCenter and its hosts, besides the system's: certificates in PEM, or the path of a
+    /// file of them. A server's own certificate will do too.
+    #[schemars(transform = environment("VSPHERE_CA_CERT").local())]
+    ca_cert: Option<String>,
+    /// The SHA-256 or SHA-1 thumbprint of the server's certificate, which is then the only one accepted from it, even
+    /// with `allowUnverifiedSsl`. vCenter vouches for the certificates of its hosts.
+    #[schemars(transform = environment("VSPHERE_THUMBPRINT").local().valid(thumbprint))]
+    thumbprint: Option<String>,
     /// Accept any certificate from vCenter and its hosts. The server of an image or a file has its own setting,
     /// `allowUnverifiedSslCert`.
     #[schemars(transform = environment("VSPHERE_ALLOW_UNVERIFIED_SSL").default(false))]
@@ -60,6 +68,19 @@ pub struct Config {
     pub allow_server_change: Option<bool>,
 }
 
+fn thumbprint(text: &str) -> Result<(), String> {
+    match text.trim().is_empty() || vim::Thumbprint::parse(text).is_some() {
+        true => Ok(()),
+        false => {
+            Err("must be a SHA-256 or SHA-1 thumbprint: 64 or 40 hex digits, such as 52:6C:…:AF".to_owned())
+        }
+    }
+}
+
+/// The provider cannot tell which command runs, nor see the stack's current settings when it is given older ones.
+const STALE_SETTINGS: &str = "; refresh and destroy use the settings of the last update, so after changing one run \
+                              a plain `pulumi up` first";
+
 impl Config {
     /// Missing credentials are reported on first use, since guest resources need none.
     pub fn into_settings(self) -> vim::Settings {
@@ -69,6 +90,10 @@ impl Config {
             user: self.user.unwrap_or_default(),
             password: self.password.unwrap_or_default().expose().into(),
             allow_unverified_ssl: self.allow_unverified_ssl == Some(true),
+            ca_cert: self.ca_cert.unwrap_or_default(),
+            thumbprint: self.thumbprint.unwrap_or_default(),
+            read_only: false,
+            advice: STALE_SETTINGS,
             api_timeout: minutes(self.api_timeout),
             keep_alive: minutes(self.vim_keep_alive),
             persist_session: self.persist_session == Some(true),

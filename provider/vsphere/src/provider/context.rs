@@ -22,6 +22,26 @@ pub struct Vsphere {
 pub type Cx = framework::Context<Vsphere>;
 
 impl Vsphere {
+    fn new(config: Config, adjust: fn(vim::Settings) -> vim::Settings) -> Self {
+        let allow_restart = config.allow_restart != Some(false);
+        let (allow_replace, allow_server_change) =
+            (config.allow_replace == Some(true), config.allow_server_change == Some(true));
+        let settings = adjust(config.into_settings());
+        let server_name = settings.server.clone();
+        let (vim, server_id, caches) = (Vim::new(settings), OnceCell::new(), Mutex::default());
+        Vsphere { vim, server_name, allow_restart, allow_replace, allow_server_change, server_id, caches }
+    }
+
+    /// For a command without a stack. Its client cannot write, and leaves no session behind.
+    pub fn read_only(config: Config) -> Self {
+        Vsphere::new(config, |settings| vim::Settings {
+            read_only: true,
+            persist_session: false,
+            advice: "",
+            ..settings
+        })
+    }
+
     /// Only vCenter has an instance UUID, so a standalone host is known by its hardware's.
     async fn read_server_id(&self) -> Result<Option<String>> {
         if self.vim.is_vcenter().await? {
@@ -47,13 +67,7 @@ impl framework::Provider for Vsphere {
     type Config = Config;
 
     fn configure(config: Config) -> Result<Self> {
-        let allow_restart = config.allow_restart != Some(false);
-        let (allow_replace, allow_server_change) =
-            (config.allow_replace == Some(true), config.allow_server_change == Some(true));
-        let settings = config.into_settings();
-        let server_name = settings.server.clone();
-        let (vim, server_id, caches) = (Vim::new(settings), OnceCell::new(), Mutex::default());
-        Ok(Vsphere { vim, server_name, allow_restart, allow_replace, allow_server_change, server_id, caches })
+        Ok(Vsphere::new(config, |settings| settings))
     }
 
     fn allows_replace(&self) -> bool {

@@ -33,7 +33,13 @@ impl Guest {
             .with_overwrite(true);
         let url = self.vim.transfer_url(&self.vim.call(transfer).await.map_err(failure)?).map_err(failure)?;
         let body = reqwest::Body::wrap_stream(ReaderStream::with_capacity(file, 128 << 10));
-        let put = self.vim.http().map_err(failure)?.put(url).header(reqwest::header::CONTENT_LENGTH, size);
+        let put = self
+            .vim
+            .http_for(&url, None)
+            .await
+            .map_err(failure)?
+            .put(url)
+            .header(reqwest::header::CONTENT_LENGTH, size);
         self.send(put.body(body)).await.map(drop)
     }
 
@@ -42,7 +48,7 @@ impl Guest {
         let transfer = request!(self.files, InitiateFileTransferFromGuest).with_guest_file_path(path);
         let information = self.vim.call(transfer).await.map_err(failure)?;
         let url = self.vim.transfer_url(information.url().unwrap_or_default()).map_err(failure)?;
-        let mut response = self.send(self.vim.http().map_err(failure)?.get(url)).await?;
+        let mut response = self.send(self.vim.http_for(&url, None).await.map_err(failure)?.get(url)).await?;
         let mut position = 0;
         while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(error))? {
             let known = seen.saturating_sub(position).min(chunk.len() as u64);

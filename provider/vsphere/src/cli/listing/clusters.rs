@@ -1,0 +1,112 @@
+//! The groups, rules and overrides of clusters of hosts and of datastores.
+
+use vim::View;
+
+use super::{Existing, Inventory, Kind};
+use crate::common::inventory::walk::Found;
+use crate::prelude::*;
+
+async fn clusters<'a>(inventory: &'a Inventory<'_>) -> Result<Vec<(&'a Found, api::ClusterConfigInfoEx)>> {
+    let all = inventory.read_all::<api::ClusterComputeResource>(&["configurationEx"]).await?.into_iter();
+    Ok(all.filter_map(|(found, it)| Some((found, it.configuration_ex()?.downcast().cloned()?))).collect())
+}
+
+async fn pods<'a>(inventory: &'a Inventory<'_>) -> Result<Vec<(&'a Found, api::StorageDrsConfigInfo)>> {
+    let all =
+        inventory.read_all::<api::StoragePod>(&["podStorageDrsEntry.storageDrsConfig"]).await?.into_iter();
+    Ok(all
+        .filter_map(|(found, it)| Some((found, it.pod_storage_drs_entry()?.storage_drs_config()?.clone())))
+        .collect())
+}
+
+fn entry(cluster: &Found, key: impl std::fmt::Display, name: &str) -> Existing {
+    Existing::within(cluster, format!("{}:{key}", cluster.moref.id), name)
+}
+
+fn rule_entry<T: View>(cluster: &Found, rule: &api::ClusterRuleInfo) -> Option<Existing> {
+    rule.is::<T>().then(|| Some(entry(cluster, rule.key()?, rule.name()?)))?
+}
+
+/// Such an entry is known by its machine's UUID.
+async fn machine_entries(
+    inventory: &Inventory<'_>,
+    cluster: &Found,
+    machines: Vec<&MoRef>,
+) -> Result<Vec<Existing>> {
+    let placed = |vm: &MoRef| Found { moref: vm.clone(), path: inventory.name_of(vm).to_owned() };
+    let machines: Vec<Found> = machines.into_iter().map(placed).collect();
+    let read =
+        inventory.read_each::<api::VirtualMachine>(machines.iter().collect(), &["config.uuid"]).await?;
+    Ok(read
+        .iter()
+        .filter_map(|(found, vm)| Some(entry(cluster, vm.config()?.uuid()?, &found.name())))
+        .collect())
+}
+
+pub async fn groups<T: View>(inventory: &Inventory<'_>) -> Result<Vec<Existing>> {
+    let mut all = Vec::new();
+    for (cluster, configuration) in clusters(inventory).await? {
+        let names = configuration.group().filter(|group| group.is::<T>()).filter_map(|group| group.name());
+        all.extend(names.map(|name| entry(cluster, name, name)));
+    }
+    Ok(all)
+}
+
+pub async fn rules<T: View>(inventory: &Inventory<'_>) -> Result<Vec<Existing>> {
+    let mut all = Vec::new();
+    for (cluster, configuration) in clusters(inventory).await? {
+        all.extend(configuration.rule().filter_map(|rule| rule_entry::<T>(cluster, rule)));
+    }
+    Ok(all)
+}
+
+pub async fn overrides(inventory: &Inventory<'_>, kind: Kind) -> Result<Vec<Existing>> {
+    let mut all = Vec::new();
+    for (cluster, configuration) in clusters(inventory).await? {
+        let machines = match kind {
+            Kind::DrsVmOverride => configuration.drs_vm_config().filter_map(|it| it.key()).collect(),
+            Kind::HaVmOverride => configuration.das_vm_config().filter_map(|it| it.key()).collect(),
+            _ => {
+                let hosts = configuration.dpm_host_config().filter_map(|it| it.key());
+                all.extend(hosts.map(|host| entry(cluster, &host.id, &host.id)));
+                continue;
+            }
+        };
+        all.extend(machine_entries(inventory, cluster, machines).await?);
+    }
+    Ok(all)
+}
+
+/// Only these can have a configuration profile. Importing one tells whether it has.
+pub async fn with_image(inventory: &Inventory<'_>) -> Result<Vec<Existing>> {
+    if !inventory.cx.vim().api_at_least(8, 0, 1).await? {
+        return Ok(Vec::new());
+    }
+    let mut clusters = inventory.read_all::<api::ClusterComputeResource>(&["lifecycleManaged"]).await?;
+    clusters.retain(|(_, cluster)| cluster.lifecycle_managed() != Some(false));
+    Ok(clusters.iter().map(|(found, _)| Existing::of(found)).collect())
+}
+
+pub async fn storage_rules(inventory: &Inventory<'_>) -> Result<Vec<Existing>> {
+    let mut all = Vec::new();
+    for (pod, configuration) in pods(inventory).await? {
+        let rules = configuration.pod_config().into_iter().flat_map(|config| config.rule());
+        all.extend(rules.filter_map(|rule| rule_entry::<api::ClusterAntiAffinityRuleSpec>(pod, rule)));
+    }
+    Ok(all)
+}
+
+pub async fn storage_overrides(inventory: &Inventory<'_>) -> Result<Vec<Existing>> {
+    // Every VM in the cluster has an entry, which mostly overrides nothing.
+    let overrides = |it: &&api::StorageDrsVmConfigInfo| {
+        it.enabled() == Some(false)
+            || it.behavior().is_some_and(|it| !it.is_empty())
+            || it.intra_vm_affinity().is_some()
+    };
+    let mut all = Vec::new();
+    for (pod, configuration) in pods(inventory).await? {
+        let machines = configuration.vm_config().filter(overrides).filter_map(|it| it.vm()).collect();
+        all.extend(machine_entries(inventory, pod, machines).await?);
+    }
+    Ok(all)
+}
