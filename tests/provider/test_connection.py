@@ -138,3 +138,18 @@ def test_changing_settings_replaces_nothing_and_takes_effect(lab, new_stack):
     )
     assert "a" not in stack.use(moved).up().changes
     assert "rejected the login" in stack.refresh(check=False).text
+
+
+def test_after_a_rotation_the_error_says_to_run_up_first(lab, new_stack):
+    folder = {"path": "a", "type": "vm", "datacenterId": lab.datacenter_id}
+    stack = new_stack({"resources": {"a": {"type": "Folder", "properties": folder}}})
+    stack.up()
+    # State gets a password that the server does not take, and then the stack the one that it does.
+    stack.configure({"vsphere:password": WRONG_PASSWORD})
+    stack.up()
+    stack.configure({"vsphere:password": lab.password})
+    for run in (stack.refresh(check=False), stack.destroy(check=False)):
+        assert any("rejected the login" in e and "run a plain `pulumi up` first" in e for e in run.errors)
+    assert "a" not in stack.up().changes
+    stack.refresh()
+    stack.destroy()

@@ -61,7 +61,7 @@ pub async fn list(inventory: &Inventory<'_>, kind: Kind, limit: Option<usize>) -
         VappContainer => whole(inventory.all::<api::VirtualApp>()),
         ComputeCluster => whole(inventory.all::<api::ClusterComputeResource>()),
         DatastoreCluster => whole(inventory.all::<api::StoragePod>()),
-        DistributedVirtualSwitch => whole(inventory.all::<api::DistributedVirtualSwitch>()),
+        DistributedVirtualSwitch => networks::switches(inventory).await?,
         VirtualMachineSnapshot => inventory.snapshots().await?,
         VappEntity => inventory.vapp_members().await?,
         VmfsDatastore | NasDatastore => inventory.datastores(kind).await?,

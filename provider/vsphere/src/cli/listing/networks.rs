@@ -32,6 +32,11 @@ pub async fn of_hosts(inventory: &Inventory<'_>, kind: Kind, limit: Option<usize
     Ok(all)
 }
 
+pub async fn switches(inventory: &Inventory<'_>) -> Result<Vec<Existing>> {
+    let switches = inventory.read_all::<api::DistributedVirtualSwitch>(&["uuid"]).await?;
+    Ok(switches.iter().filter_map(|(found, switch)| Some(Existing::new(switch.uuid()?, &found.path))).collect())
+}
+
 /// An uplink group is part of its switch, and NSX owns the groups of its segments.
 pub async fn port_groups(inventory: &Inventory<'_>) -> Result<Vec<Existing>> {
     let mut groups = inventory
