@@ -139,7 +139,7 @@ class Life:
         state = self.resource.state
         return {
             "objects": self.look(),
-            "files": sorted(re.sub("web-[0-9a-f]{7}", "web", f) for f in self.lab.files()),
+            "files": sorted(re.sub(r"web-[0-9a-f]{7}(_\d)?", "web", f) for f in self.lab.files()),
             "in state": state is not None,
             "unfinished": state and state.init_errors,
             "address": state and state.outputs.get("defaultIpAddress"),

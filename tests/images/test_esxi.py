@@ -104,8 +104,10 @@ def test_a_clone_never_enters_the_folder_of_another(lab, engine, save):
     theirs = {"datastore": "LocalDS_0", "sourceFile": save("x", b"x"), "createDirectories": True}
     engine.create("File", theirs | {"destinationFile": "web/web.vmdk"})
     before = lab.files()
-    with pytest.raises(Failed, match="name conflict"):
-        engine.create("VirtualMachine", clone(lab, "web"))
+    vm = engine.resource("VirtualMachine")
+    assert "web exists and is left as it is" in vm.up(clone(lab, "web")).warnings[-1]
+    assert vm.outputs["vmxPath"] == "web_1/web.vmx"
+    vm.destroy()
     assert lab.files() == before
 
 

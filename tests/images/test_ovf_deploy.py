@@ -136,7 +136,7 @@ def test_another_image_replaces_the_vm_and_its_certificate_setting_does_not(
 ):
     vm = engine.create("VirtualMachine", program(image))
     assert vm.preview(program(image, deploy={"allowUnverifiedSslCert": True})).op != "replace"
-    assert vm.preview(program(save("next.ova", ova()))).op == "replace"
+    assert vm.preview(program(save("next.ova", ova())) | {"allowReplace": True}).op == "replace"
 
 
 def test_a_host_is_trusted_by_the_thumbprint_that_vcenter_gives(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import walk
+from harness import UNKNOWN, walk
 from harness.outside import attach_disk, boots, disk_files
 from migration import recorded
 
@@ -212,7 +212,9 @@ def test_a_sparser_program_than_the_bridged_import_generated_changes_nothing(eng
 
 def test_a_bridged_vm_that_was_not_imported_adopts_nothing(engine):
     entry = recorded.entries(recorded.state("scratch-vm"))["db"]
-    plan = engine.load(entry).preview(recorded.as_written(entry) | {"replaceTrigger": "1"})
+    # The recorded folder is not in the lab, and so must not be looked for.
+    edit = {"replaceTrigger": UNKNOWN}
+    plan = engine.load(entry).preview(recorded.as_written(entry) | edit)
     assert plan.diff == {"replaceTrigger": "add-replace"}
 
 

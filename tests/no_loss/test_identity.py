@@ -46,7 +46,10 @@ def test_a_refresh_can_move_a_stack_to_another_server(lab, start_lab, engine, ne
     folder = engine.create("Folder", programs(lab, "a")["Folder"])
     new_engine(other).create("Folder", programs(other, "a")["Folder"])
     pool = engine.create("ResourcePool", programs(lab, "ours")["ResourcePool"])
-    assert new_engine(other).create("ResourcePool", programs(other, "theirs")["ResourcePool"]).id == pool.id
+    assert (
+        new_engine(other).create("ResourcePool", programs(other, "theirs")["ResourcePool"]).id
+        == pool.id
+    )
     engine.config |= other.config | {"allowServerChange": True}
     with pytest.raises(Failed, match="server"):
         folder.destroy()

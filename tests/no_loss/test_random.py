@@ -102,7 +102,9 @@ class History:
         declared = {disk.get("unitNumber", 0) for disk in self.program["disks"]}
         may_replace = self.program.get("allowReplace") and not self.program.get("folder")
         precious = {
-            it["file"] for it in self.own_disks() if it["unitNumber"] in declared and not may_replace
+            it["file"]
+            for it in self.own_disks()
+            if it["unitNumber"] in declared and not may_replace
         }
         self.disturbed_up()
         assert precious | self.foreign <= set(self.lab.files())

@@ -58,6 +58,11 @@ def test_case_98_a_vm_without_tools_is_told_at_preview(lab, vm, clone, change):
     lab.guest(story="no-tools")
     program = clone(waitForGuestNetTimeout=0)
     vm.up(program)
+    # It has had no time to start Tools, so the stack cannot be sure yet.
+    assert "unless forcePowerOff" in vm.preview(program | change).warnings[-1]
+    with pytest.raises(Failed, match="forcePowerOff.*VMware Tools"):
+        vm.up(program | change)
+    vm.refresh()
     with pytest.raises(Failed, match="forcePowerOff.*VMware Tools") as failure:
         vm.up(program | change)
     assert failure.value.in_preview

@@ -295,11 +295,13 @@ def test_what_an_edit_of_the_customization_does(lab, engine, customized):
     vm = engine.create("VirtualMachine", customized(address="192.0.2.10"), "web")
     lab.mark()
     renamed = {"linuxOptions": LINUX | {"hostName": "other"}}
-    plan = vm.preview(customized("other", address="192.0.2.10", customize=renamed))
+    plan = vm.preview(
+        customized("other", address="192.0.2.10", customize=renamed, allowReplace=True)
+    )
     assert (plan.op, plan.delete_before_replace) == ("replace", True)
     assert vm.up(customized(address="192.0.2.10", customize={"timeout": 20})).op == "update"
-    result = vm.up(customized(address="192.0.2.11"))
-    assert result.op == "update" and "keeps its addresses" in result.warnings[0]
+    with pytest.raises(Failed, match="ipv4Address would replace web"):
+        vm.up(customized(address="192.0.2.11"))
     assert (lab.mutations(), vm.outputs["defaultIpAddress"]) == ([], "192.0.2.10")
 
 
@@ -320,7 +322,7 @@ def test_no_secret_is_shown_or_stored_in_plain(lab, engine, customized):
         record(str(error.value))
         record(*vm.refresh().warnings)
     program["clone"]["customize"]["windowsOptions"]["adminPassword"] += "-changed"
-    assert vm.preview(program).op == "replace"
+    assert vm.preview(program).op == "update"
     text = json.dumps([said, [log.message for log in engine.logs], engine.stderr], default=str)
     assert "joiner" in text
     assert [secret for secret in secrets if secret in text] == []

@@ -23,7 +23,7 @@ def test_case_54_a_pinned_vm_is_moved_back_after_power_on(lab, vm, clone, busy_h
     for memory in (1024, 512):
         with lab.recording() as calls:
             up(vm, program | {"memory": memory})
-        assert calls.mutations[-2:] == ["PowerOnVM_Task", "RelocateVM_Task"]
+        assert calls.mutations[calls.mutations.index("PowerOnVM_Task") + 1] == "RelocateVM_Task"
         assert host(lab) == vm.outputs["hostSystemId"] == busy_host
     assert_settled(lab, vm)
 

@@ -25,9 +25,9 @@ def test_one_customized_clone(lab, engine):
             vm = engine.create("VirtualMachine", program)
         assert vm.outputs["defaultIpAddress"] == f"10.30.1.{number + 1}"
         tasks = ["CloneVM_Task", "ReconfigVM_Task", "CustomizeVM_Task", "PowerOnVM_Task"]
-        assert calls.mutations == tasks
-        # One of them reads the VM back before it is powered on.
-        if len(calls) <= 26:
+        # The last removes the mark.
+        assert calls.mutations == [*tasks, "ReconfigVM_Task"]
+        if len(calls) <= 30:
             return
     pytest.fail(f"{len(calls)} requests: {calls.names}")
 
@@ -44,7 +44,7 @@ def test_a_stack_shares_its_requests_and_connections(lab, engine):
     with lab.recording() as calls["destroy"]:
         engine.parallel(lambda vm: vm.destroy(), vms)
 
-    assert len(calls["up"].mutations) == 4 * STACK_SIZE
+    assert len(calls["up"].mutations) == 5 * STACK_SIZE
     assert len(calls["destroy"].of("Destroy_Task")) == STACK_SIZE
     for command, target in REQUEST_TARGETS.items():
         assert len(calls[command]) <= target, command

@@ -24,7 +24,7 @@ def test_the_users_own_program_fits_an_imported_vm(lab, engine, clone, form):
     assert [disk["label"] for disk in vm.outputs["disks"]] == ["os", "data"]
     assert lab.mutations() == []
     other = {"templateUuid": lab.find("DC0/vm/linked-source").config.uuid}
-    assert vm.preview(program | {"clone": other}).op == "replace"
+    assert vm.preview(program | {"clone": other, "allowReplace": True}).op == "replace"
 
 
 def test_a_disk_left_out_after_import_outlives_the_vm(lab, engine, clone):

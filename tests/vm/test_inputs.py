@@ -377,7 +377,7 @@ def test_a_sources_value_gives_way_to_a_declared_one(lab, engine, clone):
 def test_a_guest_that_cannot_shut_down_is_stopped_only_with_force(lab, engine, clone):
     lab.guest(story="no-tools")
     vm = engine.create("VirtualMachine", clone(waitForGuestNetTimeout=0), "vm")
-    with pytest.raises(Failed, match="forcePowerOff is false.*Tools is not running"):
+    with pytest.raises(Failed, match="forcePowerOff is not true.*Tools is not running"):
         vm.up(vm.program | {"memory": 1024, "forcePowerOff": False})
     assert lab.describe(vm.id)["powerOffs"] == 0
     vm.up(vm.program | {"memory": 1024, "forcePowerOff": True})

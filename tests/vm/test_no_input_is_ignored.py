@@ -262,6 +262,8 @@ def test_every_input_that_is_never_sent_is_read():
     code = "\n".join(path.read_text() for path in sources)
 
     def is_read(path):
+        if path == "allowReplace":  # the framework reads it by name
+            return f'"{path}"' in (ROOT / "provider/framework/src/lifecycle/consent.rs").read_text()
         if path.endswith(".timeout"):  # each has this name, and its deadline carries the path
             return re.search(rf'\.timeout, "{path}"', code)
         field = re.sub("[A-Z]", lambda letter: "_" + letter[0].lower(), path.split(".")[-1])

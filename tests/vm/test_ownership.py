@@ -219,10 +219,10 @@ def test_a_taken_name_prints_the_import_command(lab, engine, clone):
 def test_labels_that_shift_along_their_disks_are_refused(engine, clone):
     vm = engine.create("VirtualMachine", clone(disks=[OS, DATA | {"size": 20}]), "web")
     first = OS | {"label": "data", "unitNumber": 0}
-    with pytest.raises(Failed, match=r"disks\[0\].label is now that of the disk at scsi:0:1"):
+    with pytest.raises(Failed, match=r"disks\[0\].label is that of the disk at scsi:0:1"):
         vm.preview(clone(disks=[first, DATA | {"label": "logs", "size": 20}]))
-    moved = vm.preview(clone(disks=[first]))
-    assert "will lose the disk os" in "".join(moved.warnings)
+    with pytest.raises(Failed, match="would take the place of os"):
+        vm.preview(clone(disks=[first]))
 
 
 def test_an_attached_disk_is_taken_over_only_by_its_path(lab, engine, clone):

@@ -174,8 +174,8 @@ def test_a_new_template_replaces_with_its_cause_unless_ignored(lab, engine, clon
     """Fault case 10."""
     vm = engine.create("VirtualMachine", clone(), "web")
     other = clone(clone={"templateUuid": lab.find("DC0/vm/linked-source").config.uuid})
-    plan = vm.preview(other)
-    assert (plan.op, plan.diff) == ("replace", {"clone.templateUuid": "update-replace"})
+    plan = vm.preview(other | {"allowReplace": True})
+    assert (plan.op, plan.diff["clone.templateUuid"]) == ("replace", "update-replace")
     assert "web will be replaced because of clone.templateUuid" in plan.warnings[0]
     assert plan.delete_before_replace
     assert vm.up(other, ignore_changes=["clone"]).op == "same"

@@ -263,6 +263,10 @@ class History:
             }:
                 assert not labels[uuid] & {disk["label"] for disk in self.program["disks"]}
                 assert any(f"the disk {label}" in warned for label in labels[uuid]), warned
+        if any("left for the next update" in warning for warning in result.warnings):
+            assert vm.preview(self.program, ignore_changes=self.ignored).op == "update"
+            self.up()
+            return
         if result.op != "same":  # without a refresh, an unchanged program does not look at the VM
             self.assert_matches()
         assert vm.preview(self.program, ignore_changes=self.ignored).op == "same"

@@ -260,7 +260,7 @@ impl<'a> Merger<'a> {
             }
         };
 
-        let outer = self.entry;
+        let (outer, earlier_changes) = (self.entry, self.merged.changes.len());
         let mut target: Vec<Option<Value>> = observed.iter().cloned().map(Some).collect();
         for (index, (entry, at)) in declared.iter().zip(&now).enumerate() {
             let mut merged = self.list_entry(item, &path.index(index), entry, sides_of(Some(entry), *at));
@@ -280,6 +280,13 @@ impl<'a> Merger<'a> {
             }
         }
         self.entry = outer;
+        if shape.rules.trims_freely {
+            let changes = self.merged.changes.iter_mut().skip(earlier_changes);
+            for change in changes.filter(|it| it.path.parent() == *path && it.to.as_ref().is_none_or(is_zero))
+            {
+                change.impact = Impact::Local;
+            }
+        }
         target.into_iter().flatten().collect()
     }
 

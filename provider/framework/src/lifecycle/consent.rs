@@ -39,11 +39,11 @@ impl Loss {
         let (causes, erased) = (causes.join(", "), self.erased.join(", "));
         let cause = self.causes.iter().find(|change| !change.is_unknown());
         match (self.is_allowed, cause) {
-            (Some(false), Some(cause)) => report.refuse(
-                cause.path.to_string(),
+            (Some(false), Some(cause)) => report.refuse_at(
+                &cause.path,
                 format_args!(
-                    "would replace {name} and erase {erased}, because of {causes}. To keep it, undo the change or \
-                     add it to ignoreChanges. To replace it, set {ALLOW_REPLACE} to true or run `pulumi up --replace`"
+                    "would replace {name} and erase {erased} (changed: {causes}). To keep it, undo the change or add \
+                     it to ignoreChanges. To replace it, set {ALLOW_REPLACE} to true or run `pulumi up --replace`"
                 ),
             ),
             (Some(true), _) => {

@@ -64,6 +64,7 @@ pub struct Rules {
     pub asks_for_replacement: bool,
     pub never_replaces: bool,
     pub any_characters: bool,
+    pub trims_freely: bool,
     pub keys_ignore_case: bool,
     pub replaces_once_known: bool,
     pub default: Option<Value>,
@@ -208,6 +209,8 @@ rules! {
     /// Where the condition holds, Check warns of it and all else takes it as omitted. The reason continues the
     /// sentence "It has no effect …".
     ignored_if(condition: Condition, reason: &'static str) |r| r.ignored_if = Some((condition, reason));
+    /// A list that is used only at creation, in which dropping an entry or adding an empty one replaces nothing.
+    trims_freely() |r| r.trims_freely = true;
     /// It reaches the server encoded, and so may hold control characters.
     any_characters() |r| r.any_characters = true;
     /// A top-level map in which keys that differ only in letter case are one key.

@@ -32,6 +32,9 @@ impl Resource for VirtualMachine {
             state.outputs[&name] = state.inputs.get(&name).cloned().unwrap_or(canonical);
         }
         Unnamed::restore(&mut state.outputs);
+        if let Some(stored) = state.outputs.get_mut("disks") {
+            disks::release_claimed(stored, &state.inputs["disks"]);
+        }
     }
 
     fn validate(&self, report: &mut Report) {

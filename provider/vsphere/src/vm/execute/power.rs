@@ -76,7 +76,9 @@ pub async fn suspend(cx: &Cx, vm: &MoRef) -> Result<()> {
 pub async fn stop(cx: &Cx, vm: &MoRef, tools_running: bool, timing: &Timing) -> Result<()> {
     let problem = match tools_running {
         true if shut_down(cx, vm, timing).await? => return Ok(()),
-        true => "the guest did not shut down within shutdownWaitTimeout; raise that",
+        true => {
+            "the guest did not shut down within shutdownWaitTimeout; raise that, check that VMware Tools runs"
+        }
         false => "the guest cannot be asked to shut down, as VMware Tools is not running; stop it yourself",
     };
     ensure!(timing.force_power_off == Some(true), "{problem}, or set forcePowerOff to true");

@@ -46,8 +46,16 @@ pub fn read(
     }
     let inherited =
         if is_new && Power::of(raw) != Some(Power::On) { addresses::reported(raw) } else { Vec::new() };
+    let is_installed = config.tools().and_then(|tools| tools.tools_version()) > Some(0);
+    let was_running = known.is_some_and(|it| it.power_state == Some(Power::On) && it.facts.stage.is_none());
+    let has_tools = match earlier.has_tools {
+        _ if is_installed || super::tools_running(raw) => Some(true),
+        None if was_running && Power::of(raw) == Some(Power::On) => Some(false),
+        earlier => earlier,
+    };
     Facts {
         complete: true,
+        has_tools,
         fixed_cores_per_socket: None,
         has_pending_customization: is_pending,
 

@@ -130,6 +130,9 @@ fn review_limits(desired: &Desired, observed: &Observed, report: &mut Report) {
     }
     let changes =
         |prefix: &str| desired.changes.iter().any(|change| change.path.to_string().starts_with(prefix));
+    if changes("clone.customize.networkInterfaces") && stage.is_none_or(|stage| stage > Stage::Customize) {
+        report.warn("clone.customize.networkInterfaces changed, but the guest is not customized again and keeps its addresses");
+    }
     if changes("cloudInit") && !observed.is_unconfigured() {
         report.warn(
             "cloudInit changed; the guest reads it only when it boots, and acts on most of it only for a new instance-id",

@@ -56,13 +56,16 @@ impl PowerPlan {
             self.review_downtime(desired, name, report);
         }
         let cannot_ask = self.before == Power::On && !observed.tools_running;
-        if cannot_ask && desired.goal.timing.force_power_off != Some(true) {
+        let may_lack_tools = cannot_ask && observed.facts.has_tools != Some(true);
+        if may_lack_tools && desired.goal.timing.force_power_off != Some(true) {
             let problem = format!("{name} cannot be asked to shut down, as VMware Tools is not running");
-            if self.stops() {
+            if self.stops() && observed.facts.has_tools == Some(false) {
                 let remedy = "set it to true, or run `pulumi refresh` once the VM is off or Tools runs";
                 report.refuse("forcePowerOff", format_args!("is not true, and {problem}; {remedy}"));
             } else if self.may_cycle() && self.after != Power::Suspended {
-                report.warn(format!("{problem}, so a restart would be refused unless forcePowerOff is true"));
+                report.warn(format!(
+                    "{problem}; if it still is not, stopping it is refused unless forcePowerOff is true"
+                ));
             }
         }
         if desired.goal.is_template() && desired.declared.power_state.is_some_and(|power| power != Power::Off)

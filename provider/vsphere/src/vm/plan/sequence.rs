@@ -92,7 +92,10 @@ impl<'a> Sequence<'a> {
         }
         let had_address = observed.tools_running && observed.address.is_some();
         self.add(Action::ShutDown {
-            asks_guest: observed.tools_running || observed.power == Power::Suspended,
+            // Tools may be just starting, and is waited for unless the power may be cut.
+            asks_guest: observed.tools_running
+                || observed.power == Power::Suspended
+                || self.desired.goal.timing.force_power_off != Some(true),
             skips_address_wait: observed.facts.stage.is_none() && !had_address,
         });
     }

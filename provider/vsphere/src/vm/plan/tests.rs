@@ -82,7 +82,7 @@ fn steps_are_in_order_with_one_power_cycle() {
         (&usual, json!({"hvMode": "hvOn"}), ""),
         (&usual, json!({"memory": 8192}), "check; shut down; reconfigure settings; read back; power on; await address"),
         (&json!({"memoryHotAddEnabled": true}), json!({"memory": 8192}), "reconfigure settings"),
-        (&json!({"vmwareToolsStatus": "guestToolsNotRunning"}), json!({"firmware": "efi"}),
+        (&json!({"vmwareToolsStatus": "guestToolsNotRunning"}), json!({"firmware": "efi", "forcePowerOff": true}),
             "check; power off; reconfigure settings; read back; power on"),
         (&off, json!({"memory": 8192}), "reconfigure settings"),
         (&off, json!({"powerState": "on"}), "read back; power on; await address"),

@@ -15,6 +15,7 @@ pub struct Customization {
     /// A whole Sysprep answer file, in place of `windowsOptions`.
     pub windows_sysprep_text: Option<Secret>,
     /// Addresses for the VM's adapters, in their order. An adapter without one uses DHCP.
+    #[schemars(transform = trims_freely())]
     pub network_interfaces: Option<Vec<Adapter>>,
     /// The default IPv4 gateway. Each adapter whose static address is in its subnet gets it.
     pub ipv4_gateway: Option<String>,

@@ -1,5 +1,7 @@
 //! A disk's properties.
 
+use serde_json::Value;
+
 use super::settings::SHARE_LEVELS;
 use super::*;
 use crate::common::hardware::{Address, Bus};
@@ -145,6 +147,19 @@ impl Disk {
         } else {
             (self.attach, self.size, self.thin_provisioned, self.eagerly_scrub) =
                 (Some(true), None, None, None);
+        }
+    }
+}
+
+/// What `Devices::release_claimed_disks` does at a reading, for stored outputs that no update has followed.
+pub fn release_claimed(outputs: &mut Value, inputs: &Value) {
+    let file = |disk: &Value| disk["path"].as_str().map(trim_path);
+    let claims = inputs.as_array().into_iter().flatten().filter(|entry| entry["attach"] != true);
+    let files: Vec<String> = claims.filter_map(file).collect();
+    for disk in outputs.as_array_mut().into_iter().flatten() {
+        if let (true, Some(fields)) = (file(disk).is_some_and(|it| files.contains(&it)), disk.as_object_mut())
+        {
+            fields.remove("wasAttached");
         }
     }
 }

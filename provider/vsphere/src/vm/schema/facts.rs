@@ -14,6 +14,8 @@ pub struct Facts {
     pub reports_virtualization_modes: bool,
     /// The real number, where the program says 0 and the hardware is too old to choose by itself.
     pub fixed_cores_per_socket: Option<i32>,
+    /// Whether the guest has VMware Tools, running or not. `None` if it has had no time to show that.
+    pub has_tools: Option<bool>,
     pub snapshots: Vec<String>,
     /// The UUIDs of disks that write to a delta: of a snapshot, or of a linked clone.
     pub delta_disks: Vec<String>,
