@@ -47,6 +47,8 @@ class Engine:
         self.env = {"PULUMI_HOME": self._home.name, **(env or {})}
         self.sends_old_outputs_to_check = True
         """False plays an older engine, whose Check requests carry no outputs."""
+        self.provider_id = "0d4f1c2a-7b1e-4a55-9c10-3f6a8e2b9d01"
+        """Each stack gives its provider a random id, and keeps it."""
         self.logs: list[Log] = []
         self.stderr = ""
         self._lock = threading.RLock()
@@ -138,7 +140,7 @@ class Engine:
                 stack, plugins = self._shared or (own, {})
                 if preview not in plugins:
                     plugin = stack.enter_context(self.unconfigured())
-                    plugin.configure(self.config, check_config)
+                    plugin.configure(self.config, check_config, self.provider_id)
                     plugins[preview] = plugin
             yield plugins[preview]
 

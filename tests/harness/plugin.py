@@ -120,7 +120,7 @@ class Plugin:
         self.call("Handshake", request)
         self.call("GetPluginInfo", Empty())
 
-    def configure(self, config: Properties, check: bool) -> None:
+    def configure(self, config: Properties, check: bool, id: str = "") -> None:
         """Refresh and destroy configure from state, without CheckConfig."""
         inputs = {key: _as_setting(value) for key, value in config.items() if value is not None}
         inputs["version"] = VERSION
@@ -139,6 +139,7 @@ class Plugin:
             sends_old_inputs=True,
             sends_old_inputs_to_delete=True,
             urn=PROVIDER_URN,
+            id=id,
         )
         self.call("Configure", configure)
 

@@ -41,7 +41,7 @@ func (c *call) reconfigure(vm *machine, spec *types.VirtualMachineConfigSpec) fa
 		return &types.ConcurrentAccess{}
 	}
 	// A template takes a new name and notes, and nothing else. Source: the simulator.
-	labels := types.VirtualMachineConfigSpec{ChangeVersion: spec.ChangeVersion, Name: spec.Name, Annotation: spec.Annotation}
+	labels := types.VirtualMachineConfigSpec{Name: spec.Name, Annotation: spec.Annotation}
 	if vm.Config.Template && !reflect.DeepEqual(*spec, labels) {
 		return &types.NotSupported{}
 	}

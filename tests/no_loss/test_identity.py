@@ -96,3 +96,31 @@ def test_case_96_several_matches_are_an_error(lab, engine, vm, clone):
     snapshot = {"virtualMachineUuid": vm.id, "snapshotName": "a", "description": "a"}
     with pytest.raises(Failed, match="several VMs have the UUID"):
         engine.create("VirtualMachineSnapshot", snapshot | {"memory": False, "quiesce": False})
+
+
+def test_older_state_is_not_destroyed_after_a_refresh_on_another_server(
+    lab, start_lab, engine, new_engine
+):
+    other = start_lab()
+    pool = engine.create("ResourcePool", programs(lab, "ours")["ResourcePool"])
+    new_engine(other).create("ResourcePool", programs(other, "theirs")["ResourcePool"])
+    del pool.outputs["__private"]["server"]
+    engine.config |= other.config
+    for _ in range(2):
+        pool.refresh()
+        with pytest.raises(Failed, match="another server's object"):
+            pool.destroy()
+    engine.config |= lab.config | {"allowServerChange": True}
+    pool.refresh()
+    pool.destroy()
+    assert "theirs" in [it.name for it in other.all("ResourcePool")]
+
+
+def test_older_state_lets_a_parent_folder_be_renamed(lab, engine):
+    parent, child = (
+        engine.create("Folder", programs(lab, it)["Folder"], it) for it in ("a", "a/c")
+    )
+    del child.outputs["__private"]["server"]
+    parent.up(programs(lab, "b")["Folder"])
+    child.up(programs(lab, "b/c")["Folder"])
+    assert lab.find("DC0/vm/b/c")

@@ -111,7 +111,9 @@ def test_a_copy_on_a_standalone_host_is_resumed(lab, vm, clone, kill, machines, 
     assert_finished(lab, vm, machines)
 
 
-def test_only_this_resources_unfinished_vm_is_taken(lab, engine, vm, clone, kill, machines):
+def test_only_this_resources_unfinished_vm_is_taken(
+    lab, engine, new_engine, vm, clone, kill, machines
+):
     kill(vm, clone(), "PowerOnVM_Task")
     leftover = lab.find("DC0/vm/web")
     assert MARK in leftover.config.annotation
@@ -119,8 +121,13 @@ def test_only_this_resources_unfinished_vm_is_taken(lab, engine, vm, clone, kill
     other_stack.urn = other_stack._who["urn"] = vm.urn.replace(":dev:", ":prod:")
     with pytest.raises(Failed, match="name conflict"):
         other_stack.up(clone())
+    namesake = new_engine(lab)
+    namesake.provider_id = "that of a stack with the same names in another backend"
     with pytest.raises(Failed, match="name conflict"):
-        vm.up(clone("linked-source"))
+        namesake.create("VirtualMachine", clone(), "web")
+    for edited in (clone("linked-source"), clone(cloudInit={"userData": "other"})):
+        with pytest.raises(Failed, match="has been edited since"):
+            vm.up(edited)
 
     # A clone carries the mark along, and it counts for nothing there.
     lab.wait(
@@ -187,3 +194,12 @@ def test_case_106_another_machine_says_that_the_vm_is_off(lab, new_engine, vm, c
     kill(vm, clone(memory=1024), "ReconfigVM_Task")
     vm.engine = new_engine(lab)
     assert any("web was found off" in warning for warning in vm.up().warnings)
+
+
+def test_case_109_holds_after_a_kill_and_a_refresh(lab, vm, clone, kill):
+    vm.up(clone(cloudInit={"userData": "good"}))
+    kill(vm, clone(cloudInit={"userData": "bad"}), "ReconfigVM_Task")
+    vm.refresh()
+    vm.up(clone(cloudInit={"userData": "good"}))
+    assert lab.describe("web")["extraConfig"]["guestinfo.userdata"] == "Z29vZA=="
+    assert vm.refresh().warnings == []

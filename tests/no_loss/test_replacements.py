@@ -118,11 +118,38 @@ def test_a_rebuilt_source_takes_its_clone_only_with_consent(lab, new_stack):
     assert lab.describe("web")["uuid"] == first
 
     stack.configure({"vsphere:allowReplace": True})
-    stack.up()
-    second = lab.describe("web")["uuid"]
     run = stack.use(stack_of_a_template_and_its_clone(lab, "3", {})).up()
-    assert len({first, second, lab.describe("web")["uuid"]}) == 3
-    assert any("web may be replaced because of clone" in it for it in run.warnings), run.warnings
+    assert lab.describe("web")["uuid"] != first
+    assert any("web will be replaced because of clone" in it for it in run.warnings), run.warnings
+
+
+@pytest.mark.parametrize("edit", ["unchanged trigger", "withdrawn consent", "typo"])
+def test_a_dependent_vm_is_never_deleted_ahead_of_its_source(lab, new_stack, edit):
+    trigger = {"clone": {"templateUuid": lab.template_uuid}, "replaceTrigger": "${golden.name}"}
+    before, after = {
+        "unchanged trigger": (trigger, trigger),
+        "withdrawn consent": ({"allowReplace": True}, {}),
+        "typo": ({"allowReplace": True}, {"allowReplace": True, "folder": "Tempaltes"}),
+    }[edit]
+    stack = new_stack(stack_of_a_template_and_its_clone(lab, "1", {}, **before))
+    stack.up()
+    first = [lab.describe(name)["uuid"] for name in ("golden", "web")]
+    stack.use(stack_of_a_template_and_its_clone(lab, "2", {}, **after)).up(check=False)
+    assert lab.describe("golden")["uuid"] != first[0]
+    assert lab.describe("web")["uuid"] == first[1]
+
+
+def test_a_snapshot_goes_with_its_vm(lab, new_stack, clone):
+    snapshot = {"virtualMachineUuid": "${web.id}", "snapshotName": "a", "description": "a"}
+    snapshot = {
+        "type": "VirtualMachineSnapshot",
+        "properties": snapshot | {"memory": False, "quiesce": False},
+    }
+    stack = new_stack()
+    for trigger in "12":
+        web = {"type": "VirtualMachine", "properties": clone(replaceTrigger=trigger)}
+        stack.use({"resources": {"web": web, "snapshot": snapshot}}).up()
+    assert lab.find("DC0/vm/web").snapshot
 
 
 def mistakes(lab):
@@ -141,6 +168,10 @@ def mistakes(lab):
             "tags": ["urn:vmomi:InventoryServiceTag:42000000-0000-0000-0000-000000000000:GLOBAL"]
         },
         "localOvfPath|ovfDeploy": {"clone": None, "ovfDeploy": {"localOvfPath": "/missing.ova"}},
+        "guestId": {"guestId": "ubunut64Guest"},
+        "hardwareVersion": {"hardwareVersion": 25},
+        "customAttributes": {"customAttributes": {"9999": "x"}},
+        "storagePolicyId": {"storagePolicyId": "aa6d5a82-1c88-45da-85d3-000000000000"},
         "is taken": {"name": "linux-template"},
     }
 
@@ -192,6 +223,28 @@ def test_case_89_a_protection_that_comes_with_the_replacement_is_too_late(lab, v
     vm.up(kept)
     assert "data" not in vm.up(kept | {"replaceTrigger": "2"}).warnings[0]
     assert file in lab.files()
+
+
+@pytest.mark.parametrize("name", ["web", None], ids=["deletes first", "creates first"])
+def test_case_89_under_the_replace_flag_the_disk_is_kept(lab, vm, clone, name):
+    vm.up(clone(name=name))
+    system, data = (disk["file"] for disk in lab.describe(vm.id)["disks"])
+    kept = clone(name=name)
+    kept["disks"][1]["keepOnRemove"] = True
+    vm.up(kept, replace=True, delete_before_replace=bool(name))
+    in_use = [disk["file"] for disk in lab.describe(vm.id)["disks"]]
+    assert {system, data} & set(lab.files()) - set(in_use) == {data}
+
+
+def test_an_ignored_source_file_may_be_rebuilt(engine, tmp_path):
+    source, file = tmp_path / "a.img", engine.resource("File")
+    source.write_text("1")
+    program = {"datastore": "LocalDS_0", "destinationFile": "a.img", "sourceFile": str(source)}
+    file.up(program, ignore_changes=["sourceFile"])
+    source.write_text("2")
+    assert file.up().op == "same"
+    with pytest.raises(Failed, match="allowReplace"):
+        file.up(program)
 
 
 def test_a_virtual_disk_is_replaced_only_with_consent(engine):

@@ -225,3 +225,45 @@ def test_case_117_an_import_leaves_the_datastore_to_storage_drs(lab, engine, vm,
         lab.datastore_id,
     ]
     assert imported.up().op == "same"
+
+
+def test_case_97_holds_for_a_disk_whose_index_shifts(lab, vm, clone):
+    def logs():
+        return outside.devices(lab, vm, outside.Device.VirtualDisk)[-1]
+
+    program = clone()
+    program["disks"].append({"label": "logs", "size": 1, "unitNumber": 2, "ioLimit": 100})
+    vm.up(program)
+    disk = logs()
+    disk.storageIOAllocation.limit = 500
+    outside.change_device(lab, vm, "edit", disk)
+    del program["disks"][1]
+    vm.up(program)
+    assert (len(lab.describe("web")["disks"]), logs().storageIOAllocation.limit) == (2, 500)
+
+
+def test_a_value_in_doubt_is_never_sent_as_such(lab, vm, clone):
+    def program(text, **more):
+        live = {"extraConfig": {"guestinfo.role": text}, "extraConfigRebootRequired": False}
+        return clone(cloudInit={"userData": text}, **live, **more)
+
+    vm.up(program("a"))
+    lab.fault("task-error", fault="NoPermission", method="ReconfigVM_Task", nth=2)
+    with pytest.raises(Failed):
+        vm.up(program("b", bootOrder=["disk"]))
+    vm.refresh()
+    vm.up(program("b", memory=1024), ignore_changes=["extraConfig", "cloudInit"])
+    assert (lab.describe("web")["extraConfig"]["guestinfo.role"], user_data(lab)) == ("a", b"a")
+
+
+def test_a_librarys_password_can_be_changed_after_a_failure(lab, engine):
+    def program(password):
+        login = {"authenticationMethod": "BASIC", "username": "vcsp", "password": password}
+        return {"storageBackings": [lab.datastore_id], "publication": login | {"published": True}}
+
+    library = engine.create("ContentLibrary", program("first-password"))
+    lab.fault("503", method="PATCH", count=-1)
+    with pytest.raises(Failed):
+        library.up(program("second-password"), timeouts={"update": 1})
+    lab.clear_faults()
+    assert library.up(program("second-password")).op == "update"

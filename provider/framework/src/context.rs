@@ -23,12 +23,19 @@ const GRACE: Duration = Duration::from_secs(5);
 /// The provider, and through `Deref` the [`Operation`].
 pub struct Context<P> {
     provider: Arc<P>,
+    provider_id: Arc<str>,
     operation: Operation,
 }
 
 impl<P> Context<P> {
-    pub(crate) fn new(provider: Arc<P>, operation: Operation) -> Self {
-        Context { provider, operation }
+    pub(crate) fn new(provider: Arc<P>, provider_id: Arc<str>, operation: Operation) -> Self {
+        Context { provider, provider_id, operation }
+    }
+
+    /// What tells this resource from every other. Stacks in different backends or organizations can share a URN, but
+    /// not the random id of their provider, which older engines do not send.
+    pub fn identity(&self) -> String {
+        format!("{} {}", self.provider_id, self.urn())
     }
 
     /// The configured provider.

@@ -32,6 +32,7 @@ pub(crate) trait Instance<P>: Send + Sync {
         id: &'a str,
         owned: Value,
         is_ownership_confirmed: bool,
+        successor: Option<Value>,
     ) -> BoxFuture<'a, Result<()>>;
     fn hand_over<'a>(&'a self, cx: &'a Context<P>) -> BoxFuture<'a, Result<()>>;
 }
@@ -294,10 +295,17 @@ impl<R: Resource> Instance<R::Provider> for Typed<R> {
         id: &'a str,
         owned: Value,
         is_ownership_confirmed: bool,
+        successor: Option<Value>,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let owned = typed(&{ owned })?;
-            self.0.delete(cx, Deletion { id, owned: &owned, is_ownership_confirmed }).await
+            let successor = successor.and_then(|inputs| typed(&inputs).ok());
+            self.0
+                .delete(
+                    cx,
+                    Deletion { id, owned: &owned, is_ownership_confirmed, successor: successor.as_ref() },
+                )
+                .await
         })
     }
 }

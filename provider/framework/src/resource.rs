@@ -231,6 +231,8 @@ pub struct Deletion<'a, R> {
     pub owned: &'a R,
     /// False if import or a bridged refresh listed those entries, so that some may be someone else's.
     pub is_ownership_confirmed: bool,
+    /// Under `--replace`, the program of the object that takes its place, which no Check has compared with this one.
+    pub successor: Option<&'a R>,
 }
 
 /// Work that an earlier run began, and that the next update resumes.

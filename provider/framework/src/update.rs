@@ -139,7 +139,7 @@ impl<R: Resource> Update<R> {
     }
 
     /// Says that a string which no reading shows may have been written. If the update then fails, the next one sends
-    /// it whatever the program says. Write-only properties need no such call.
+    /// it whatever the program says. The rule `resent_in_doubt` does the same.
     pub fn may_have_written(&mut self, path: Path) {
         self.in_doubt.push(path);
     }

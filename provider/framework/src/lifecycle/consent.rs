@@ -26,6 +26,7 @@ struct Loss {
     is_allowed: Option<bool>,
     /// The resource's own objections to it.
     objections: Report,
+    deletes_first: bool,
 }
 
 impl Loss {
@@ -37,13 +38,14 @@ impl Loss {
         let mut report = Report::default();
         let causes: Vec<String> = self.causes.iter().map(Change::to_string).collect();
         let (causes, erased) = (causes.join(", "), self.erased.join(", "));
+        let option = if self.deletes_first { " with the option deleteBeforeReplace" } else { "" };
         let cause = self.causes.iter().find(|change| !change.is_unknown());
         match (self.is_allowed, cause) {
             (Some(false), Some(cause)) => report.refuse_at(
                 &cause.path,
                 format_args!(
                     "would replace {name} and erase {erased} (changed: {causes}). To keep it, undo the change or add \
-                     it to ignoreChanges. To replace it, set {ALLOW_REPLACE} to true or run `pulumi up --replace`"
+                     it to ignoreChanges. To replace it, set {ALLOW_REPLACE} to true or run `pulumi up --replace`{option}"
                 ),
             ),
             (Some(true), _) => {
@@ -87,7 +89,8 @@ impl<P: Provider> Lifecycle<'_, P> {
         };
         let ((known, _), mut objections) = (comparison.without_unknowns(self.shape), Report::default());
         let erased = self.resource.erased_by_replacement(&known, &mut objections);
-        (!erased.is_empty()).then_some(Loss { causes, erased, is_allowed, objections })
+        let deletes_first = self.must_delete_first(program, stored);
+        (!erased.is_empty()).then_some(Loss { causes, erased, is_allowed, objections, deletes_first })
     }
 
     /// For Check, which is not told of `ignoreChanges` and so refuses only what is an edit. Without the old outputs
@@ -103,7 +106,9 @@ impl<P: Provider> Lifecycle<'_, P> {
         let Some(mut loss) = self.loss(cx, program, stored, &[]) else { return };
         loss.causes.retain(|change| {
             let last = at(&stored.program.declared, &change.path);
-            last != at(&program.declared, &change.path) && (has_outputs || last.is_some())
+            let is_derived =
+                self.shape.member(change.path.root()).is_some_and(|it| it.rules.digest_of.is_some());
+            !is_derived && last != at(&program.declared, &change.path) && (has_outputs || last.is_some())
         });
         if !loss.causes.is_empty() {
             report.extend_refusals(loss.into_report(cx.logical_name()));

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::{Lifecycle, Outcome, announce};
 use crate::context::Context;
-use crate::diff::change::Change;
+use crate::diff::change::{Change, ChangeKind};
 use crate::diff::merge::{Baseline, merge};
 use crate::erased::{Attempt, Reading, Work};
-use crate::path::Path;
+use crate::path::{Path, Step};
 use crate::report::Report;
 use crate::resource::{Provider, Wanted};
 use crate::retry::ConflictRetry;
@@ -111,7 +111,7 @@ impl<P: Provider> Lifecycle<'_, P> {
             ignored: ignored.to_vec(),
             ..Run::new(self.shape, id, program, Some(stored), stored.outputs.clone())
         };
-        run.notes.server = server;
+        (run.notes.server, run.notes.was_renamed_unverified) = (server, false);
         match self.converge(cx, &mut run).await {
             // Nothing was touched, so the state stays as it is.
             Err(error) if run.progress.is_none() => Err(error),
@@ -196,8 +196,7 @@ impl<P: Provider> Lifecycle<'_, P> {
     async fn set_drift_aside(&self, cx: &Context<P>, run: &mut Run<'_>, stored: &Stored, goal: &Value) {
         let shown = stored.merge(self.shape, goal, &stored.notes, &stored.outputs, &run.ignored).changes;
         for change in stored.merge(self.shape, goal, &run.notes, &run.seen, &run.ignored).changes {
-            let is_shown =
-                shown.iter().any(|it| it.path.covers(&change.path) || change.path.covers(&it.path));
+            let is_shown = shown.iter().any(|it| includes(it, &change) || includes(&change, it));
             if !is_shown && !matches!(change.impact, Impact::Local) {
                 cx.warn(format!(
                     "{} has changed outside Pulumi, which the preview did not show; it is left for the next update",
@@ -304,7 +303,8 @@ impl<P: Provider> Lifecycle<'_, P> {
             (None, Err(failure)) => Some(failure),
             (error, _) => error,
         };
-        let applied = |inputs| Applied { inputs, secrets: cx.secrets().public_paths() };
+        let applied =
+            |inputs| Applied { inputs, is_in_doubt: !is_written, secrets: cx.secrets().public_paths() };
         if is_written {
             let engine_keeps_old_inputs = error.is_some() && run.stored.is_some();
             run.notes.added = None;
@@ -312,9 +312,7 @@ impl<P: Provider> Lifecycle<'_, P> {
                 .then(|| applied(private::store_inputs(program.inputs.clone(), &program.notes)));
         } else if run.stored.is_some() {
             run.notes.added = run.notes.added.and_then(|it| additions::confirmed(self.shape, &it, &run.seen));
-            if self.resource.describe().is_on_server {
-                run.in_doubt.extend(doubt::write_only_strings(self.shape, &run.sent));
-            }
+            run.in_doubt.extend(doubt::write_only_strings(self.shape, &run.sent));
             if !run.in_doubt.is_empty() {
                 run.notes.applied = Some(applied(doubt::in_inputs(self.shape, program, &run.in_doubt)));
                 doubt::cast(&mut run.seen, &run.in_doubt);
@@ -353,6 +351,13 @@ impl<P: Provider> Lifecycle<'_, P> {
         }
         true
     }
+}
+
+/// A removed entry has its old index, which may now be another entry's, so nothing lies inside it.
+fn includes(outer: &Change, inner: &Change) -> bool {
+    let removes_entry =
+        outer.kind == ChangeKind::Remove && matches!(outer.path.steps().last(), Some(Step::Index(_)));
+    outer.path == inner.path || (!removes_entry && outer.path.covers(&inner.path))
 }
 
 /// Nothing can tell whether a write-only value arrived before the failure, so it is sent again.

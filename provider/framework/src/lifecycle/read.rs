@@ -13,8 +13,8 @@ use crate::state::private::{self, OutputNotes};
 use crate::state::{Program, Stored};
 use crate::value::{empty, is_zero};
 
-/// An object, and the inputs to store with it.
-pub(crate) type Found = Option<(Outcome, Value)>;
+/// An object, and the inputs to store with it unless the engine is to keep those that it has.
+pub(crate) type Found = Option<(Outcome, Option<Value>)>;
 
 impl<P: Provider> Lifecycle<'_, P> {
     /// Reads the object and completes the reading from `program` and `known`.
@@ -42,8 +42,6 @@ impl<P: Provider> Lifecycle<'_, P> {
             false => self.own_server(cx, &stored).await?,
         };
         let Stored { program, outputs, mut notes } = stored;
-        let has_moved = notes.server != server && cx.provider().allows_server_change();
-        (notes.server, notes.is_half_made) = (server, false);
         // A resource from `get` has no inputs.
         let wanted = match is_zero(&program.inputs) {
             true => Wanted::Everything,
@@ -51,20 +49,28 @@ impl<P: Provider> Lifecycle<'_, P> {
         };
         let reading = cx.until_interrupted(self.observe(cx, id, &program, &outputs, &wanted)).await?;
         let Some(Reading { value: live, unfinished, .. }) = reading else { return Ok(None) };
-        if has_moved && self.other_name(id, &outputs, &live).is_some() {
+        let is_renamed = !notes.is_half_made && self.other_name(id, &outputs, &live).is_some();
+        if is_renamed && notes.server.is_some() && notes.server != server {
             return Ok(None);
         }
-        // Unlike an update that failed, a refresh can hand the engine the inputs that were applied.
-        for path in notes.applied.take().into_iter().flat_map(|applied| applied.secrets) {
-            cx.conceal(path, "");
+        notes.was_renamed_unverified = (notes.was_renamed_unverified || is_renamed)
+            && notes.server.is_none()
+            && !cx.provider().allows_server_change();
+        notes.server = if notes.was_renamed_unverified { None } else { server };
+        notes.is_half_made = false;
+        for path in notes.applied.iter().flat_map(|applied| &applied.secrets) {
+            cx.conceal(path.clone(), "");
         }
+        // Unlike an update that failed, a refresh can hand the engine the inputs that were applied. It keeps back those
+        // in doubt, which `ignoreChanges` would copy into the program.
+        notes.applied.take_if(|applied| !applied.is_in_doubt);
         notes.mismatches.retain(|mismatch| mismatch.survives(self.shape, &program.declared, &live));
         let kept: Vec<&Path> = notes.mismatches.iter().map(|mismatch| &mismatch.path).collect();
         let inputs = refresh_inputs(self.shape, &program.inputs, &live, &kept);
         let error = unfinished.map(|unfinished| anyhow!(unfinished.reason));
         let outcome =
             Outcome { id: id.to_owned(), outputs: self.outputs(id, &live, &program, &notes), error };
-        Ok(Some((outcome, private::store_inputs(inputs, &program.notes))))
+        Ok(Some((outcome, notes.applied.is_none().then(|| private::store_inputs(inputs, &program.notes)))))
     }
 
     pub async fn import(&self, cx: &Context<P>, given: &str) -> Result<Found> {
@@ -81,6 +87,6 @@ impl<P: Provider> Lifecycle<'_, P> {
         let trimmed = self.complete(self.resource.trim_import(reading.typed)?, &nothing, &empty());
         let notes = OutputNotes { imported: true, server: self.server(cx).await?, ..OutputNotes::default() };
         let outcome = Outcome { outputs: self.outputs(&id, &live, &nothing, &notes), id, error: None };
-        Ok(Some((outcome, import_inputs(self.shape, &trimmed))))
+        Ok(Some((outcome, Some(import_inputs(self.shape, &trimmed)))))
     }
 }

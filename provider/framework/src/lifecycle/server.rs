@@ -9,7 +9,7 @@ use crate::resource::Provider;
 use crate::state::Stored;
 
 /// The properties that give an object its name.
-const NAMES: [&str; 2] = ["name", "path"];
+const NAMES: [&str; 4] = ["name", "path", "hostname", "portgroup"];
 
 impl<P: Provider> Lifecycle<'_, P> {
     /// The identity of the configured server, if this resource lives on one.
@@ -44,7 +44,7 @@ impl<P: Provider> Lifecycle<'_, P> {
             bail!(
                 "its {property} is {} on the server and {} in the stack, so this may be another server's object with \
                  the same id; nothing was changed. Check the server's address, and if the object was only renamed, \
-                 run `pulumi refresh` first",
+                 run `VSPHERE_ALLOW_SERVER_CHANGE=true pulumi refresh` first",
                 live[property],
                 stored.outputs[property]
             );
@@ -58,6 +58,10 @@ impl<P: Provider> Lifecycle<'_, P> {
             return None;
         }
         NAMES.into_iter().find(|name| match (self.shape.member(name), last.get(name), live.get(name)) {
+            // A path also changes when a folder above it is renamed.
+            (Some(_), Some(Value::String(last)), Some(Value::String(now))) if *name == "path" => {
+                last.trim_end_matches('/').rsplit('/').next() != now.rsplit('/').next()
+            }
             (Some(member), Some(last), Some(now)) => !member.is_met(last, Some(now)),
             _ => false,
         })

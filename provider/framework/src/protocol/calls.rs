@@ -42,7 +42,8 @@ impl<P: Provider> Server<P> {
     }
 
     fn context(&self, urn: &str, timeout: f64) -> Result<Context<P>, Status> {
-        Ok(Context::new(self.configured()?.provider.clone(), self.operation(urn, timeout)))
+        let configured = self.configured()?;
+        Ok(Context::new(configured.provider.clone(), configured.id.clone(), self.operation(urn, timeout)))
     }
 
     fn resource(&self, urn: &str) -> Result<&dyn AnyResource<P>, Status> {
@@ -136,22 +137,27 @@ impl<P: Provider> Server<P> {
         }
         let ignored = patterns(&request.ignore_changes);
         let mut changes = life.diff(&program, &stored, &ignored);
+        let mut warnings = Vec::new();
         if let Ok(cx) = self.context(&request.urn, 0.0) {
             cx.secrets().extend(&operation.secrets());
-            let warnings = life.withhold_replacement(&cx, &program, &stored, &ignored, &mut changes).warnings;
-            if changes.iter().any(Change::replaces) {
-                let warnings = warnings.iter().map(|warning| cx.secrets().mask(warning)).collect();
-                self.replacements.note(&request.urn, Stage::Asked { id: request.id.clone(), warnings });
-            }
+            let report = life.withhold_replacement(&cx, &program, &stored, &ignored, &mut changes);
+            warnings.extend(report.warnings.iter().map(|warning| cx.secrets().mask(warning)));
         }
         locked(&self.dependents).settle(life.shape, &request.urn, &request.id, &mut changes);
+        if changes.iter().any(Change::replaces) {
+            self.replacements.note(&request.urn, Stage::Asked { id: request.id, warnings });
+        }
         // Said with every change, because `replaceOnChanges` can turn any into a replacement.
         Ok(replies::diff(&changes, !changes.is_empty() && life.must_delete_first(&program, &stored)))
     }
 
     pub(super) async fn create(&self, request: CreateRequest) -> Result<CreateResponse, Status> {
         let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
-        self.replacements.take(&request.urn);
+        if let (Some(Stage::Checked(inputs)), true) =
+            (self.replacements.take(&request.urn), life.needs_consent())
+        {
+            self.replacements.note(&request.urn, Stage::Created(inputs));
+        }
         self.replacements.note_preview(request.preview);
         let (inputs, secrets) = take(&cx, life.shape, request.properties);
         let program = life.program(inputs.clone()).map_err(|error| failure(&cx, &error))?;
@@ -186,6 +192,7 @@ impl<P: Provider> Server<P> {
         let Some((outcome, new_inputs)) = found.map_err(|error| failure(&cx, &error))? else {
             return Ok(ReadResponse::default());
         };
+        let new_inputs = new_inputs.unwrap_or_else(|| given_inputs.clone());
         secrets.extend(&cx.concealed());
         let secrets = secrets
             .with_changed(&output_secrets, &inputs, &new_inputs)
@@ -217,17 +224,25 @@ impl<P: Provider> Server<P> {
         let [inputs, outputs] =
             [request.old_inputs, request.properties].map(|bag| take(&cx, life.shape, bag).0);
         let stored = life.stored(inputs, outputs).map_err(|error| failure(&cx, &error))?;
-        match self.replacements.take(&request.urn) {
-            Some(Stage::Checked(successor)) => {
-                self.check_successor(&request.urn, &request.id, successor).await?
+        let successor = match self.replacements.take(&request.urn) {
+            Some(Stage::Checked(inputs)) => {
+                self.check_successor(&request.urn, &request.id, inputs.clone()).await?;
+                inputs
             }
+            Some(Stage::Created(inputs)) => inputs,
             // A dependent is deleted before its successor is checked.
-            Some(asked) => self.replacements.note(&request.urn, asked),
-            None => {}
-        }
+            Some(asked) => {
+                self.replacements.note(&request.urn, asked);
+                None
+            }
+            None => None,
+        };
+        let successor = successor.and_then(|inputs| life.program(take(&cx, life.shape, Some(inputs)).0).ok());
         let object = life.stored_object(&stored).map_err(|error| failure(&cx, &error))?;
         let _turn = self.locks.acquire(object.lock_key()).await;
-        life.delete(&cx, &request.id, &stored, object).await.map_err(|error| failure(&cx, &error))?;
+        life.delete(&cx, &request.id, &stored, object, successor.as_ref())
+            .await
+            .map_err(|error| failure(&cx, &error))?;
         cx.clear_status().await;
         Ok(())
     }

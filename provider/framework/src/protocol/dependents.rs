@@ -26,13 +26,13 @@ impl Dependents {
         self.checked.insert(urn.to_owned());
     }
 
-    /// Puts off the replacements that the rule `replaces_once_known` leaves to the program's own Diff.
+    /// Puts off the replacements that the rules `outlives_source` and `replaces_once_known` leave to the program's own Diff.
     pub fn settle(&mut self, shape: &Shape, urn: &str, id: &str, changes: &mut [Change]) {
         let is_checked = self.checked.remove(urn);
         for change in changes.iter_mut().filter(|change| !is_checked && change.is_unknown()) {
-            let may_wait = shape.member(change.path.root()).is_some_and(|it| it.rules.replaces_once_known);
-            if may_wait && change.replaces() && !change.from.as_ref().is_some_and(|old| self.is_named_in(old))
-            {
+            let Some(Shape { rules, .. }) = shape.member(change.path.root()) else { continue };
+            let is_named = change.from.as_ref().is_some_and(|old| self.is_named_in(old));
+            if change.replaces() && (rules.outlives_source || (rules.replaces_once_known && !is_named)) {
                 change.impact = Impact::Live;
             }
         }

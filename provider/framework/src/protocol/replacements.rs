@@ -23,6 +23,8 @@ pub(super) enum Stage {
     Asked { id: String, warnings: Vec<String> },
     /// The inputs of a new object, which may turn out to be a successor.
     Checked(Option<Struct>),
+    /// The same once it is made, for a predecessor that is deleted afterwards.
+    Created(Option<Struct>),
 }
 
 impl Replacements {

@@ -46,6 +46,7 @@ pub(crate) struct Server<P> {
 
 pub(super) struct Configured<P> {
     pub provider: Arc<P>,
+    pub id: Arc<str>,
     pub settings: Value,
     pub secrets: Secrets,
 }

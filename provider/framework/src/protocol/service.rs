@@ -84,7 +84,8 @@ impl<P: Provider> ResourceProvider for Service<P> {
 
     async fn configure(&self, request: Request<ConfigureRequest>) -> Reply<ConfigureResponse> {
         let (shape, mut secrets) = (self.0.config_shape(), Secrets::default());
-        let given = decode(request.into_inner().args, shape, &mut secrets);
+        let request = request.into_inner();
+        let given = decode(request.args, shape, &mut secrets);
         let configured = config::resolve(shape, &given).and_then(|settings| {
             for (name, _) in shape.fields().filter(|(_, member)| member.rules.secret) {
                 secrets.add_strings(&settings[name]);
@@ -93,7 +94,12 @@ impl<P: Provider> ResourceProvider for Service<P> {
         });
         let (provider, settings) =
             configured.map_err(|e| Status::invalid_argument(secrets.mask(&format!("{e:#}"))))?;
-        *locked(&self.0.configured) = Some(Arc::new(Configured { provider, settings, secrets }));
+        *locked(&self.0.configured) = Some(Arc::new(Configured {
+            provider,
+            id: request.id.unwrap_or_default().into(),
+            settings,
+            secrets,
+        }));
         Ok(Response::new(ConfigureResponse {
             accept_secrets: true,
             supports_preview: true,

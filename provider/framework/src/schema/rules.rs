@@ -65,6 +65,8 @@ pub struct Rules {
     pub never_replaces: bool,
     pub any_characters: bool,
     pub trims_freely: bool,
+    pub outlives_source: bool,
+    pub resent_in_doubt: bool,
     pub keys_ignore_case: bool,
     pub replaces_once_known: bool,
     pub default: Option<Value>,
@@ -211,6 +213,11 @@ rules! {
     ignored_if(condition: Condition, reason: &'static str) |r| r.ignored_if = Some((condition, reason));
     /// A list that is used only at creation, in which dropping an entry or adding an empty one replaces nothing.
     trims_freely() |r| r.trims_freely = true;
+    /// The object does without what this names once it is made, so it is never deleted ahead of that. Its own Check
+    /// and Diff, which know the program as it is now, decide on its replacement.
+    outlives_source() |r| r.outlives_source = true;
+    /// A write-only string that is safe to send twice, and is sent again after an update that may have written it.
+    resent_in_doubt() |r| r.resent_in_doubt = true;
     /// It reaches the server encoded, and so may hold control characters.
     any_characters() |r| r.any_characters = true;
     /// A top-level map in which keys that differ only in letter case are one key.

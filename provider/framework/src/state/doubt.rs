@@ -15,7 +15,7 @@ use crate::value::{empty, members};
 
 const IN_DOUBT: &str = "(unknown after a failed update)";
 
-/// The paths of the write-only strings that these changes send.
+/// The paths of the strings with the rule `resent_in_doubt` that these changes send.
 pub(crate) fn write_only_strings(shape: &Shape, changes: &[Change]) -> Vec<Path> {
     let mut found = Vec::new();
     for change in changes.iter().filter(|change| !matches!(change.impact, Impact::Local | Impact::Replace)) {
@@ -31,7 +31,7 @@ pub(crate) fn write_only_strings(shape: &Shape, changes: &[Change]) -> Vec<Path>
 }
 
 fn collect(shape: &Shape, path: &Path, value: Option<&Value>, found: &mut Vec<Path>) {
-    if shape.rules.write_only && shape.rules.choices.is_empty() && value.is_some_and(Value::is_string) {
+    if shape.rules.resent_in_doubt && value.is_some_and(Value::is_string) {
         found.push(path.clone());
     }
     for (key, value) in members(value) {

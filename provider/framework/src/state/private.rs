@@ -41,6 +41,9 @@ pub(crate) struct OutputNotes {
     /// Whether its creation failed before all of it was written, so that these outputs may only repeat the program.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_half_made: bool,
+    /// Whether a refresh found another name while `server` was not known. It may have read another server's object.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_renamed_unverified: bool,
     /// The identity of the server that has the object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
@@ -60,6 +63,8 @@ pub(crate) struct OutputNotes {
 pub(crate) struct Applied {
     pub inputs: Value,
     pub secrets: Vec<Path>,
+    #[serde(default)]
+    pub is_in_doubt: bool,
 }
 
 /// Takes the private key out of stored inputs.

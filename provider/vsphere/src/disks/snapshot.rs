@@ -10,8 +10,8 @@ use crate::provider::confirm_if_reply_lost;
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct VirtualMachineSnapshot {
-    /// The id of the virtual machine.
-    #[schemars(transform = replace().ignore_case().valid(ids::vm))]
+    /// The id of the virtual machine. A change needs no `allowReplace`, since a snapshot goes with its VM.
+    #[schemars(transform = asks_for_replacement().ignore_case().valid(ids::vm))]
     virtual_machine_uuid: String,
     // These four are compared with the last input: replacing a snapshot that drifted would lose what it saved.
     /// Its name.

@@ -7,7 +7,7 @@ mod host;
 mod lookups;
 mod nas;
 mod pod;
-mod policy;
+pub mod policy;
 mod tag_rules;
 mod vmfs;
 

@@ -41,6 +41,10 @@ async fn all_ids(cx: &Cx, category: Option<&str>) -> Result<Vec<api::PbmProfileI
     cx.vim().call(query.with_profile_category(category)).await.context("cannot list the storage policies")
 }
 
+pub async fn exists(cx: &Cx, id: &str) -> Result<bool> {
+    Ok(retrieve(cx, id).await?.is_some())
+}
+
 /// `None` if the policy is gone.
 async fn retrieve(cx: &Cx, id: &str) -> Result<Option<api::PbmCapabilityProfile>> {
     let retrieve = api::PbmRetrieveContent::new(manager(cx).await?).with_profile_ids([profile_id(id)]);

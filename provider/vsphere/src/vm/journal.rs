@@ -23,6 +23,8 @@ pub struct Journal {
     pub skips_address_wait: bool,
     /// The devices that the update was about to add.
     pub new_devices: Devices,
+    /// The `guestinfo` keys that it was about to write.
+    pub guestinfo: Vec<String>,
     /// The instance UUID and the mark of a new VM whose mark was about to be removed.
     pub unmarked: Option<(String, String)>,
 }
@@ -34,7 +36,7 @@ struct Consulted(Mutex<HashSet<String>>);
 fn path(cx: &Cx) -> Option<PathBuf> {
     let home = std::env::var_os("PULUMI_HOME").map(PathBuf::from);
     let home = home.or_else(|| Some(std::env::home_dir()?.join(".pulumi")))?;
-    let name = mark::hash(&[&cx.provider().server_name, cx.urn()]);
+    let name = mark::hash(&[&cx.provider().server_name, &cx.identity()]);
     Some(home.join("vsphere-journal").join(name))
 }
 
@@ -107,7 +109,7 @@ pub fn amend(
     config: &api::VirtualMachineConfigInfo,
 ) -> Option<VirtualMachine> {
     let consulted = cx.provider().cache::<Consulted>();
-    if !consulted.0.lock().unwrap_or_else(PoisonError::into_inner).insert(cx.urn().to_owned()) {
+    if !consulted.0.lock().unwrap_or_else(PoisonError::into_inner).insert(cx.identity()) {
         return None;
     }
     let is_current = |it: &Journal| it.stored_version.is_some() && it.stored_version == stored.change_version;
@@ -115,6 +117,7 @@ pub fn amend(
     if journal.owes_start && vm.facts.stage.is_none_or(|stage| stage > Stage::PowerOn) {
         (vm.facts.stage, vm.facts.skips_address_wait) = (Some(Stage::PowerOn), journal.skips_address_wait);
     }
+    vm.facts.doubted_guestinfo.append(&mut journal.guestinfo);
     // The request may never have arrived, and then a disk at that address is someone else's.
     let live = disks::read(Hardware(config), None);
     let is_there = |new: &Disk| {

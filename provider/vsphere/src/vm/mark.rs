@@ -21,16 +21,24 @@ pub fn hash(parts: &[&str]) -> String {
     digest.as_ref().iter().take(12).map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// It is made of the resource's URN and the VM's name, so that it counts for no other stack and on no clone.
-fn owner(urn: &str, name: &str) -> String {
-    hash(&[urn, &vim::unescape_name(name)])
+/// It is made of the resource's identity and the VM's name, so that it counts for no other stack and on no clone.
+fn owner(resource: &str, name: &str) -> String {
+    hash(&[resource, &vim::unescape_name(name)])
 }
 
 /// The mark for a VM that is about to be made.
-pub fn of(urn: &str, name: &str, origin: &Origin) -> String {
+pub fn of(resource: &str, name: &str, origin: &Origin, guest_data: &GuestData) -> String {
     let mut origin = serde_json::json!(origin);
     keep_what_identifies(&mut origin);
-    format!("{}-{}", owner(urn, name), hash(&[&origin.to_string()]))
+    // Enough digits to notice an edit, and too few to guess a password from.
+    let guest_data: String =
+        hash(&[resource, &serde_json::json!(guest_data).to_string()]).chars().take(4).collect();
+    format!("{}-{}-{guest_data}", owner(resource, name), hash(&[&origin.to_string()]))
+}
+
+/// Whether two marks of one resource are for the same origin.
+pub fn has_same_origin(a: &str, b: &str) -> bool {
+    a.split('-').nth(1) == b.split('-').nth(1)
 }
 
 fn keep_what_identifies(value: &mut Value) {
@@ -45,8 +53,8 @@ fn keep_what_identifies(value: &mut Value) {
 }
 
 /// Whether this resource put the mark on the VM of this name.
-pub fn is_ours(mark: &str, urn: &str, name: &str) -> bool {
-    mark.starts_with(&owner(urn, name))
+pub fn is_ours(mark: &str, resource: &str, name: &str) -> bool {
+    mark.starts_with(&owner(resource, name))
 }
 
 /// An annotation without its mark, and the mark.
@@ -83,7 +91,8 @@ pub async fn remove(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
         }
         let spec = api::VirtualMachineConfigSpec::new()
             .with_annotation(text.as_deref().unwrap_or_default())
-            .with_change_version(given(&version));
+            // A template takes a name and an annotation, and nothing else.
+            .with_change_version(if vm.is_template() { None } else { given(&version) });
         let request = api::ReconfigVmTask::new(&moref).with_spec(spec);
         match cx.run_regardless("marking it as finished", request).await.map_err(anyhow::Error::from) {
             Err(error) if is_fault::<api::ConcurrentAccess>(&error) && tries_left > 0 => backoff.wait().await,
@@ -119,10 +128,11 @@ mod tests {
             serde_json::from_value(json!({"clone": {"templateUuid": template, "customize": customize}}))
                 .unwrap()
         };
+        let of = |resource, name, origin: &Origin| of(resource, name, origin, &GuestData::default());
         let mark = of("urn", "a/b", &origin("t", "first"));
         assert!(is_ours(&mark, "urn", "a%2fb"));
         assert!(!is_ours(&mark, "another stack's", "a/b") && !is_ours(&mark, "urn", "a clone"));
         assert_eq!(mark, of("urn", "a/b", &origin("t", "second")));
-        assert_ne!(mark, of("urn", "a/b", &origin("rebuilt", "first")));
+        assert!(!has_same_origin(&mark, &of("urn", "a/b", &origin("rebuilt", "first"))));
     }
 }

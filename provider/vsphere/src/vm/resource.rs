@@ -87,7 +87,9 @@ impl Resource for VirtualMachine {
     }
 
     fn unfinished(&self) -> Option<Unfinished> {
-        let stage = self.facts.stage?.describe();
+        let owes_guestinfo =
+            (!self.facts.doubted_guestinfo.is_empty()).then_some("sending its guestinfo again");
+        let stage = self.facts.stage.map(Stage::describe).or(owes_guestinfo)?;
         let reason = format!("{} is not ready: the next `pulumi up` resumes with {stage}", self.name);
         Some(Unfinished { reason, is_unconfigured: self.is_unconfigured() })
     }
@@ -144,11 +146,14 @@ impl Resource for VirtualMachine {
         destroy::refresh_for_delete(cx, self).await
     }
 
-    async fn delete(&self, cx: &Cx, _: Deletion<'_, Self>) -> Result<()> {
+    async fn delete(&self, cx: &Cx, deletion: Deletion<'_, Self>) -> Result<()> {
         if source::has_become_its_successor(cx, self) {
             return Ok(());
         }
-        destroy::destroy(cx, self).await
+        match deletion.successor {
+            Some(successor) => destroy::destroy(cx, &replacement::sparing(self, successor)).await,
+            None => destroy::destroy(cx, self).await,
+        }
     }
 }
 

@@ -30,7 +30,7 @@ pub struct Windows {
     /// The computer's name, in letters, digits and hyphens. The guest gets its first 15 characters.
     pub computer_name: String,
     /// The new password of the local administrator. vCenter gives it back only encrypted.
-    #[schemars(transform = always().write_only().default("").never_replaces())]
+    #[schemars(transform = always().write_only().default("").never_replaces().resent_in_doubt())]
     pub admin_password: Option<Secret>,
     /// The registered owner.
     #[schemars(transform = always().default("Administrator"))]
@@ -63,7 +63,7 @@ pub struct Windows {
     #[schemars(transform = always().default("").needs(&["joinDomain"]))]
     pub domain_admin_user: Option<String>,
     /// That account's password. vCenter gives it back only encrypted.
-    #[schemars(transform = write_only().default("").needs(&["joinDomain"]).never_replaces())]
+    #[schemars(transform = write_only().default("").needs(&["joinDomain"]).never_replaces().resent_in_doubt())]
     pub domain_admin_password: Option<Secret>,
     /// The LDAP path of the organizational unit for the computer's account. Needs vSphere 8.0 U2.
     #[schemars(transform = always().default("").needs(&["joinDomain"]))]

@@ -78,14 +78,19 @@ impl Executor<'_> {
 
     /// Notes beforehand what a kill during the step would leave unexplained. A new VM has its mark for that.
     fn write_journal(&mut self, step: &Step) {
-        let is_news = match step.action {
+        let is_news = match &step.action {
             _ if self.journal.stored_version.is_none() => false,
             Action::ShutDown { skips_address_wait, .. } => {
                 self.journal.owes_start = step.recovery.powers_on;
-                self.journal.skips_address_wait = skips_address_wait;
+                self.journal.skips_address_wait = *skips_address_wait;
                 true
             }
-            Action::Reconfigure(_) => self.journal.add_new_devices(&self.goal.devices),
+            Action::Reconfigure(planned) => {
+                self.journal
+                    .guestinfo
+                    .extend(planned.extra_config.keys().filter(|key| is_guestinfo(key)).cloned());
+                self.journal.add_new_devices(&self.goal.devices) || !self.journal.guestinfo.is_empty()
+            }
             _ => false,
         };
         if is_news {
@@ -169,6 +174,7 @@ impl Executor<'_> {
         let progress = &mut self.update.progress;
         // Until a disk is known to have been added, one that is found at its address is not ours.
         progress.devices = self.goal.devices.clone();
+        progress.facts.doubted_guestinfo.clear();
         progress.facts.live_guestinfo.clone_from(&planned.live_guestinfo);
         if let Some(vapp) = &planned.remembered_vapp {
             progress.guest_data.vapp = Some(vapp.clone());

@@ -56,8 +56,9 @@ impl<'a> Reconfigurer<'a> {
             }
             let changes_disc =
                 spec.device_change().filter_map(|it| it.device()).any(|it| it.is::<api::VirtualCdrom>());
-            let request = api::ReconfigVmTask::new(&self.vm)
-                .with_spec(spec.with_change_version(config.change_version()));
+            // A template takes a name and an annotation, and nothing else.
+            let version = if config.template() == Some(true) { None } else { config.change_version() };
+            let request = api::ReconfigVmTask::new(&self.vm).with_spec(spec.with_change_version(version));
             drop(config);
             self.forget();
             match questions::attend(self.cx, &self.vm, changes_disc, self.cx.run(doing, request)).await {

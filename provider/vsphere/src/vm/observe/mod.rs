@@ -200,7 +200,7 @@ pub async fn describe(
         devices.mark_disks_from_source();
     }
     let mark = mark::split(config.annotation().unwrap_or_default()).1;
-    facts.mark = owned(mark.filter(|mark| mark::is_ours(mark, cx.urn(), &at.name)));
+    facts.mark = owned(mark.filter(|mark| mark::is_ours(mark, &cx.identity(), &at.name)));
     facts.reports_virtualization_modes = settings.hv_mode.is_some();
     let timing = declared.map(|declared| declared.timing.clone()).unwrap_or_default();
     let mut addresses = Addresses::of(raw, &facts, &timing).ranked();

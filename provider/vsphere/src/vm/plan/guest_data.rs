@@ -16,6 +16,9 @@ use crate::vm::schema::*;
 pub fn add_changes(desired: &Desired, observed: &Observed, is_off: bool, planned: &mut Reconfiguration) {
     let goal = &desired.goal.guest_data;
     planned.extra_config = extra_config(goal, &desired.declared.guest_data, observed);
+    for key in &observed.facts.doubted_guestinfo {
+        planned.extra_config.entry(key.clone()).or_insert_with(|| guestinfo_value(desired, key));
+    }
     // What is written into guestinfo while the VM runs may be lost when it stops, so it is written again then.
     if is_off {
         for key in &observed.facts.live_guestinfo {
@@ -70,7 +73,7 @@ fn encoded(key: &str, data: &str) -> [(String, String); 2] {
 /// What the program wants under a key. It is empty if the program has removed the key.
 fn guestinfo_value(desired: &Desired, key: &str) -> String {
     let declared = desired.declared.guest_data.extra_config.as_ref().and_then(|keys| keys.get(key)).cloned();
-    let parts = desired.goal.guest_data.cloud_init.iter().flat_map(CloudInit::parts);
+    let parts = desired.declared.guest_data.cloud_init.iter().flat_map(CloudInit::parts);
     let mut from_cloud_init = parts.flat_map(|(key, _, data)| encoded(key, data));
     declared.or_else(|| Some(from_cloud_init.find(|(name, _)| name == key)?.1)).unwrap_or_default()
 }

@@ -25,3 +25,19 @@ pub fn erased_disks(comparison: &Comparison<VirtualMachine>, objections: &mut Re
     }
     erased
 }
+
+/// `vm` without the right to delete the disks that its successor's program keeps or attaches.
+pub fn sparing(vm: &VirtualMachine, successor: &VirtualMachine) -> VirtualMachine {
+    let (entries, mut spared) = (listed(&successor.devices.disks), vm.clone());
+    let is_protected = |entry: &&Disk| entry.is_attached() || entry.keep_on_remove == Some(true);
+    let pairs = match_disks(entries, listed(&vm.devices.disks), &vm.facts.owned_disks);
+    let protected = pairs.iter().filter(|pair| pair.wanted.filter(is_protected).is_some());
+    let keys: Vec<_> = protected.filter_map(|pair| pair.present?.key).collect();
+    for disk in spared.devices.disks.iter_mut().flatten() {
+        let is_attached_next = entries.iter().any(|entry| entry.is_attached() && entry.file() == disk.file());
+        if is_attached_next || disk.key.is_some_and(|key| keys.contains(&key)) {
+            disk.was_attached = Some(true);
+        }
+    }
+    spared
+}

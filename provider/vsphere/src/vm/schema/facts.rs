@@ -43,6 +43,8 @@ pub struct Facts {
     pub has_pending_customization: bool,
     /// The `guestinfo` keys that were set while the VM ran, which it may forget when it stops.
     pub live_guestinfo: Vec<String>,
+    /// The `guestinfo` keys that a killed update may have written.
+    pub doubted_guestinfo: Vec<String>,
     /// The names of the vApp properties that the server hides, and that no program has given a value yet.
     pub undeclared_passwords: Vec<String>,
     pub vsan_paths: Vec<VsanPath>,

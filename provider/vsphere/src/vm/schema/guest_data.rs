@@ -32,10 +32,10 @@ pub struct GuestData {
 #[serde(rename_all = "camelCase")]
 pub struct CloudInit {
     /// The user data as plain text, such as a `#cloud-config` document.
-    #[schemars(transform = default(""))]
+    #[schemars(transform = default("").resent_in_doubt())]
     pub user_data: Option<Secret>,
     /// The instance's metadata as plain YAML or JSON.
-    #[schemars(transform = default(""))]
+    #[schemars(transform = default("").resent_in_doubt())]
     pub meta_data: Option<Secret>,
 }
 

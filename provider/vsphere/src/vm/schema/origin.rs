@@ -8,13 +8,13 @@ use crate::prelude::*;
 #[serde(rename_all = "camelCase")]
 pub struct Origin {
     /// Makes the VM a copy of a template or of another VM. An imported VM adopts this block as it is.
-    #[schemars(transform = replace().write_only())]
+    #[schemars(transform = replace().outlives_source().write_only())]
     pub clone: Option<CloneSource>,
     /// Makes the VM from an OVF or OVA image. An imported VM adopts this block as it is.
-    #[schemars(transform = replace().write_only().conflicts_with(&["clone"]))]
+    #[schemars(transform = replace().outlives_source().write_only().conflicts_with(&["clone"]))]
     pub ovf_deploy: Option<OvfSource>,
     /// Any text; changing it replaces the VM, whatever `allowReplace` says.
-    #[schemars(transform = asks_for_replacement().write_only())]
+    #[schemars(transform = asks_for_replacement().outlives_source().write_only())]
     pub replace_trigger: Option<String>,
 }
 

@@ -61,7 +61,7 @@ pub async fn under_other_names(cx: &Cx, name: &str, site: &Site) -> Result<Vec<M
         .clone();
     let stem = |name: &str| name.rsplit_once('-').map(|(stem, _)| stem.to_owned());
     let may_be_ours = |it: &&Candidate| match &it.mark {
-        Some(mark) => mark::is_ours(mark, cx.urn(), &it.name),
+        Some(mark) => mark::is_ours(mark, &cx.identity(), &it.name),
         None => stem(&it.name) == stem(name),
     };
     let candidates = listing.get_or_try_init(|| list(cx, site)).await?;
@@ -119,8 +119,14 @@ pub async fn take_over(cx: &Cx, vm: &mut VirtualMachine, found: &MoRef) -> Resul
 
 /// `None` while the VM is still being made.
 async fn try_to_claim(cx: &Cx, vm: &VirtualMachine, found: &MoRef) -> Result<Option<Found>> {
-    let properties =
-        ["name", "config.annotation", "config.instanceUuid", "recentTask", "runtime.connectionState"];
+    let properties = [
+        "name",
+        "config.annotation",
+        "config.instanceUuid",
+        "recentTask",
+        "runtime.connectionState",
+        "runtime.powerState",
+    ];
     let Some(now) = cx.vim().try_read::<api::VirtualMachine>(found, &properties).await? else {
         return Ok(Some(Found::Gone));
     };
@@ -133,17 +139,18 @@ async fn try_to_claim(cx: &Cx, vm: &VirtualMachine, found: &MoRef) -> Result<Opt
     let journaled =
         Journal::read(cx).and_then(|journal| journal.unmarked).filter(|(uuid, _)| uuid == instance);
     let mark = owned(mark::split(annotation).1).or(journaled.map(|(_, mark)| mark));
-    let Some(mark) = mark.filter(|mark| mark::is_ours(mark, cx.urn(), name)) else {
+    let Some(mark) = mark.filter(|mark| mark::is_ours(mark, &cx.identity(), name)) else {
         return Ok(Some(Found::NotOurs));
     };
-    if mark != mark::of(cx.urn(), name, &vm.origin) {
-        let remedy = "delete it, or undo the change";
-        cx.warn(format!(
-            "an interrupted run left {name}, and clone or ovfDeploy has changed since; {remedy}"
-        ))
-        .await;
-        return Ok(Some(Found::NotOurs));
-    }
+    let expected = mark::of(&cx.identity(), name, &vm.origin, &vm.guest_data);
+    // A guest that has started has read its data, and none of that can be compared or sent again.
+    let fits =
+        mark == expected || (mark::has_same_origin(&mark, &expected) && Power::of(&now) == Some(Power::Off));
+    ensure!(
+        fits,
+        "an interrupted run left the VM {name}, and its source or guest data has been edited since; delete that VM, or \
+         undo the edit until it is finished"
+    );
     let tasks: Vec<MoRef> = now.recent_task().cloned().collect();
     let tasks = cx.vim().read_many::<api::Task>(&tasks, &["info.state"]).await;
     if tasks
@@ -158,7 +165,10 @@ async fn try_to_claim(cx: &Cx, vm: &VirtualMachine, found: &MoRef) -> Result<Opt
         .with_name(
             (vim::unescape_name(name) != vim::unescape_name(&vm.name)).then(|| vim::escape_name(&vm.name)),
         )
-        .with_annotation(mark::join(annotation, &mark::of(cx.urn(), &vm.name, &vm.origin)));
+        .with_annotation(mark::join(
+            annotation,
+            &mark::of(&cx.identity(), &vm.name, &vm.origin, &vm.guest_data),
+        ));
     match cx.run("taking over the unfinished VM", api::ReconfigVmTask::new(found).with_spec(spec)).await {
         Err(error) if is_busy(&error) => Ok(None),
         outcome => outcome.map(|()| Some(Found::TakenOver)),

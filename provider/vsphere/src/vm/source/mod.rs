@@ -109,7 +109,7 @@ pub async fn create(cx: &Cx, vm: &mut VirtualMachine) -> Result<String> {
         .1;
     cx.until_interrupted(successor::check_paths(cx, vm)).await?;
     (vm.facts.mark, vm.facts.stage) =
-        (Some(mark::of(cx.urn(), &vm.name, &vm.origin)), Some(Stage::Configure));
+        (Some(mark::of(&cx.identity(), &vm.name, &vm.origin, &vm.guest_data)), Some(Stage::Configure));
     let moref = find_or_make(cx, vm, &site).await?;
     vm.moid = Some(moref.id.clone());
     // Should the UUID stay out of reach, state still gets an id that finds the VM.

@@ -5,6 +5,7 @@ use vim::RestPath;
 use crate::common::datastore_file::DatastoreFile;
 use crate::common::vmdk::split_as_written;
 use crate::prelude::*;
+use crate::storage::policy;
 use crate::vm::schema::*;
 use crate::vm::site::{self, Site};
 use crate::vm::{mark, networks};
@@ -58,6 +59,55 @@ pub async fn check(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
             );
         }
     }
+    require_known_guest(cx, vm, &site).await?;
+    require_labels(cx, vm).await?;
+    let of_disks = listed(&vm.devices.disks).iter().map(|disk| &disk.storage_policy_id);
+    for id in of_disks.chain([&vm.storage_policy_id]).filter_map(given) {
+        ensure!(
+            policy::exists(cx, id).await?,
+            "storagePolicyId: there is no policy {id}; use the id from getPolicy"
+        );
+    }
+    Ok(())
+}
+
+async fn require_known_guest(cx: &Cx, vm: &VirtualMachine, site: &Site) -> Result<()> {
+    let (guest, version) = (given(&vm.settings.guest_id), vm.settings.hardware_version);
+    if guest.is_none() && version.is_none() {
+        return Ok(());
+    }
+    let owners =
+        cx.vim().read_related::<api::ComputeResource>(&site.pool, "owner", &["environmentBrowser"]).await;
+    // An account that is confined to a pool cannot ask.
+    let Some(browser) = owners.iter().flatten().find_map(|owner| owner.environment_browser()) else {
+        return Ok(());
+    };
+    let query =
+        api::QueryConfigOption::new(browser).with_key(version.map(|version| format!("vmx-{version:02}")));
+    let option = match cx.vim().call(query).await {
+        Err(error) if error.is_fault::<api::NoPermission>() => return Ok(()),
+        option => option.context("hardwareVersion: the cluster does not offer it; lower it")?,
+    };
+    if let (Some(guest), Some(option)) = (guest, option) {
+        let is_offered = option.guest_os_descriptor().any(|it| it.id() == Some(guest));
+        ensure!(
+            is_offered,
+            "guestId: the cluster knows no guest {guest}; correct it, or raise hardwareVersion"
+        );
+    }
+    Ok(())
+}
+
+async fn require_labels(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
+    for key in vm.labels.custom_attributes.iter().flat_map(|attributes| attributes.keys()) {
+        let manager = cx.vim().manager(api::ServiceContent::custom_fields_manager).await?;
+        let defined: api::CustomFieldsManager = cx.vim().read(manager, &["field"]).await?;
+        let is_defined = defined.field().any(|field| field.key() == key.parse().ok());
+        ensure!(
+            is_defined,
+            "customAttributes: there is no attribute {key}; use the id from getCustomAttribute"
+        );
+    }
     for tag in listed(&vm.labels.tags) {
         let path = RestPath::new("/rest/com/vmware/cis/tagging/tag").segment(format!("id:{tag}"));
         let found: Option<serde_json::Value> = cx.vim().rest().try_get(path).await?;
@@ -109,7 +159,7 @@ async fn require_free_name(cx: &Cx, name: &str, site: &Site) -> Result<()> {
             .replaced_id()
             .is_some_and(|id| id == holder.id || uuid.is_none_or(|it| it.eq_ignore_ascii_case(id)));
         let mark = mark::split(annotation.unwrap_or_default()).1;
-        if is_predecessor || mark.is_some_and(|mark| mark::is_ours(mark, cx.urn(), name)) {
+        if is_predecessor || mark.is_some_and(|mark| mark::is_ours(mark, &cx.identity(), name)) {
             return Ok(());
         }
     }
