@@ -53,7 +53,9 @@ def one_of_each_kind(lab, engine, tmp_path):
     create("HostPortGroup", name="storage", hostSystemId="host-37", virtualSwitchName="vSwitch0")
     create("OfflineSoftwareDepot", location="https://depot.invalid/drivers.zip")
     vlans = {"primaryVlanId": 7, "secondaryVlanId": 7, "pvlanType": "promiscuous"}
-    create("DistributedVirtualSwitchPvlanMapping", distributedVirtualSwitchId=ids["switch"], **vlans)
+    create(
+        "DistributedVirtualSwitchPvlanMapping", distributedVirtualSwitchId=ids["switch"], **vlans
+    )
     for number, (token, (program, case)) in enumerate(UPDATES.items()):
         if token not in {"Host", "SupervisorV2", *FILES}:
             program = with_value(program | case.given, case.path, case.values[0])
@@ -75,18 +77,19 @@ def test_a_sample_is_bounded(doctor):
     assert "VirtualMachine: 20 objects unchanged" in doctor().lines("ok")
 
 
-def plant_odd_cores(lab):
-    lab.property_rule("rewrite", "config.hardware.numCPU", object=VM, value=3)
-    lab.property_rule("rewrite", "config.hardware.numCoresPerSocket", object=VM, value=2)
+def plant_two_disks_in_one_place(lab):
+    path = "config.hardware.device[@type=VirtualDisk].unitNumber"
+    lab.property_rule("rewrite", path, object="linux-template", value=0)
 
 
 def test_it_finds_an_object_that_does_not_round_trip(lab, doctor):
-    plant_odd_cores(lab)
+    plant_two_disks_in_one_place(lab)
     visit = doctor("--all")
     [problem] = visit.lines("PROBLEM")
+    finding = "its imported program is refused: disks[1].unitNumber"
     assert visit.status == 1 and "report.txt" in visit.errors
-    assert problem.startswith(f"VirtualMachine /DC0/vm/{VM}: its imported program is refused: num")
-    assert re.search(r"VirtualMachine \d+: its imported program is refused: num\w+\n", visit.report)
+    assert problem.startswith(f"VirtualMachine /DC0/vm/linux-template: {finding} puts it at")
+    assert f": {finding}\n" in visit.report
     assert f"VirtualMachine: {len(lab.control('GET', '/vms')) - 1} objects" in visit.output
 
 
@@ -112,11 +115,13 @@ def test_the_report_holds_none_of_the_labs_names_or_secrets(lab, engine, doctor,
     entities = lab.all("ManagedEntity")
     # Every datacenter has these, and they are also plain words.
     names = {entity.name for entity in entities} - {"vm", "host", "datastore", "network"}
-    names |= {entity._moId for entity in entities} | {vm["uuid"] for vm in lab.control("GET", "/vms")}
+    names |= {entity._moId for entity in entities} | {
+        vm["uuid"] for vm in lab.control("GET", "/vms")
+    }
     names |= {"127.0.0.1", lab.user, lab.password, LICENCE_KEY, "payroll", secret.value}
 
     # Each of these failures has a message with names in it.
-    plant_odd_cores(lab)
+    plant_two_disks_in_one_place(lab)
     lab.property_rule("rewrite", "config.firmware", object="DC0_H0_VM1", value="payroll")
     lab.property_rule("rewrite", "runtime.connectionState", object="host-21", value="notResponding")
     lab.property_rule("blank", "config", object="DC0_H0_VM2")
@@ -124,7 +129,7 @@ def test_the_report_holds_none_of_the_labs_names_or_secrets(lab, engine, doctor,
     lab.fault("forbid", object="DC0_DVPG0")
     visit = doctor("--all", ports={"host-37": closed_port})
 
-    assert len(visit.lines("PROBLEM")) >= 4 and VM in visit.output
+    assert len(visit.lines("PROBLEM")) >= 4 and "linux-template" in visit.output
     assert visit.report.count("PROBLEM") == len(visit.lines("PROBLEM"))
     assert [name for name in names if name in visit.report] == []
     assert not re.search(r"(\w\w:){19}", visit.report)

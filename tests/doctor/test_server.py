@@ -1,7 +1,8 @@
-"""What `doctor` says of the server, its hosts and the account. No run may write or stay logged in."""
+"""What `doctor` says of the server, its hosts and the account. No run may write."""
 
 import hashlib
 import re
+import signal
 import ssl
 
 import pytest
@@ -87,7 +88,7 @@ def deny(lab, privilege, where=""):
 
 def test_a_job_is_allowed_if_some_place_allows_it(lab, doctor):
     deny(lab, "VApp.Import")
-    deny(lab, "Datastore.AllocateSpace", f"[entity.value={lab.datastore_id}]")
+    deny(lab, "Datastore.AllocateSpace", f"[entity={lab.datastore_id}]")
     visit = doctor()
     assert [line for line in visit.lines("note") if line.startswith("may not")] == [
         "may not deploy an OVF or OVA: needs VApp.Import on a resource pool"
@@ -108,3 +109,14 @@ def test_a_report_that_cannot_be_written_stops_it_at_once(lab, doctor, tmp_path)
     visit = doctor("--report", tmp_path / "missing" / "report.txt")
     assert visit.status == 1 and "cannot write the report" in visit.errors
     assert lab.requests() == []
+
+
+def test_it_prints_as_it_goes_and_ctrl_c_keeps_the_report(lab, doctor):
+    def interrupt(process):
+        lab.wait_for_request("GetAlarm")
+        assert any("objects unchanged" in line for line in process.stdout)
+        process.send_signal(signal.SIGINT)
+
+    lab.fault("silence", method="GetAlarm")
+    visit = doctor(meanwhile=interrupt)
+    assert visit.status == 1 and "interrupted" in visit.report and "unchanged" in visit.report

@@ -88,7 +88,7 @@ func (c *call) answer() (reply []byte, f fault) {
 }
 
 func onlyReads(method string) bool {
-	return hasAnyPrefix(method, "Retrieve", "ContinueRetrieve", "Query", "Find", "Fetch", "WaitFor", "CurrentTime", "PbmQuery", "PbmRetrieve")
+	return hasAnyPrefix(method, "Retrieve", "ContinueRetrieve", "Query", "Find", "Has", "Fetch", "WaitFor", "CurrentTime", "PbmQuery", "PbmRetrieve")
 }
 
 func hasAnyPrefix(text string, prefixes ...string) bool {

@@ -12,7 +12,9 @@ from harness.checkout import PROVIDER, clean_environment
 
 def run(*arguments):
     command = [PROVIDER, *arguments]
-    return subprocess.run(command, env=clean_environment(), capture_output=True, text=True, timeout=20)
+    return subprocess.run(
+        command, env=clean_environment(), capture_output=True, text=True, timeout=20
+    )
 
 
 @pytest.mark.parametrize("line", ["docter", "--nope", "doctor --al", "doctor --report"])

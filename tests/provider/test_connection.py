@@ -149,7 +149,9 @@ def test_after_a_rotation_the_error_says_to_run_up_first(lab, new_stack):
     stack.up()
     stack.configure({"vsphere:password": lab.password})
     for run in (stack.refresh(check=False), stack.destroy(check=False)):
-        assert any("rejected the login" in e and "run a plain `pulumi up` first" in e for e in run.errors)
+        assert any(
+            "rejected the login" in e and "run a plain `pulumi up` first" in e for e in run.errors
+        )
     assert "a" not in stack.up().changes
     stack.refresh()
     stack.destroy()

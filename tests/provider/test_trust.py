@@ -152,7 +152,9 @@ def test_a_thumbprint_is_enough_for_an_upload(lab, verifying, start_front, tmp_p
     engine = verifying(vsphereServer=address, thumbprint=thumbprint_at(address))
     (tmp_path / "a.ova").write_bytes(ova())
     place = {"resourcePoolId": lab.pool_id, "datastoreId": lab.datastore_id}
-    engine.create("VirtualMachine", place | {"ovfDeploy": {"localOvfPath": str(tmp_path / "a.ova")}})
+    engine.create(
+        "VirtualMachine", place | {"ovfDeploy": {"localOvfPath": str(tmp_path / "a.ova")}}
+    )
     assert [upload["complete"] for upload in lab.transfers()["uploads"]] == [True]
 
 
@@ -179,6 +181,8 @@ def test_a_guests_files_go_to_a_host_that_vcenter_has_on_record(
 
 def test_terraform_modules_get_neither_setting(lab, verifying):
     with verifying(thumbprint=ANOTHER, caCert="ca.pem").provider() as provider:
-        reply = provider.call("Call", rpc.CallRequest(tok="pulumi:providers:vsphere/terraformConfig"))
+        reply = provider.call(
+            "Call", rpc.CallRequest(tok="pulumi:providers:vsphere/terraformConfig")
+        )
     assert "vsphere_server" in str(reply)
     assert "thumbprint" not in str(reply) and "ca_cert" not in str(reply)

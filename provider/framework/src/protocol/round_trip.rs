@@ -172,7 +172,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::rules::between;
+    use crate::resource::{Deletion, Query, Resource};
+    use crate::rules::{between, replace};
 
     #[derive(schemars::JsonSchema)]
     #[expect(dead_code, reason = "only its shape is used")]
@@ -186,6 +187,72 @@ mod tests {
     struct Part {
         #[schemars(transform = between(1, 4))]
         size: i32,
+    }
+
+    #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+    struct Settings {}
+
+    impl Provider for Settings {
+        type Config = Settings;
+
+        fn configure(settings: Settings) -> Result<Self> {
+            Ok(settings)
+        }
+
+        async fn close(&self) {}
+    }
+
+    /// Its import spoils the property that its id names.
+    #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+    struct Crate {
+        label: String,
+        size: i32,
+        #[schemars(transform = replace())]
+        wood: String,
+    }
+
+    impl Resource for Crate {
+        type Provider = Settings;
+        const TOKEN: &str = "fake:index/crate:Crate";
+
+        async fn create(&mut self, _: &Context<Settings>) -> Result<String> {
+            unreachable!()
+        }
+
+        async fn read(_: &Context<Settings>, query: Query<'_, Self>) -> Result<Option<Self>> {
+            Ok((query.id != "gone").then(|| Crate {
+                label: query.id.to_owned(),
+                size: 1,
+                wood: "oak".to_owned(),
+            }))
+        }
+
+        fn trim_import(&mut self) {
+            match self.label.as_str() {
+                "size" => self.size = 2,
+                "wood" => self.wood = "elm".to_owned(),
+                _ => {}
+            }
+        }
+
+        async fn delete(&self, _: &Context<Settings>, _: Deletion<'_, Self>) -> Result<()> {
+            unreachable!()
+        }
+    }
+
+    #[tokio::test]
+    async fn an_import_that_differs_from_its_object_is_found() {
+        let mut package = Package::new("fake", "1.0.0", empty);
+        package.resource::<Crate>();
+        let provider = Standalone::new(package, Ok).unwrap();
+        let flaws = async |id| {
+            let flaws = provider.round_trip(Crate::TOKEN, id).await.unwrap()?;
+            Some(flaws.into_iter().map(|flaw| (flaw.kind, flaw.message)).collect::<Vec<_>>())
+        };
+        assert_eq!(flaws("gone").await, None);
+        assert_eq!(flaws("sound").await, Some(vec![]));
+        assert_eq!(flaws("size").await, Some(vec![(FlawKind::Updated, "size 1 -> 2".to_owned())]));
+        assert_eq!(flaws("wood").await, Some(vec![(FlawKind::Replaced, "wood oak -> elm".to_owned())]));
     }
 
     #[test]

@@ -97,7 +97,7 @@ pub async fn list(inventory: &Inventory<'_>, kind: Kind, limit: Option<usize>) -
         ContentLibrary => rest::ids(cx, rest::LIBRARIES).await?,
         ContentLibraryItem => rest::library_items(cx).await?,
         OfflineSoftwareDepot => rest::depots(cx).await?,
-        Supervisor => rest::summaries(cx, "namespace-management/clusters", "cluster").await?,
+        Supervisor => rest::nsx_supervisors(cx).await?,
         SupervisorV2 => {
             rest::summaries(cx, "namespace-management/supervisors/summaries", "supervisor").await?
         }

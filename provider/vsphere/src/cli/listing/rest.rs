@@ -39,3 +39,18 @@ pub async fn summaries(cx: &Cx, collection: &str, field: &str) -> Result<Vec<Exi
     };
     entries.map(id).collect()
 }
+
+/// The older resource describes only a Supervisor on NSX with static management addresses.
+pub async fn nsx_supervisors(cx: &Cx) -> Result<Vec<Existing>> {
+    let mut found = Vec::new();
+    for cluster in summaries(cx, "namespace-management/clusters", "cluster").await? {
+        let path = RestPath::new("/api/vcenter/namespace-management/clusters").segment(&cluster.id);
+        let info: Value = cx.vim().rest().get(path).await?;
+        if info["ncp_cluster_network_info"].is_object()
+            && info["master_management_network"]["address_range"].is_object()
+        {
+            found.push(cluster);
+        }
+    }
+    Ok(found)
+}
