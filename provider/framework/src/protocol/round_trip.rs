@@ -71,7 +71,7 @@ impl<P: Provider> Standalone<P> {
     fn context_for(&self, urn: String) -> Context<P> {
         let operation = Operation::new(urn, Engine::default(), CancellationToken::new(), 0.0);
         *operation.secrets() = self.secrets.strings_only();
-        Context::new(self.provider.clone(), operation)
+        Context::new(self.provider.clone(), Arc::default(), operation)
     }
 
     /// A text without the secrets of the settings.
@@ -88,7 +88,7 @@ impl<P: Provider> Standalone<P> {
         let Some((outcome, inputs)) = life.import(&cx, id).await? else { return Ok(None) };
         // Values change on their way through the engine: for one, every number becomes a double.
         let via_engine = |bag: &Value| take(&cx, life.shape, encode(bag, life.shape, &cx.concealed())).0;
-        let (olds, outputs) = (via_engine(&inputs), via_engine(&outcome.outputs));
+        let (olds, outputs) = (via_engine(&inputs.unwrap_or_else(empty)), via_engine(&outcome.outputs));
         let secrets = cx.secrets().clone();
         let flaw = |kind, path: &Path, message: &str| Flaw {
             kind,
