@@ -242,9 +242,9 @@ def test_an_ignored_source_file_may_be_rebuilt(engine, tmp_path):
     program = {"datastore": "LocalDS_0", "destinationFile": "a.img", "sourceFile": str(source)}
     file.up(program, ignore_changes=["sourceFile"])
     source.write_text("2")
-    assert file.up().op == "same"
     with pytest.raises(Failed, match="allowReplace"):
-        file.up(program)
+        file.preview(program)
+    assert file.up().op == "same"
 
 
 def test_a_virtual_disk_is_replaced_only_with_consent(engine):

@@ -1,4 +1,4 @@
-"""An update does what its preview showed, cuts no power unasked, and loses nothing when it fails."""
+"""An update does what its preview showed, cuts no power unasked, and loses nothing if it fails."""
 
 import base64
 

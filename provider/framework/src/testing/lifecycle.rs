@@ -138,6 +138,17 @@ async fn an_update_that_is_harsher_than_its_preview_stops() {
     assert_eq!(writes(), 1);
 }
 
+#[tokio::test]
+async fn an_update_leaves_drift_that_its_preview_did_not_show_to_the_next() {
+    let mut stack = Stack::of(&json!({"color": "blue"})).await;
+    drift(json!({"color": "red"}));
+    let program = json!({"color": "blue", "size": 2});
+    stack.up(&program).await.unwrap();
+    assert_eq!((live("color"), live("size")), (json!("red"), json!(2)));
+    stack.up(&program).await.unwrap();
+    assert_eq!(live("color"), json!("blue"));
+}
+
 #[tokio::test(start_paused = true)]
 async fn conflicts_are_retried_for_tens_of_seconds_and_no_longer() {
     let mut stack = Stack::of(&json!({})).await;

@@ -143,7 +143,9 @@ impl Resource for Widget {
     }
 
     fn review(_: &Fake, comparison: &Comparison<Self>, report: &mut Report) {
-        if comparison.changed(|widget| &widget.color).is_some() {
+        let resizes_green = comparison.changed(|widget| &widget.size).is_some()
+            && comparison.live.color.as_deref() == Some("green");
+        if resizes_green || comparison.changed(|widget| &widget.color).is_some() {
             report.disrupts("pause", "would pause");
         }
     }

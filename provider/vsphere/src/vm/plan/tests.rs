@@ -180,7 +180,7 @@ fn what_cannot_work_is_refused() {
         (&usual, json!({"hardwareVersion": 15}), "hardwareVersion cannot be lowered from 19"),
         (&new_clone("configure"), json!({"hardwareVersion": 15}), "hardwareVersion cannot be below the source's 19"),
         (&usual, json!({"memory": 2048, "allowRestart": false}), "allowRestart is false"),
-        (&json!({"vmwareToolsStatus": ""}), json!({"memory": 2048, "forcePowerOff": false}), "forcePowerOff is false"),
+        (&json!({"vmwareToolsStatus": "", "facts": {"hasTools": false}}), json!({"memory": 2048}), "forcePowerOff is not true"),
         (&json!({"powerState": "suspended"}), json!({"memory": 2048}), "powerState is suspended"),
         (&json!({"powerState": "off", "template": true}), json!({"memory": 2048}), "memory cannot change, because"),
         (&with(new_clone("customize"), &json!({"powerState": "on"})), json!({}), "clone is not finished"),
