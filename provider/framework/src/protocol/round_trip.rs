@@ -199,6 +199,10 @@ mod tests {
             Ok(settings)
         }
 
+        fn is_conflict(_: &anyhow::Error) -> bool {
+            false
+        }
+
         async fn close(&self) {}
     }
 
