@@ -56,6 +56,7 @@ class Node:
             f"{name}-key",
             connection=self.connection,
             create="umask 077; wg genkey | sudo tee /etc/wireguard/key | wg pubkey",
+            logging="stderr",
             opts=ResourceOptions(depends_on=[booted]),
         )
 
@@ -81,6 +82,7 @@ class Node:
                 sudo systemctl enable wg-quick@wg0
                 sudo systemctl restart wg-quick@wg0
             """,
+            logging="stdoutAndStderr",
             opts=ResourceOptions(depends_on=[self.key]),
         )
         return guest.Ready(
@@ -111,6 +113,7 @@ ETCD_INITIAL_ADVERTISE_PEER_URLS=http://{self.vpn_address}:2380
                 sudo cp etcd.env /etc/default/etcd
                 sudo apt-get install -y -o Dpkg::Options::=--force-confold etcd-server
             """,
+            logging="stdoutAndStderr",
             opts=ResourceOptions(depends_on=[settings, *after]),
         )
 

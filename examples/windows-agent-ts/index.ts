@@ -58,6 +58,7 @@ const agent = new vsphere.guest.Command(
     },
     create: '& "$env:FOLDER\\install.ps1" -Package $env:PACKAGE -Server $env:SERVER',
     reboot: "always",
+    logging: "stdoutAndStderr",
   },
   { dependsOn: files },
 );

@@ -19,6 +19,11 @@ def ssh(start_guest):
 
 
 @pytest.fixture
+def busybox(start_guest):
+    return start_guest(SshGuest, busybox=True)
+
+
+@pytest.fixture
 def winrm(start_guest):
     return start_guest(WinRmGuest)
 

@@ -14,7 +14,7 @@ def logged(engine):
     return "\n".join(log.message for log in engine.logs if log.kind == "info")
 
 
-@pytest.mark.parametrize("guest", ["ssh", "tools"], indirect=True)
+@pytest.mark.parametrize("guest", ["ssh", "busybox", "tools"], indirect=True)
 def test_sh_gets_its_environment_and_input_as_they_are(guest, run, engine):
     script = 'printf "%s|" "$VALUE"\r\ncat\r\necho oops >&2\r\n' + "# padding\n" * 3000
     command = run(guest, script, environment={"VALUE": AWKWARD}, stdin=AWKWARD + "\n")
@@ -45,7 +45,7 @@ def test_powershell_gets_its_environment_and_input_as_they_are(
     assert "a < b" in outputs["stderr"] and "CLIXML" not in outputs["stderr"]
 
 
-@pytest.mark.parametrize("guest", ["ssh", "tools"], indirect=True)
+@pytest.mark.parametrize("guest", ["ssh", "busybox", "tools"], indirect=True)
 def test_sh_stops_at_the_first_failure_and_the_error_says_why(guest, run):
     with pytest.raises(Failed, match="exited with code 7") as error:
         run(guest, "seq 100\nsh -c 'echo last words; exit 7'\ntouch after")
@@ -239,6 +239,26 @@ def test_delete_skips_a_guest_whose_vm_is_gone(ssh, lab, engine):
     second.destroy()
     copy.destroy()
     assert sorted(read(ssh.home)) == ["a", "kept"]
+
+
+@pytest.mark.parametrize("guest", ["ssh", "tools"], indirect=True)
+def test_case_125_deleting_does_not_wait_for_a_vm_that_is_off(guest, lab, engine):
+    uuid = lab.control("GET", "/vms/DC0_H0_VM0")["uuid"]
+    connection = {"connection": guest.connection(virtualMachineId=uuid)}
+    command = engine.create("Command", connection | {"delete": "touch deleted"})
+    copy = engine.create("Copy", connection | {"content": "x", "remotePath": "kept"})
+    lab.wait(lab.vm(uuid).PowerOffVM_Task())
+    guest.up = False
+    with pytest.raises(Failed, match=r"VM is off.*deletedWith"):
+        command.destroy()
+    assert "its VM is off" in copy.destroy().warnings[0] and guest.turned_away == 0
+
+
+def test_case_125_without_vsphere_the_error_gives_the_same_advice(ssh, run):
+    command = run(ssh, "", delete="true", timeout=2)
+    ssh.up = False
+    with pytest.raises(Failed, match=r"(?s)waiting to log in.*deletedWith"):
+        command.destroy()
 
 
 @pytest.mark.parametrize("guest", ["ssh", "tools"], indirect=True)

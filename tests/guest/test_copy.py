@@ -31,7 +31,7 @@ def copying(guest, source, remote_path, **more):
     return inputs | {"source": source} | more
 
 
-@pytest.mark.parametrize("guest", ["ssh", "winrm", "tools"], indirect=True)
+@pytest.mark.parametrize("guest", ["ssh", "busybox", "winrm", "tools"], indirect=True)
 def test_a_tree_lands_beside_what_is_there_and_leaves_only_that(guest, engine, tmp_path):
     foreign = {"theirs": b"keep", "with space/theirs": b"keep", "long": None}
     target = write(guest.home / "a $b 'c'", foreign)
@@ -51,7 +51,7 @@ def test_a_tree_lands_beside_what_is_there_and_leaves_only_that(guest, engine, t
     assert read(target) == foreign | {".hidden/theirs": b"keep"}
 
 
-@pytest.mark.parametrize("guest", ["ssh", "winrm"], indirect=True)
+@pytest.mark.parametrize("guest", ["ssh", "busybox", "winrm"], indirect=True)
 def test_missing_folders_are_made_and_removed(guest, engine):
     inputs = copying(guest, None, "~/new/deeper/é $x.txt", content="é\n")
     copy = engine.create("Copy", inputs)
@@ -60,7 +60,7 @@ def test_missing_folders_are_made_and_removed(guest, engine):
     assert list(guest.home.iterdir()) == []
 
 
-@pytest.mark.parametrize("guest", ["ssh", "winrm"], indirect=True)
+@pytest.mark.parametrize("guest", ["ssh", "busybox", "winrm"], indirect=True)
 def test_a_conflict_changes_nothing(guest, engine, tmp_path):
     before = {"a/file": b"old", "z/theirs": b"keep"}
     target = write(guest.home / "app", before)
@@ -130,26 +130,28 @@ def test_a_successor_keeps_the_files_that_it_wrote(ssh, engine, tmp_path):
     assert read(ssh.home) == {"app/inner/a": b"1"}
 
 
-def test_files_keep_their_mode_unless_one_is_given(ssh, engine, tmp_path):
+@pytest.mark.parametrize("guest", ["ssh", "busybox"], indirect=True)
+def test_files_keep_their_mode_unless_one_is_given(guest, engine, tmp_path):
     def modes():
-        return [stat.S_IMODE((ssh.home / "app" / name).stat().st_mode) for name in ("key", "run")]
+        return [stat.S_IMODE((guest.home / "app" / name).stat().st_mode) for name in ("key", "run")]
 
     write(tmp_path, {"key": b"", "run": b""})
     (tmp_path / "key").chmod(0o600)
     (tmp_path / "run").chmod(0o775)
-    program = copying(ssh, Archive(path=tmp_path), "app")
+    program = copying(guest, Archive(path=tmp_path), "app")
     copy = engine.create("Copy", program | {"mode": "640"})
     assert modes() == [0o640, 0o640]
     copy.up(program)
     assert modes() == [0o600, 0o775]
 
 
-def test_copies_may_make_one_folder_at_the_same_time(ssh, engine):
+@pytest.mark.parametrize("guest", ["ssh", "busybox"], indirect=True)
+def test_copies_may_make_one_folder_at_the_same_time(guest, engine):
     def create(number):
-        engine.create("Copy", copying(ssh, None, f"a/b/{number}", content="x"), f"copy{number}")
+        engine.create("Copy", copying(guest, None, f"a/b/{number}", content="x"), f"copy{number}")
 
     engine.parallel(create, range(8))
-    assert read(ssh.home) == {f"a/b/{number}": b"x" for number in range(8)}
+    assert read(guest.home) == {f"a/b/{number}": b"x" for number in range(8)}
 
 
 def test_case_38_ten_guests_get_a_thousand_files_in_thirty_requests(start_guest, engine, tmp_path):
@@ -172,7 +174,7 @@ def test_a_file_too_large_for_powershells_memory_buffer(winrm, engine):
     assert not list((winrm.root / "tmp").glob("*.tmp"))
 
 
-@pytest.mark.parametrize("guest", ["ssh", "winrm"], indirect=True)
+@pytest.mark.parametrize("guest", ["ssh", "busybox", "winrm"], indirect=True)
 def test_damaged_data_never_reaches_the_destination(guest, engine):
     if isinstance(guest, WinRmGuest):
         guest.install("powershell.exe", "sed '2y/ABCD/BCDA/' | powershell \"$@\"")

@@ -7,7 +7,7 @@ import pytest
 from guests import WinRmGuest
 from harness import Asset, Failed, wait_until
 
-EVERY_GUEST = pytest.mark.parametrize("guest", ["ssh", "winrm", "tools"], indirect=True)
+EVERY_GUEST = pytest.mark.parametrize("guest", ["ssh", "busybox", "winrm", "tools"], indirect=True)
 
 
 def script(guest, sh):
@@ -129,6 +129,25 @@ def test_case_39_winrm_polls_on_through_a_dropped_connection(winrm, engine):
     assert (runs(winrm), winrm.requests.count("Command"), result.outputs["exitCode"]) == (1, 1, 0)
 
 
+def test_case_126_a_send_that_times_out_still_arrives(winrm, run):
+    winrm.shells.longest_wait = 0.3
+    winrm.install("powershell.exe", 'sleep 2; exec powershell "$@"')
+    assert run(winrm, "@($input).Count", stdin="line\n" * 50_000).outputs["stdout"] == "50000"
+    # Four carry the input; the others met a busy shell.
+    assert winrm.requests.count("Send") > 4 and winrm.requests.count("Command") == 1
+
+
+def test_case_126_input_that_a_timeout_did_lose_runs_nothing(winrm, run, engine, big_copy):
+    winrm.shells.sends_to_lose = 1
+    with pytest.raises(Failed, match="timed out on part of the input"):
+        run(winrm, "'x' >>runs", stdin="line\n" * 50_000, successExitCodes=[0, 1, 13])
+    assert runs(winrm) == 0
+    winrm.shells.sends_to_lose = 1
+    inputs = big_copy(winrm, 60)
+    assert "starting it again" in engine.resource("Copy").up(inputs).warnings[0]
+    assert (winrm.home / "file").read_bytes() == inputs["source"].path.read_bytes()
+
+
 def test_a_lost_reply_to_the_last_send_does_not_start_the_script_again(winrm, run):
     winrm.fail("drop", "Send", times=1)
     with pytest.raises(Failed, match="outcome is unknown"):
@@ -173,6 +192,15 @@ def test_an_unfinished_restart_resumes_without_the_script(ssh, engine, when):
     ssh.up = True
     assert command.up(program).outputs["stdout"] == "installed"
     assert (runs(ssh), ssh.boots, command.refresh().warnings) == (1, 1, [])
+
+
+@pytest.mark.parametrize("tool", ["sudo", "doas"])
+def test_case_126_busybox_restarts_without_shutdown(busybox, run, tool):
+    busybox.demote_user()
+    (busybox.root / "bin/sudo").rename(busybox.root / "bin" / tool)
+    run(busybox, "true", reboot="always")
+    assert busybox.boots == 1
+    assert (busybox.root / "sudo.log").read_text() == f"{busybox.root}/bin/reboot\n"
 
 
 def test_a_guest_that_refuses_to_restart_says_why(ssh, run):

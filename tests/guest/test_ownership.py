@@ -10,9 +10,9 @@ from guests import ToolsGuest
 from guests.files import LEDGER, read, write
 from harness import Archive, Failed, Secret
 
-EVERY_GUEST = pytest.mark.parametrize("guest", ["ssh", "winrm", "tools"], indirect=True)
-BOTH_SHELLS = pytest.mark.parametrize("guest", ["ssh", "winrm"], indirect=True)
-POSIX = pytest.mark.parametrize("guest", ["ssh", "tools"], indirect=True)
+EVERY_GUEST = pytest.mark.parametrize("guest", ["ssh", "busybox", "winrm", "tools"], indirect=True)
+BOTH_SHELLS = pytest.mark.parametrize("guest", ["ssh", "busybox", "winrm"], indirect=True)
+POSIX = pytest.mark.parametrize("guest", ["ssh", "busybox", "tools"], indirect=True)
 TREE = {"a": b"1", "in/b": b"2", "empty": None}
 
 
@@ -136,21 +136,23 @@ def test_case_103_mode_and_owner_stay(guest, engine):
         assert (file.stat().st_uid, file.stat().st_gid) == owner
 
 
-def test_case_103_a_mode_that_was_set_in_the_guest_outlasts_an_update(ssh, engine):
-    copy = engine.create("Copy", text(ssh))
-    (ssh.home / "etc/app.conf").chmod(0o640)
+@pytest.mark.parametrize("guest", ["ssh", "busybox"], indirect=True)
+def test_case_103_a_mode_that_was_set_in_the_guest_outlasts_an_update(guest, engine):
+    copy = engine.create("Copy", text(guest))
+    (guest.home / "etc/app.conf").chmod(0o640)
     for content in "12":
-        copy.up(text(ssh, content))
-        assert mode(ssh.home / "etc/app.conf") == 0o640
+        copy.up(text(guest, content))
+        assert mode(guest.home / "etc/app.conf") == 0o640
 
 
-def test_case_103_a_link_counts_as_there_before(ssh, engine):
-    write(ssh.home, {"real": b"old", "etc": None})
-    (ssh.home / "real").chmod(0o600)
-    (ssh.home / "etc/app.conf").symlink_to("../real")
-    engine.create("Copy", text(ssh)).destroy()
-    assert read(ssh.home) == {"real": b"old", "etc/app.conf": b"new"}
-    assert mode(ssh.home / "etc/app.conf") == 0o600
+@pytest.mark.parametrize("guest", ["ssh", "busybox"], indirect=True)
+def test_case_103_a_link_counts_as_there_before(guest, engine):
+    write(guest.home, {"real": b"old", "etc": None})
+    (guest.home / "real").chmod(0o600)
+    (guest.home / "etc/app.conf").symlink_to("../real")
+    engine.create("Copy", text(guest)).destroy()
+    assert read(guest.home) == {"real": b"old", "etc/app.conf": b"new"}
+    assert mode(guest.home / "etc/app.conf") == 0o600
 
 
 @pytest.mark.skipif(os.getuid() != 0 and len(os.getgroups()) < 2, reason="needs a second group")
@@ -205,10 +207,11 @@ def test_case_103_through_the_tools_of_a_windows_guest(start_guest, lab, engine,
     assert read(guest.home) == {"srv/app/a": b"1"}
 
 
-def test_names_that_tools_escape_are_told_apart_too(ssh, engine, tree):
+@pytest.mark.parametrize("guest", ["ssh", "busybox"], indirect=True)
+def test_names_that_tools_escape_are_told_apart_too(guest, engine, tree):
     names = ["line\nbreak", "end\n", "carriage\rreturn", " space ", "--", "id x"]
-    program = tree(ssh, {f"{kind}/{name}": b"1" for kind in ("old", "new") for name in names})
-    target = write(ssh.home / "a\\n\nb", {f"old/{name}": b"0" for name in names})
+    program = tree(guest, {f"{kind}/{name}": b"1" for kind in ("old", "new") for name in names})
+    target = write(guest.home / "a\\n\nb", {f"old/{name}": b"0" for name in names})
     for name in names:
         (target / "old" / name).chmod(0o600)
     engine.create("Copy", program | {"remotePath": str(target)}).destroy()

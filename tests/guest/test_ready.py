@@ -9,7 +9,7 @@ def waiting(guest, **inputs):
     return {"connection": guest.connection(), "timeout": 60} | inputs
 
 
-@pytest.mark.parametrize("guest", ["ssh", "winrm"], indirect=True)
+@pytest.mark.parametrize("guest", ["ssh", "busybox", "winrm"], indirect=True)
 def test_it_waits_for_login_and_then_for_the_port(guest, engine):
     guest.up = False
     with socket.socket() as service:
@@ -61,3 +61,40 @@ def test_a_changed_check_waits_again(ssh, engine):
     ready = engine.create("Ready", waiting(ssh))
     ready.up(waiting(ssh, command="touch checked"))
     assert (ssh.home / "checked").exists()
+
+
+@pytest.fixture(params=["ssh", "busybox"])
+def rhel(request):
+    """A guest whose cloud-init answers only root."""
+    guest = request.getfixturevalue(request.param)
+    guest.demote_user()
+    guest.install(
+        "cloud-init", '[ "$IS_ROOT" ] || { echo PermissionError >&2; exit 1; }\necho status: done'
+    )
+    (guest.root / "run/cloud-init").mkdir(parents=True)
+    return guest
+
+
+def test_case_120_the_status_comes_through_sudo_or_from_the_result_file(rhel, engine):
+    inputs, folder = waiting(rhel, cloudInit=True), rhel.root / "run/cloud-init"
+    engine.create("Ready", inputs)
+
+    rhel.install("sudo", "echo a password is required >&2; exit 1")
+    with pytest.raises(Failed, match="does not tell its status to this user"):
+        engine.create("Ready", inputs)
+    (folder / "status.json").write_text("{}")
+    running = engine.start(engine.create, "Ready", inputs)
+    engine.wait_for_status('status is "running"')
+    (folder / "result.json").write_text('{\n "v1": {\n  "errors": []\n }\n}\n')
+    running.result()
+    (folder / "result.json").write_text('{"v1": {"errors": ["runcmd failed"]}}')
+    with pytest.raises(Failed, match=r"(?s)cloud-init failed.*runcmd failed"):
+        engine.create("Ready", inputs)
+
+
+def test_case_120_disabled_is_hopeless_unless_it_ran_in_this_boot(rhel, engine):
+    rhel.install("cloud-init", "echo status: disabled")
+    with pytest.raises(Failed, match="cloud-init is disabled"):
+        engine.create("Ready", waiting(rhel, cloudInit=True))
+    (rhel.root / "run/cloud-init/result.json").write_text('{"v1": {"errors": []}}')
+    engine.create("Ready", waiting(rhel, cloudInit=True))

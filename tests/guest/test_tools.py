@@ -3,7 +3,7 @@
 import pytest
 
 from guests import ToolsGuest
-from harness import Failed
+from harness import Failed, wait_until
 
 
 @pytest.mark.parametrize(
@@ -58,3 +58,38 @@ def test_case_27_transfer_urls_of_a_standalone_host(start_lab, start_guest, new_
     guest = start_guest(ToolsGuest, lab, name=running["name"])
     inputs = {"connection": guest.connection(), "create": "echo hello", "timeout": 60}
     assert new_engine(lab).create("Command", inputs).outputs["stdout"] == "hello"
+
+
+@pytest.mark.parametrize(("target", "message"), [("0", "outcome is unknown"), ("$$", "code 137")])
+def test_case_118_a_killed_script_is_no_success(tools, run, target, message):
+    # Tools gives each program a process group of its own, which is what 0 names.
+    with pytest.raises(Failed, match=message):
+        run(tools, f"echo half; kill -KILL {target}; echo whole")
+
+
+def test_case_118_the_exit_code_outlasts_a_restart_of_tools(tools, lab, run, engine):
+    script = "touch started; until [ -e go ]; do sleep 0.1; done; echo done; exit 4"
+    running = engine.start(run, tools, script, successExitCodes=[4])
+    wait_until(lambda: (tools.home / "started").exists() and lab.requests().of("ListFilesInGuest"))
+    tools.start_tools(down=True)
+    (tools.home / "go").touch()
+    wait_until(lambda: not tools.processes())
+    tools.start_tools()
+    assert running.result().outputs["stdout"] == "done"
+
+
+def test_case_126_slow_calls_leave_nothing_behind(tools, lab, run, engine):
+    tools.start_tools(call_seconds=1.8)
+    running = engine.start(run, tools, "touch started; sleep 600")
+    wait_until(lambda: (tools.home / "started").exists(), "the script to start", 60)
+    # Until the start is answered, there is no process id to stop.
+    wait_until(lambda: lab.requests().of("ListProcessesInGuest"))
+    engine.cancel()
+    with pytest.raises(Failed, match="cancelled while running the script"):
+        running.result()
+    assert not tools.processes() and not list((tools.root / "tmp").iterdir())
+
+
+def test_case_126_a_windows_script_starts_at_home(start_guest, lab, run):
+    guest = start_guest(ToolsGuest, lab, windows=True)
+    assert run(guest, '"$PWD"').outputs["stdout"] == str(guest.home)

@@ -1,10 +1,15 @@
 """Logging in over WinRM, and the test listener itself."""
 
+import hashlib
+import ssl
+from xml.etree.ElementTree import fromstring
+
 import pytest
 import winrm as pywinrm
 from winrm.exceptions import InvalidCredentialsError, WinRMError, WinRMTransportError
 
 from guests import WinRmGuest
+from guests.shells import action_of
 from harness import Failed, wait_until
 
 
@@ -114,3 +119,75 @@ def test_case_21_a_command_waits_out_the_first_boot(winrm, run, engine):
     winrm.accepts_logins = True
     running.result()
     assert (winrm.home / "runs").read_text() == "ran\n"
+
+
+def shapes(envelopes):
+    """Each action's elements, with their attributes and the names of options."""
+    return {
+        (action_of(envelope), element.tag, name.rpartition("}")[2], name == "Name" and value)
+        for envelope in envelopes
+        for element in fromstring(envelope).iter()
+        for name, value in [("", ""), *element.attrib.items()]
+    }
+
+
+def test_case_121_over_https_it_sends_what_pywinrm_sends(start_guest, log_in, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    guest = start_guest(WinRmGuest, https=True)
+    log_in(guest)
+    assert guest.requests == ["login", "Create", "Command", "Send", "Receive", "Delete"]
+    ours, guest.shells.envelopes = shapes(guest.shells.envelopes), []
+
+    (guest.root / "ca.pem").write_text(guest.ca_cert)
+    client = pywinrm.Protocol(
+        f"https://127.0.0.1:{guest.port}/wsman",
+        "ntlm",
+        "Administrator",
+        guest.connection()["password"],
+        ca_trust_path=str(guest.root / "ca.pem"),
+    )
+    shell = client.open_shell(codepage=65001)
+    command = client.run_command(shell, "powershell.exe", ["-NoProfile"], console_mode_stdin=False)
+    client.send_command_input(shell, command, b"input", end=True)
+    client.get_command_output(shell, command)
+    client.close_shell(shell)
+    # pypsrp sends this option, in an OptionSet.
+    extra = {(action, name) for action, _, _, name in ours - shapes(guest.shells.envelopes)}
+    assert extra == {("Receive", False), ("Receive", "WSMAN_CMDSHELL_OPTION_KEEPALIVE")}
+
+
+def test_case_121_a_new_connection_logs_in_with_the_request_that_is_due(start_guest, run):
+    guest = start_guest(WinRmGuest, https=True)
+    guest.fail("drop", "Receive", times=1)
+    run(guest, "'ran' >>runs")
+    assert guest.requests[:7] == [
+        "login",
+        "Create",
+        "Command",
+        "Send",
+        "Receive",
+        "login",
+        "Receive",
+    ]
+    assert (guest.home / "runs").read_text() == "ran\n"
+
+
+def test_case_126_a_certificate_names_the_host_and_we_dial_its_address(start_guest, log_in):
+    certificate = {"self_signed": True, "common_name": "APP-1", "alternative_name": False}
+    guest = start_guest(WinRmGuest, https=True, **certificate)
+    der = ssl.PEM_cert_to_DER_cert(guest.ca_cert)
+    log_in(guest, serverName="app-1")
+    for thumbprint in (
+        hashlib.sha1(der).hexdigest().upper(),
+        hashlib.sha256(der).digest().hex(":"),
+    ):
+        log_in(guest, caCert=None, thumbprint=thumbprint)
+    guest.requests.clear()
+    for changes, message in [
+        ({}, "connection.serverName"),
+        ({"serverName": "app-2"}, "connection.serverName"),
+        ({"caCert": None, "thumbprint": "0" * 40}, "not the one that connection.thumbprint names"),
+    ]:
+        with pytest.raises(Failed, match=message):
+            log_in(guest, timeout=2, **changes)
+    assert guest.requests == []

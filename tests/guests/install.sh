@@ -1,14 +1,14 @@
 #!/bin/sh
-# Gets what the test guests run on: OpenSSH, nss_wrapper and PowerShell. `install.sh bench` adds winrmcp.
+# Gets what the test guests run on: OpenSSH, nss_wrapper, BusyBox and PowerShell. `install.sh bench` adds winrmcp.
 # What cannot be had is only reported: its tests then skip, or fail where CI=true.
 set -u
 tools=$(cd "$(dirname "$0")/../.." && pwd)/.tools
 unpacked=$tools/debian
 mkdir -p "$tools"
 
-# debian PACKAGE FILE: installs the package as root, and otherwise unpacks it under .tools.
+# debian PACKAGE FILE: unless the file is there, installs the package as root, and otherwise unpacks it under .tools.
 debian() {
-    for file in $2 "$unpacked"$2; do [ -e "$file" ] && return; done
+    for file in $2 ${2#/usr} "$unpacked"$2 "$unpacked"${2#/usr}; do [ -e "$file" ] && return; done
     if ! command -v apt-get >/dev/null; then
         false
     elif [ "$(id -u)" = 0 ]; then
@@ -25,6 +25,7 @@ apt_install() {
 debian openssh-client /usr/bin/ssh-keygen
 debian openssh-server /usr/sbin/sshd
 debian libnss-wrapper '/usr/lib/*/libnss_wrapper.so'
+debian busybox /usr/bin/busybox
 [ "${1-}" != bench ] || debian winrmcp /usr/bin/winrmcp
 
 if ! command -v pwsh >/dev/null && [ ! -x "$tools/powershell/bin/pwsh" ]; then

@@ -15,6 +15,19 @@ from typing import Self
 from . import programs
 
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+_APPLETS = """awk chmod chown cp cut env find grep head id ls mkdir mkfifo mv rm rmdir sed seq sh
+    sha256sum sleep sort stat tar tee touch tr true wc xargs yes"""
+_CAT = """case ${1-} in
+    /proc/sys/kernel/random/boot_id) set -- "$TEST_GUEST/boot" ;;
+    /run/cloud-init/*) set -- "$TEST_GUEST$1" ;;
+esac
+"""
+# Like the real one, it drops the caller's variables and logs its command line.
+_SUDO = """[ "$1" = -n ] || { echo 'sudo: a terminal is required' >&2; exit 1; }
+shift
+printf '%s\\n' "$*" >>"$TEST_GUEST/sudo.log"
+exec env -i TEST_GUEST="$TEST_GUEST" PATH="$PATH" HOME="$TEST_GUEST/root" IS_ROOT=1 "$@"
+"""
 _CIM = """function Get-CimInstance {
     $boot = [long][IO.File]::ReadAllText("$env:TEST_GUEST/boot")
     [pscustomobject]@{ LastBootUpTime = [datetime]::new(2025, 1, 1).AddMinutes($boot) }
@@ -54,18 +67,14 @@ class Machine:
             "HOME": str(self.home),
             "TMPDIR": str(root / "tmp"),
         }
-        for folder in ("bin", "home", "tmp"):
+        for folder in ("bin", "home", "root", "tmp"):
             (root / folder).mkdir(parents=True)
         (root / "boot").write_text("0")
         os.mkfifo(root / "power")
         for name in ("shutdown", "shutdown.exe", "reboot"):
             self.install(name, 'echo restart >"$TEST_GUEST/power"')
-        self.install("sudo", '[ "$1" != -n ] || shift\nexec "$@"')
-        self.install(
-            "cat",
-            '[ "${1-}" != /proc/sys/kernel/random/boot_id ] || set -- "$TEST_GUEST/boot"\n'
-            f'exec {shutil.which("cat")} "$@"',
-        )
+        self.install("sudo", _SUDO)
+        self.install("cat", f'{_CAT}exec {shutil.which("cat")} "$@"')
         self._connections: list[socket.socket] = []
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=64)
         self.port: int = self._listener.getsockname()[1]
@@ -89,8 +98,22 @@ class Machine:
     def install(self, name: str, script: str) -> None:
         """Puts a program on the guest's PATH."""
         path = self.root / "bin" / name
+        path.unlink(missing_ok=True)  # it may be a link to BusyBox
         path.write_text(f"#!/bin/sh\n{script}\n")
         path.chmod(0o755)
+
+    def use_busybox(self) -> None:
+        """As on Alpine, `sh` and every other program is BusyBox, which has no `shutdown`."""
+        busybox, folder = programs.busybox(), self.root / "bin"
+        for name in _APPLETS.split():
+            (folder / name).symlink_to(busybox)
+        (folder / "shutdown").unlink()
+        self.environment["PATH"] = str(folder)
+
+    def demote_user(self) -> None:
+        """Only under the stand-in for `sudo` does `id` say root. Real rights do not change."""
+        real = f'{shutil.which("id")} "$@"'
+        self.install("id", f"case $1$IS_ROOT in -u) echo 1000 ;; -u1) echo 0 ;; *) {real} ;; esac")
 
     def install_powershell(self) -> None:
         """PowerShell 7 under the name of Windows PowerShell, with a boot time."""

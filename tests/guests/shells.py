@@ -8,7 +8,7 @@ import subprocess
 import threading
 import uuid
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO
@@ -81,6 +81,7 @@ class Process:
         self._open_streams = 2
         self._killed = False
         self._writer = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
         in_background(self._read, "stdout", self._process.stdout)
         in_background(self._read, "stderr", self._process.stderr)
 
@@ -106,9 +107,12 @@ class Process:
             self._process.stdin.close()
 
     def send(self, data: bytes, end: bool, timeout: float) -> None:
-        """As on Windows, a Send that times out may still be applied."""
+        """As on Windows, a Send that times out is still applied, and until then others fail."""
+        if self._writing and not self._writing.done():
+            raise SoapFault("InternalError", 170, "The requested resource is in use.")
         try:
-            self._writer.submit(self._write, data, end).result(timeout)
+            self._writing = self._writer.submit(self._write, data, end)
+            self._writing.result(timeout)
         except TimeoutError:
             raise TIMED_OUT from None
         except (OSError, ValueError, RuntimeError):
@@ -152,6 +156,9 @@ class Shells:
         """Shortens the client's OperationTimeout."""
         self.translate: Callable[[str], str] = lambda line: line
         """Turns a line for cmd.exe into one for sh."""
+        self.sends_to_lose = 0
+        """So many Sends time out, and their input never arrives."""
+        self.envelopes: list[bytes] = []
 
     def close_all(self) -> None:
         while self.open:
@@ -159,6 +166,7 @@ class Shells:
                 process.kill()
 
     def answer(self, envelope: bytes) -> tuple[int, bytes]:
+        self.envelopes.append(envelope)
         request = fromstring(envelope)
         action = _text(request, "s:Header/a:Action")
         try:
@@ -208,6 +216,9 @@ class Shells:
             raise SoapFault("InvalidSelectors", 2150858843, "The command was not found.")
         timeout = min(_seconds(_text(request, "s:Header/w:OperationTimeout")), self.longest_wait)
         if action == "Send":
+            if self.sends_to_lose:
+                self.sends_to_lose -= 1
+                raise TIMED_OUT
             end = target.get("End", "").lower() == "true"
             process.send(base64.b64decode(target.text or ""), end, timeout)
             return "<rsp:SendResponse/>"

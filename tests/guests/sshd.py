@@ -32,7 +32,9 @@ class Fault:
 class SshGuest(Machine):
     """Its one account exists only for this server, through nss_wrapper."""
 
-    def __init__(self, root: Path, windows: bool = False, relay: bool = True) -> None:
+    def __init__(
+        self, root: Path, windows: bool = False, relay: bool = True, busybox: bool = False
+    ) -> None:
         self._sshd = programs.debian("usr/sbin/sshd")
         wrapper = programs.debian("usr/lib/*/libnss_wrapper.so")
         super().__init__(root)
@@ -44,6 +46,8 @@ class SshGuest(Machine):
         self.authorize(generate_key(root / "id"))
         if windows:
             self.install_powershell()
+        if busybox:
+            self.use_busybox()
         if os.getuid() == 0:
             Path("/run/sshd").mkdir(exist_ok=True)
         hashed = subprocess.check_output(
@@ -75,6 +79,10 @@ class SshGuest(Machine):
         """The `connection` input for this guest."""
         key = (self.root / "id").read_text()
         return {"host": "127.0.0.1", "port": self.port, "user": USER, "privateKey": key} | changes
+
+    def use_powershell_as_shell(self) -> None:
+        """As with the setting DefaultShell of OpenSSH for Windows."""
+        self.settings["ForceCommand"] = 'powershell -NoProfile -c "$SSH_ORIGINAL_COMMAND"'
 
     def authorize(self, public_key: str) -> None:
         with (self.root / "authorized_keys").open("a") as keys:

@@ -34,7 +34,7 @@ class ToolsGuest(Machine):
         login = {"user": "tester", "password": self._password}
         return {"type": "tools", "virtualMachineId": self.uuid} | login | changes
 
-    def start_tools(self, down: bool = False) -> None:
+    def start_tools(self, down: bool = False, call_seconds: float = 0) -> None:
         """A new Tools knows nothing of earlier processes."""
         self._lab.control(
             "POST",
@@ -44,6 +44,7 @@ class ToolsGuest(Machine):
             password=self._password,
             environment=self.environment,
             down=down,
+            callSeconds=call_seconds,
         )
 
     def restart(self) -> None:

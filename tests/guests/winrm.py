@@ -135,6 +135,7 @@ class _Connection(BaseHTTPRequestHandler):
     def __init__(self, connection: socket.socket, guest: WinRmGuest) -> None:
         self.guest = guest
         self.context: spnego.ContextProxy | None = None
+        self.had_empty_login = False
         super().__init__(connection, ("127.0.0.1", 0), None)  # type: ignore[arg-type]
 
     def log_message(self, format: str, *args: Any) -> None:
@@ -154,11 +155,13 @@ class _Connection(BaseHTTPRequestHandler):
                 challenge = self._step(base64.b64decode(token))
             admitted = bool(self.context and self.context.complete)
         if not admitted or not body:
+            self.had_empty_login = admitted
             self.guest.requests.append("login")
             offers = [f"Negotiate {challenge}"] if challenge else self.guest.schemes
             return self._reply(200) if admitted else self._reply(401, offers=offers)
 
-        sealed = not is_basic and not self.guest.binding
+        # An empty login announces sealed messages, even under TLS.
+        sealed = not is_basic and (not self.guest.binding or self.had_empty_login)
         envelope = self._unseal(body) if sealed else body
         if envelope is None:
             self.guest.requests.append("refused")

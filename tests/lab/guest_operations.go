@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
@@ -24,6 +25,8 @@ type guestSystem struct {
 	Environment map[string]string `json:"environment"`
 	// Down is a guest whose Tools does not answer.
 	Down bool `json:"down"`
+	// CallSeconds is how long each operation takes.
+	CallSeconds float64 `json:"callSeconds"`
 
 	windows   bool
 	processes []*types.GuestProcessInfo
@@ -72,6 +75,7 @@ func (l *lab) enterGuest(r ref, auth types.BaseGuestAuthentication) (*guestSyste
 	if system == nil || system.Down || !toolsRunning(vm) {
 		return nil, explain(&types.GuestOperationsUnavailable{}, "The guest operations agent could not be contacted.")
 	}
+	time.Sleep(time.Duration(system.CallSeconds * float64(time.Second)))
 	login, ok := auth.(*types.NamePasswordAuthentication)
 	if !ok || login.Username != system.User || login.Password != system.Password {
 		return nil, explain(&types.InvalidGuestLogin{}, "Failed to authenticate with the guest operating system using the supplied credentials.")
@@ -86,7 +90,7 @@ func (s *guestSystem) variables() []string {
 		variables = append(variables, name+"="+value)
 	}
 	if s.windows {
-		variables = append(variables, "ComSpec="+comSpec)
+		variables = append(variables, "ComSpec="+comSpec, "USERPROFILE="+strings.ReplaceAll(s.Environment["HOME"], "/", `\`))
 	}
 	return variables
 }
@@ -120,6 +124,9 @@ func startProgram(c *call, _ mo.Reference, r *types.StartProgramInGuest) (int64,
 	command.Dir, command.Env = system.Environment["HOME"], system.variables()
 	if spec.WorkingDirectory != "" {
 		command.Dir = system.local(spec.WorkingDirectory)
+	} else if system.windows {
+		// The reference promises the home folder only for Linux.
+		command.Dir = system.Environment["TMPDIR"]
 	}
 	if len(spec.EnvVariables) > 0 {
 		command.Env = spec.EnvVariables
@@ -133,10 +140,15 @@ func startProgram(c *call, _ mo.Reference, r *types.StartProgramInGuest) (int64,
 		CmdLine: fmt.Sprintf(`"%s" %s`, spec.ProgramPath, spec.Arguments), StartTime: now(),
 	}
 	system.processes = append(system.processes, process)
-	go func(l *lab) {
+	go func(l *lab, windows bool) {
 		_ = command.Wait()
-		l.change(func() { process.EndTime, process.ExitCode = ptr(now()), int32(command.ProcessState.ExitCode()) })
-	}(c.lab)
+		code := command.ProcessState.ExitCode()
+		if code < 0 && !windows {
+			// open-vm-tools reports 0 for a process that a signal ended.
+			code = 0
+		}
+		l.change(func() { process.EndTime, process.ExitCode = ptr(now()), int32(code) })
+	}(c.lab, system.windows)
 	return process.Pid, nil
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::operation::{Backoff, Context};
 use crate::output::{Capture, Captured};
+use crate::sudo::elevated;
 use crate::{BootId, ErrorKind, Operation, Platform, Result, Shown};
 
 /// When the guest is restarted after a script.
@@ -26,6 +27,8 @@ pub struct Command {
     pub environment: BTreeMap<String, String>,
     /// The script's standard input.
     pub stdin: String,
+    /// Whether it runs as root.
+    pub sudo: bool,
     /// The exit codes that count as success.
     pub success_exit_codes: Vec<i64>,
     /// When to restart the guest afterwards.
@@ -71,6 +74,7 @@ impl Operation {
 }
 
 async fn run(context: &mut Context, command: &Command) -> Result<Finished> {
+    context.check_sudo(command.sudo).await?;
     // The boot id is read before the script runs, because an installer may restart the guest by itself.
     let boot = match command.reboot {
         Reboot::Never => None,
@@ -104,10 +108,8 @@ async fn start_once(context: &mut Context, script: &str, command: &Command) -> R
     loop {
         let platform = context.login().await?;
         context.set_stage("running the script");
-        match context
-            .run(platform.frame(script, command.stdin.as_bytes()), Capture::Script(command.shown))
-            .await
-        {
+        let input = elevated(command.sudo, platform.frame(script, command.stdin.as_bytes()));
+        match context.run(input, Capture::Script(command.shown)).await {
             Ok(captured) => return Ok(captured),
             Err(error) if error.kind == ErrorKind::Lost => {
                 let what = format!(

@@ -16,6 +16,7 @@ mod ready;
 mod reboot;
 mod shell;
 pub mod ssh;
+mod sudo;
 mod transport;
 pub mod winrm;
 
@@ -28,5 +29,5 @@ pub use output::Shown;
 pub use ready::Ready;
 pub use reboot::BootId;
 pub use shell::is_variable_name;
-pub use shell::posix::quote as sh_quote;
-pub use transport::{Input, Output, Platform, Session, Stream, Transport};
+pub use shell::posix::{AS_ROOT, quote as sh_quote};
+pub use transport::{Input, Output, Patience, Platform, Session, Stream, Transport};

@@ -7,10 +7,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::output::{Capture, Captured, Tail};
-use crate::{Error, ErrorKind, Input, Platform, Result, Session, Stream, Transport};
-
-/// How long an ending operation may spend on tidying up in the guest.
-const CLOSE_TIMEOUT: Duration = Duration::from_millis(1500);
+use crate::{Error, ErrorKind, Input, Patience, Platform, Result, Session, Stream, Transport};
 
 /// Receives an operation's progress. No method may block.
 pub trait Observer: Send + Sync {
@@ -46,9 +43,22 @@ impl Operation {
             last_attempt: None,
             tail: Tail::default(),
             boot_is_current: false,
+            uses_sudo: false,
+            has_logged_in: false,
+            first_login_limit: Duration::MAX,
         };
         let limit = limit.min(Duration::from_secs(u32::MAX.into()));
         Self { context, limit, deadline: Instant::now() + limit, cancel }
+    }
+
+    /// Gives up on a guest that has never let us in after this long, even if the deadline is later.
+    pub fn limit_first_login(&mut self, limit: Duration) {
+        self.context.first_login_limit = limit;
+    }
+
+    /// Whether the guest has let us in at any time.
+    pub fn has_logged_in(&self) -> bool {
+        self.context.has_logged_in
     }
 
     /// Runs `work` until it ends, the deadline passes or the operation is cancelled, then leaves the guest.
@@ -105,14 +115,22 @@ pub(crate) struct Context {
     transport: Arc<dyn Transport>,
     session: Option<Box<dyn Session>>,
     last_attempt: Option<String>,
+    has_logged_in: bool,
+    first_login_limit: Duration,
     pub observer: Arc<dyn Observer>,
     pub stage: Stage,
     pub tail: Tail,
     /// Whether the guest is known not to have restarted since the last script, even if its boot id differs.
     pub boot_is_current: bool,
+    /// Whether scripts run as root, and so must be stopped as root.
+    pub uses_sudo: bool,
 }
 
 impl Context {
+    pub fn patience(&self) -> Patience {
+        self.transport.patience()
+    }
+
     pub fn set_stage(&mut self, stage: &str) {
         self.tail = Tail::default();
         self.stage.set(stage.to_owned());
@@ -139,6 +157,7 @@ impl Context {
             Some(session) => session,
             None => self.transport.connect().await.map_err(Error::before_start)?,
         };
+        self.has_logged_in = true;
         Ok(self.session.insert(session).platform())
     }
 
@@ -150,12 +169,16 @@ impl Context {
         // After a successful login, a timeout should report why the work is being retried, and not why
         // logging in took a while.
         let earlier = self.last_attempt.clone();
-        let mut backoff = Backoff::default();
+        let (start, mut backoff) = (Instant::now(), Backoff::default());
         loop {
             match self.try_login().await {
                 Ok(platform) => {
                     self.last_attempt = earlier;
                     return Ok(platform);
+                }
+                Err(error) if !self.has_logged_in && start.elapsed() >= self.first_login_limit => {
+                    let what = format!("no login in {} s: {error}", self.first_login_limit.as_secs());
+                    return Err(self.error(error.kind, &what));
                 }
                 Err(error) => self.retry_if_transient(error)?,
             }
@@ -206,7 +229,7 @@ impl Context {
     pub async fn disconnect(&mut self) {
         if let Some(session) = &mut self.session {
             // A guest that does not answer cannot be tidied up.
-            let _ = timeout(CLOSE_TIMEOUT, session.close()).await;
+            let _ = timeout(self.transport.patience().close, session.close(self.uses_sudo)).await;
         }
         self.session = None;
     }
@@ -225,5 +248,41 @@ impl Backoff {
     pub async fn wait(&mut self) {
         sleep(self.0).await;
         self.0 = (self.0 * 3 / 2).min(Duration::from_secs(5));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::BoxFuture;
+
+    use super::*;
+
+    struct Absent;
+
+    impl Transport for Absent {
+        fn address(&self) -> String {
+            "guest".to_owned()
+        }
+
+        fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Session>>> {
+            Box::pin(async { Err(Error::unreachable("no route")) })
+        }
+    }
+
+    impl Observer for Absent {
+        fn status(&self, _: &str) {}
+        fn output(&self, _: Stream, _: &str) {}
+        fn warning(&self, _: &str) {}
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_first_login_may_have_a_limit_of_its_own() {
+        let (start, hour) = (Instant::now(), Duration::from_secs(3600));
+        let mut operation =
+            Operation::new(Arc::new(Absent), Arc::new(Absent), hour, CancellationToken::new());
+        operation.limit_first_login(Duration::from_secs(60));
+        let error = operation.with_deadline(async |context| context.login().await).await.unwrap_err();
+        assert_eq!(error.message, "guest: no login in 60 s: no route");
+        assert!((60..=65).contains(&start.elapsed().as_secs()) && !operation.has_logged_in());
     }
 }

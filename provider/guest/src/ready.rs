@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::operation::{Backoff, Context};
 use crate::output::Capture;
-use crate::{Error, Operation, Platform, Result, Shown};
+use crate::{AS_ROOT, Error, Operation, Platform, Result, Shown};
 
 /// The pause between checks while they must keep passing.
 const STABLE_INTERVAL: Duration = Duration::from_secs(1);
@@ -95,9 +95,8 @@ async fn cloud_init(context: &mut Context, platform: Platform) -> Result<()> {
             "`cloudInit` does not work in a Windows guest; check with `command` instead",
         ));
     }
-    let captured =
-        context.run(platform.frame("cloud-init status --long", b""), Capture::Check(Shown::ALL)).await?;
-    // The exit code is no guide: it is 0 while running, and 2 after mere warnings.
+    let script = format!("{AS_ROOT}\n{}", include_str!("cloud_init.sh"));
+    let captured = context.run(platform.frame(&script, b""), Capture::Check(Shown::ALL)).await?;
     match captured.stdout.lines().find_map(|line| line.strip_prefix("status:")).map(str::trim) {
         Some("done" | "degraded done") => Ok(()),
         Some("error") => {
@@ -106,6 +105,14 @@ async fn cloud_init(context: &mut Context, platform: Platform) -> Result<()> {
         None if captured.exit_code == 127 => {
             Err(Error::failed("`cloudInit` is set, but the guest has no cloud-init"))
         }
+        Some("disabled") => Err(Error::failed(
+            "`cloudInit` is set, but cloud-init is disabled in the guest and has not run in this boot; enable it \
+             in the template and give the VM user data, or remove `cloudInit`",
+        )),
+        None if captured.exit_code == 0 => Err(Error::failed(
+            "cloud-init does not tell its status to this user, nor through sudo, and /run/cloud-init has no sign \
+             of it; log in as root, or check with `command` instead",
+        )),
         status => Err(Error::unreachable(format!(
             "cloud-init's status is {:?}{}",
             status.unwrap_or("unknown"),

@@ -1,22 +1,19 @@
 //! Restarts a guest and waits until it has really come back.
 
-use std::time::Duration;
-
 use crate::operation::{Backoff, Context};
 use crate::output::{Capture, Captured};
-use crate::{Error, ErrorKind, Input, Operation, Platform, Result, Shown};
+use crate::{AS_ROOT, Error, ErrorKind, Input, Operation, Platform, Result, Shown};
 
 /// Tells one boot of a guest from the next.
 pub type BootId = String;
 
-/// A guest that goes down often leaves its connections hanging, so each probe has a timeout.
-const PROBE_TIMEOUT: Duration = Duration::from_secs(45);
-
 const POSIX_BOOT_ID: &str = "cat /proc/sys/kernel/random/boot_id 2>/dev/null || sysctl -n kern.boottime";
 const WINDOWS_BOOT_ID: &str = "(Get-CimInstance Win32_OperatingSystem).LastBootUpTime.ToFileTimeUtc()";
 
-const POSIX_RESTART: &str = r#"PATH=$PATH:/sbin:/usr/sbin
-if [ "$(id -u)" = 0 ]; then shutdown -r now; else sudo -n shutdown -r now; fi"#;
+/// BusyBox has only `reboot`, and a user's PATH may lack both.
+const POSIX_RESTART: &str = r#"restarter() { command -v shutdown || command -v reboot; }
+program=$(restarter || { PATH=/sbin:/usr/sbin; restarter; }) || program=reboot
+case $program in *shutdown) as_root "$program" -r now ;; *) as_root "$program" ;; esac"#;
 /// 1115 and 1190 say that a restart is already under way.
 const WINDOWS_RESTART: &str = "shutdown.exe /r /f /t 2 /d p:4:1
 if ($LASTEXITCODE -notin 0, 1115, 1190) { exit $LASTEXITCODE }";
@@ -39,7 +36,8 @@ impl Operation {
             let mut restart = Restart { from, request: Request::Unsent };
             let mut backoff = Backoff::default();
             loop {
-                let probe = tokio::time::timeout(PROBE_TIMEOUT, restart.advance(context)).await;
+                // A guest that goes down often leaves its connections hanging.
+                let probe = tokio::time::timeout(context.patience().probe, restart.advance(context)).await;
                 match probe.unwrap_or_else(|_| Err(Error::unreachable("the guest does not answer"))) {
                     Ok(()) => return Ok(()),
                     Err(error) => context.retry_if_transient(error)?,
@@ -81,9 +79,9 @@ impl Restart {
         }
         if self.request != Request::Accepted {
             let is_first = std::mem::replace(&mut self.request, Request::Unanswered) == Request::Unsent;
-            let asked = context
-                .run(platform.script_for_platform(POSIX_RESTART, WINDOWS_RESTART), Capture::Check(Shown::ALL))
-                .await;
+            let script =
+                platform.script_for_platform(&format!("{AS_ROOT}\n{POSIX_RESTART}"), WINDOWS_RESTART);
+            let asked = context.run(script, Capture::Check(Shown::ALL)).await;
             match asked.map_err(Error::unreachable)?.exit_code {
                 0 => self.request = Request::Accepted,
                 // This is how sh reports the signal with which the shutdown ended it.

@@ -41,10 +41,24 @@ pub trait Output: Send {
     fn interrupted(&mut self, cause: &Error);
 }
 
+/// How long to wait for a guest that may never answer.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// For tidying up at the end.
+    pub close: Duration,
+    /// For a login and two short scripts, in a guest that may be going down.
+    pub probe: Duration,
+}
+
 /// A way to log in to one guest.
 pub trait Transport: Send + Sync {
     /// Names the guest in messages.
     fn address(&self) -> String;
+
+    /// The default suits a network connection.
+    fn patience(&self) -> Patience {
+        Patience { close: Duration::from_millis(1500), probe: Duration::from_secs(45) }
+    }
 
     /// Makes one attempt to log in.
     fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Session>>>;
@@ -61,8 +75,9 @@ pub trait Session: Send {
     /// The future may be dropped at any point; only `close` is called after that.
     fn run<'a>(&'a mut self, input: Input<'a>, output: &'a mut dyn Output) -> BoxFuture<'a, Result<i64>>;
 
-    /// Stops whatever still runs and releases what the session holds in the guest.
-    fn close(&mut self) -> BoxFuture<'_, ()>;
+    /// Stops whatever still runs and releases what the session holds in the guest. With `as_root`, only root
+    /// can stop it.
+    fn close(&mut self, as_root: bool) -> BoxFuture<'_, ()>;
 }
 
 /// `host:port`, with an IPv6 address in brackets.

@@ -71,7 +71,7 @@ take_after_old_files() {
         new=$stage/new${old#"$base"}
         set -- ${line%%/*}
         chown "$1" "$new" 2>/dev/null || [ "$4" = 1 ] ||
-            fail "$old belongs to $1, and this user cannot give its successor that owner; log in as root."
+            fail "$old belongs to $1, and this user cannot give its successor that owner; set sudo."
         # GNU's cp carries an access control list too.
         { [ "$3" = 1 ] && cp --attributes-only --preserve=mode "$old" "$new" 2>/dev/null; } || chmod "$2" "$new"
     done <"$stage/heirs"

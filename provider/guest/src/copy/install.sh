@@ -1,5 +1,5 @@
-# Unpacks the tar stream on stdin beside $folder, checks its hash, and only then moves it into place.
-# The sender defines $folder, $stage (a name) and $length (of the hashed part).
+# Unpacks the tar stream on stdin beside $destination, checks its hash, and only then moves it into place.
+# The sender defines $stage (a name), $length (of the hashed part) and $owner (or nothing).
 unset CDPATH TAR_OPTIONS
 umask 022
 
@@ -25,7 +25,7 @@ check() {
         elif [ -e "$old" ] && [ ! -f "$old" ]; then
             fail "$old is a device, a pipe or a socket, so a file cannot take its place."
         elif [ ! -w "$2/" ]; then
-            fail "$2/ is not writable."
+            fail "$2/ is not writable. If only root may write there, set sudo."
         fi
     done
 }
@@ -38,8 +38,15 @@ merge() {
     find "$1" -mindepth 1 -maxdepth 1 -exec sh -c 'mv -f "$@" "$0"' "$2/" {} + && rmdir "$1"
 }
 
+# A new owner clears the setuid and setgid bits, so they are set again.
+give_to_owner() {
+    for who in u g; do find "$stage/new" -type f -perm "-$who+s" -print0 >"$stage/$who"; done
+    chown -R "$owner" "$stage/new"
+    for who in u g; do xargs -0 sh -c '[ $# = 0 ] || chmod "$0+s" "$@"' $who <"$stage/$who"; done
+}
+
 # Renames stay within a file system, so the stage is in the nearest folder that exists.
-case $folder in /*) base=$folder ;; *) base=${HOME:-.}/$folder ;; esac
+case $destination in /*) base=$destination ;; *) base=$home/$destination ;; esac
 missing=
 while [ ! -d "$base/" ]; do
     case ${base##*/} in '' | .) ;; *) missing=/${base##*/}$missing ;; esac
@@ -51,7 +58,7 @@ stage=$base/$stage
 
 # A guest that lost power had no chance to remove its stage.
 find "$base/" -maxdepth 1 -name '.pulumi-copy-????????' -mtime +1 -exec rm -rf {} + 2>/dev/null || :
-mkdir -m 700 "$stage" || fail "$base/ is not writable."
+mkdir -m 700 "$stage" || fail "$base/ is not writable. If only root may write there, set sudo."
 trap 'rm -rf "$stage"' EXIT
 trap 'exit 1' HUP INT TERM PIPE
 mkdir "$stage/tree"
@@ -62,6 +69,8 @@ tee "$stage/stream" | (cd "$stage" && tar -xpmof -)
 wait
 [ -s "$stage/expected" ] && grep -qF "$(cat "$stage/expected")" "$stage/found" ||
     fail 'The data arrived incomplete or damaged: its SHA-256 does not match.'
+[ -z "$owner" ] || chown "$owner" "$stage/found" ||
+    fail "Cannot give files to $owner. That owner must exist in the guest, and a user other than root needs sudo."
 
 # From here on, finishing is safer than stopping.
 trap '' HUP INT TERM PIPE
@@ -76,14 +85,17 @@ release "$(lines "$earlier" | in_the_way)" >>"$stage/report"
 check "$stage/new" "$base"
 claimed=$(claim)
 take_after_old_files
+[ -z "$owner" ] || give_to_owner
 # Recorded first, so that the next attempt knows its own files if this one is killed.
 add_to_record "$claimed" || printf 'unrecorded\000' >>"$stage/report"
 # Another copy may make one of our folders at the same moment. A second pass merges into it.
 merge "$stage/new" "$base" 2>/dev/null || merge "$stage/new" "$base"
+[ -z "$owner" ] || lines "$claimed" | on_entries '$1 == "folder"' | on_paths 'chown -h "$0" "$@"' "$owner"
 release "$(lines "$earlier" | not_among "$wanted")" >>"$stage/report"
 if [ -w "$record" ]; then
     (umask 077 && lines "id $id
 $claimed" >"$ledger/.$record_name")
+    leave_to_login "$ledger/.$record_name"
     mv -f "$ledger/.$record_name" "$record"
 fi
 printf 'end\000' >>"$stage/report"

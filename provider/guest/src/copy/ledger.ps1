@@ -1,5 +1,6 @@
-# Reads and settles the records that ledger.rs describes. The sender defines $recordName, $id and $inherited.
+# Reads and settles the records that ledger.rs describes.
 # An entry is an array of kind, stamp and path.
+$recordName, $id, $inherited, $destination = $_values
 $ledger = [IO.Path]::Combine($HOME, '.pulumi-copies')
 $record = [IO.Path]::Combine($ledger, $recordName)
 $notes = [Collections.Generic.List[string]]::new()

@@ -56,22 +56,21 @@ impl Record {
         sha256(&format!("{resource}\0{remote_path}")).chars().take(32).collect()
     }
 
-    /// The start of every script that works on this record.
-    pub(super) fn prelude(&self, platform: Platform) -> String {
+    /// The script in which `body` works on this record, and on the path `$destination`.
+    pub(super) fn script(&self, platform: Platform, destination: &str, body: &str) -> String {
         let name: String = self.name.chars().filter(char::is_ascii_alphanumeric).collect();
         let inherited = self.inherited.as_ref().map(Inherited::entries).unwrap_or_default();
-        let values = [name.as_str(), &self.id, &inherited];
+        let values = [name.as_str(), &self.id, &inherited, destination];
         match platform {
             Platform::Posix => {
-                let [name, id, inherited] = values.map(posix::quote);
-                format!("record_name={name} id={id} inherited={inherited}\n{}", include_str!("ledger.sh"))
+                let [name, id, inherited, destination] = values.map(posix::quote);
+                let ledger = include_str!("ledger.sh");
+                format!(
+                    "record_name={name} id={id} inherited={inherited} destination={destination}\n{ledger}{body}"
+                )
             }
             Platform::Windows => {
-                let [name, id, inherited] = values.map(powershell::quote);
-                format!(
-                    "$recordName, $id, $inherited = {name}, {id}, {inherited}\n{}",
-                    include_str!("ledger.ps1")
-                )
+                powershell::with_values(&[include_str!("ledger.ps1"), body].concat(), values)
             }
         }
     }

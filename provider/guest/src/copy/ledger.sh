@@ -2,7 +2,8 @@
 # In a record, \001 stands for a line break in a path.
 set -e
 export LC_ALL=C
-ledger=${HOME:-$PWD}/.pulumi-copies
+home=${pulumi_home:-${HOME:-$PWD}}
+ledger=$home/.pulumi-copies
 record=$ledger/$record_name
 
 fail() {
@@ -66,10 +67,18 @@ unchanged() {
         (($1, path) in found)'
 }
 
+# Under sudo the records stay the login's, whose other copies must read and write them.
+leave_to_login() {
+    [ -z "${pulumi_login-}" ] || chown -h "$pulumi_login" "$@" 2>/dev/null || :
+}
+
 # Adds the entries $1 to our record. The last copy to leave removes the folder, so it is made here.
 add_to_record() (
     umask 077
-    for _ in 1 2; do mkdir -p "$ledger" && lines "$1" >>"$record" && exit; done 2>/dev/null
+    for pause in 0 1; do
+        [ $pause = 0 ] || sleep $pause
+        mkdir -p "$ledger" && leave_to_login "$ledger" && lines "$1" >>"$record" && leave_to_login "$record" && exit
+    done 2>/dev/null
 )
 
 inherit() {

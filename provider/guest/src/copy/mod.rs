@@ -21,7 +21,8 @@ pub use self::source::Source;
 use self::source::{Listing, Member, join};
 use crate::operation::{Backoff, Context};
 use crate::output::Capture;
-use crate::shell::{hex, posix, powershell, random};
+use crate::shell::{hex, posix, random};
+use crate::sudo::elevated;
 use crate::{Error, ErrorKind, Input, Operation, Platform, Result};
 
 /// A broken transfer changes nothing at the destination, so it may start over.
@@ -36,6 +37,10 @@ pub struct Copy {
     pub remote_path: String,
     /// Permission bits for every file, in place of the source's or of those of a file that it replaces.
     pub mode: Option<u32>,
+    /// Whose the files and the new folders are, as `chown` takes it.
+    pub owner: Option<String>,
+    /// Whether the copy is made as root.
+    pub sudo: bool,
     /// Whether the content is secret, so that new files are for their owner only.
     pub is_secret: bool,
     /// Where the guest notes what is this copy's.
@@ -59,6 +64,7 @@ impl Operation {
             let listing =
                 tokio::task::spawn_blocking(move || source::list(&source)).await.map_err(Error::failed)??;
             let listing = Arc::new(listing);
+            context.check_sudo(copy.sudo).await?;
             let mut backoff = Backoff::default();
             let mut broken = 0;
             loop {
@@ -87,18 +93,15 @@ impl Operation {
     }
 
     /// Removes what is still this copy's alone, of the result at the absolute `path`.
-    pub async fn remove(&mut self, record: &Record, path: &str, shows_names: bool) -> Result<()> {
+    pub async fn remove(&mut self, record: &Record, path: &str, sudo: bool, shows_names: bool) -> Result<()> {
         self.with_deadline(async |context| {
+            context.check_sudo(sudo).await?;
             let script = |platform: Platform| {
                 let removal = match platform {
-                    Platform::Posix => {
-                        format!("destination={}\n{}", posix::quote(path), include_str!("remove.sh"))
-                    }
-                    Platform::Windows => {
-                        format!("$destination = {}\n{}", powershell::quote(path), include_str!("remove.ps1"))
-                    }
+                    Platform::Posix => include_str!("remove.sh"),
+                    Platform::Windows => include_str!("remove.ps1"),
                 };
-                platform.frame(&(record.prelude(platform) + &removal), b"")
+                elevated(sudo, platform.frame(&record.script(platform, path, removal), b""))
             };
             let captured = context.run_repeatable("removing the copied files", script).await?;
             let report = Report::parse(&captured.stdout).filter(|_| captured.exit_code == 0);
@@ -123,8 +126,10 @@ async fn transfer(
     copy: &Copy,
     listing: &Arc<Listing>,
 ) -> Result<String> {
-    if platform == Platform::Windows && copy.mode.is_some() {
-        return Err(Error::failed("`mode` has no meaning in a Windows guest; remove it"));
+    for (name, is_set) in [("mode", copy.mode.is_some()), ("owner", copy.owner.is_some())] {
+        if is_set && platform == Platform::Windows {
+            return Err(Error::failed(format!("`{name}` has no meaning in a Windows guest; remove it")));
+        }
     }
     let destination = Destination::new(platform, &copy.remote_path, listing)?;
     let (file_name, permissions) = (destination.file_name.clone(), copy.permissions());
@@ -133,7 +138,7 @@ async fn transfer(
 
     context.set_stage("copying");
     let input = stream_archive(context, platform, script, listing.clone(), file_name, permissions);
-    let captured = context.run(input, Capture::Report).await?;
+    let captured = context.run(elevated(copy.sudo, input), Capture::Report).await?;
     if captured.exit_code != 0 {
         return Err(Error::failed(format!("the copy to {:?} failed", copy.remote_path)));
     }
@@ -150,24 +155,23 @@ async fn transfer(
 
 fn install_script(platform: Platform, copy: &Copy, destination: &Destination, length: u64) -> Result<String> {
     let stage = format!(".pulumi-copy-{}", hex(&random::<4>()?));
-    let prelude = copy.record.prelude(platform);
-    Ok(match platform {
+    let body = match platform {
         Platform::Posix => format!(
-            "{prelude}folder={} stage={stage} length={length} sets_mode={}\n{}{}",
-            posix::quote(&destination.folder),
+            "stage={stage} length={length} sets_mode={} owner={}\n{}{}",
             if copy.mode.is_some() { "yes" } else { "" },
+            posix::quote(copy.owner.as_deref().unwrap_or_default()),
             include_str!("claim.sh"),
             include_str!("install.sh"),
         ),
         Platform::Windows => format!(
-            "{prelude}{}& {{\n{}}} $args[0] {} '{stage}' ${} {}",
+            "{}& {{\n{}}} $args[0] $destination '{stage}' ${} {}",
             include_str!("claim.ps1"),
             include_str!("install.ps1"),
-            powershell::quote(&destination.folder),
             copy.is_secret,
             if destination.file_name.is_empty() { "folder" } else { "parent" },
         ),
-    })
+    };
+    Ok(copy.record.script(platform, &destination.folder, &body))
 }
 
 /// Packs on a thread of its own, a few chunks ahead of the transport, and reports what the transport takes.

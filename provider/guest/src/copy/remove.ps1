@@ -1,4 +1,4 @@
-# Gives up all that our record lists. The sender defines $destination.
+# Gives up all that our record lists.
 Use-Inherited
 if (![IO.File]::Exists($record)) {
     if ([IO.File]::Exists($destination) -or [IO.Directory]::Exists($destination)) { $notes.Add('unrecorded') }

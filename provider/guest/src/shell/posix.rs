@@ -5,6 +5,14 @@ use std::collections::BTreeMap;
 /// Runs the first line of input and leaves the rest unread. A line that was cut short does not run.
 pub(super) const LAUNCHER: &str = r#"IFS= read -r pulumi_line && eval "$pulumi_line""#;
 
+/// Defines `as_root`, which runs its arguments. It is one line without single quotes, as a command for SSH must be.
+pub const AS_ROOT: &str = concat!(
+    r#"as_root() { if [ "$(id -u)" = 0 ]; then "$@"; "#,
+    r#"elif command -v sudo >/dev/null; then sudo -n "$@"; "#,
+    r#"elif command -v doas >/dev/null; then doas -n "$@"; "#,
+    r#"else echo "The guest has neither sudo nor doas." >&2; false; fi; }"#,
+);
+
 const SHELLS: [&str; 6] = ["sh", "ash", "bash", "dash", "ksh", "zsh"];
 
 /// Quotes a string as one word of `sh`.
@@ -16,6 +24,13 @@ pub fn quote(value: &str) -> String {
 pub(crate) fn script_line(script: &str) -> String {
     let one_line = quote(script).replace('\n', r#"'"$pulumi_nl"'"#);
     format!("pulumi_nl=$(printf '\\nx'); pulumi_nl=${{pulumi_nl%x}}; eval {one_line}\n")
+}
+
+/// The line that hands the rest of the input to a launcher of root's, so that `sudo` neither logs a script nor
+/// drops its variables. The script finds the home and the ids of the login in `$pulumi_home` and `$pulumi_login`.
+pub(crate) fn elevation_line() -> String {
+    let launcher = quote(&format!("pulumi_home=$1 pulumi_login=$2; shift 2; {LAUNCHER}"));
+    script_line(&format!(r#"{AS_ROOT}; as_root sh -c {launcher} sh "${{HOME:-$PWD}}" "$(id -u):$(id -g)""#))
 }
 
 pub(super) fn wrap(script: &str, environment: &BTreeMap<String, String>) -> String {

@@ -11,34 +11,26 @@ use super::{hex, utf16le};
 /// Bytes per line of input: a multiple of three, and short of .NET's large object heap once encoded.
 const LINE_BYTES: usize = 30_000;
 
+/// The launcher's exit code when it has run nothing, because its input was damaged.
+pub(crate) const DAMAGED_INPUT: i64 = 13;
+
 pub(super) fn launcher() -> String {
     let lines = include_str!("launcher.ps1").lines().map(str::trim).filter(|line| !line.starts_with('#'));
     let encoded = STANDARD.encode(utf16le(&lines.collect::<Vec<_>>().join("\n")));
     format!("powershell.exe -NoProfile -NonInteractive -ExecutionPolicy Bypass -EncodedCommand {encoded}")
 }
 
-/// Quotes a string for PowerShell, which also treats four typographic quotes as the plain one.
-pub(crate) fn quote(value: &str) -> String {
-    let mut quoted = String::from("'");
-    for c in value.chars() {
-        if matches!(c, '\'' | '\u{2018}'..='\u{201B}') {
-            quoted.push(c);
-        }
-        quoted.push(c);
-    }
-    quoted + "'"
+/// A script that finds `values`, which hold no NUL, in `$_values`. PowerShell may write the text of a script to
+/// the event log, so nothing of the user's belongs in there.
+pub(crate) fn with_values<'a>(script: &'a str, values: impl IntoIterator<Item = &'a str>) -> String {
+    [script].into_iter().chain(values).collect::<Vec<_>>().join("\0")
 }
 
 pub(super) fn wrap(script: &str, environment: &BTreeMap<String, String>, success: &[i64]) -> String {
-    let variables: String = environment
-        .iter()
-        .map(|(name, value)| {
-            format!("[Environment]::SetEnvironmentVariable({}, {})\n", quote(name), quote(value))
-        })
-        .collect();
-    let codes: Vec<_> = success.iter().map(|code| (*code as i32).to_string()).collect();
-    let (runner, script) = (include_str!("run.ps1"), quote(script.trim_start_matches('\u{FEFF}')));
-    format!("{variables}. {{\n{runner}}} {script} '{}' $args[0]", codes.join(","))
+    let codes = success.iter().map(|code| (*code as i32).to_string()).collect::<Vec<_>>().join(",");
+    let variables = environment.iter().flat_map(|(name, value)| [name.as_str(), value]);
+    let values = [script.trim_start_matches('\u{FEFF}'), &codes].into_iter().chain(variables);
+    with_values(include_str!("run.ps1"), values)
 }
 
 /// Writes the launcher's input: base64 lines, the first of them the script, and then their hash.

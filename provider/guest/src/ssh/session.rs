@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::HandshakeHandler;
 use crate::transport::with_connect_timeout;
-use crate::{Error, Input, Output, Platform, Result, Session, Stream};
+use crate::{AS_ROOT, Error, Input, Output, Platform, Result, Session, Stream};
 
 /// Precedes the shell's process id on the first line of its output.
 const STARTED: &str = "pulumi-started ";
@@ -26,6 +26,8 @@ pub(super) struct SshSession {
     platform: Platform,
     /// The shell that is running.
     pid: Option<u32>,
+    /// Whether the shell of a Windows guest's server is PowerShell, once known.
+    shell_is_powershell: Option<bool>,
 }
 
 impl SshSession {
@@ -34,7 +36,7 @@ impl SshSession {
         jump: Option<Handle<HandshakeHandler>>,
         platform: Platform,
     ) -> Self {
-        Self { handle, jump, platform, pid: None }
+        Self { handle, jump, platform, pid: None, shell_is_powershell: None }
     }
 
     async fn start(&self, command: String) -> Result<(ChannelReadHalf, ChannelWriteHalf<Msg>)> {
@@ -47,10 +49,30 @@ impl SshSession {
         .await
     }
 
+    /// Only PowerShell has this variable, and every shell has `echo`.
+    async fn shell_is_powershell(&mut self) -> Result<bool> {
+        if let Some(known) = self.shell_is_powershell {
+            return Ok(known);
+        }
+        let (mut reader, writer) = self.start("echo pulumi-shell-$ShellId".to_owned()).await?;
+        // If the channel is gone, reading will say why.
+        let _ = writer.eof().await;
+        let mut said = LastOutput::default();
+        relay(&mut reader, &mut said).await.map_err(Error::before_start)?;
+        let _ = writer.close().await;
+        let said = String::from_utf8_lossy(&said.0);
+        Ok(*self.shell_is_powershell.insert(said.contains("pulumi-shell-Microsoft.PowerShell")))
+    }
+
     async fn launch(&mut self, mut input: Input<'_>, output: &mut dyn Output) -> Result<i64> {
         let launcher = self.platform.launcher();
-        let command = match self.platform {
+        let platform = self.platform;
+        let command = match platform {
             Platform::Posix => format!("exec sh -c 'echo {STARTED}$$; {launcher}'"),
+            // PowerShell would turn each code but 0 into 1. A program that does not start sets none.
+            Platform::Windows if self.shell_is_powershell().await? => {
+                format!("$LASTEXITCODE = 1; {launcher}; exit $LASTEXITCODE")
+            }
             Platform::Windows => launcher,
         };
         let (mut reader, writer) = self.start(command).await?;
@@ -81,14 +103,34 @@ impl SshSession {
 
     /// Runs `kill`, because closing a channel does not stop its processes and not every server relays
     /// signals.
-    async fn kill(&self, pid: u32) {
-        let command = format!("exec sh -c 'kill -s TERM -- -{pid} || kill -s TERM {pid}'");
+    async fn kill(&self, pid: u32, as_root: bool) {
+        // This is the one way to name a process group that both dash and BusyBox understand.
+        let mut kill = format!("kill -TERM -{pid} || kill -TERM {pid}");
+        if as_root {
+            kill = format!(r#"{AS_ROOT}; as_root sh -c "{kill}""#);
+        }
+        let command = format!("exec sh -c '{kill}'");
         if let Ok((mut reader, _writer)) = self.start(command).await {
             while reader.wait().await.is_some_and(|message| !matches!(message, ChannelMsg::ExitStatus { .. }))
             {
             }
         }
     }
+}
+
+/// The end of standard output.
+#[derive(Default)]
+struct LastOutput(Vec<u8>);
+
+impl Output for LastOutput {
+    fn write(&mut self, stream: Stream, bytes: &[u8]) {
+        if stream == Stream::Stdout {
+            self.0.extend_from_slice(bytes);
+            self.0.drain(..self.0.len().saturating_sub(LONGEST_PREAMBLE));
+        }
+    }
+
+    fn interrupted(&mut self, _: &Error) {}
 }
 
 /// Waits for `sh` to name its process. What a login prints before that is dropped, unless `sh` never starts.
@@ -157,10 +199,10 @@ impl Session for SshSession {
         Box::pin(self.launch(input, output))
     }
 
-    fn close(&mut self) -> BoxFuture<'_, ()> {
-        Box::pin(async {
+    fn close(&mut self, as_root: bool) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
             if let Some(pid) = self.pid.take() {
-                self.kill(pid).await;
+                self.kill(pid, as_root).await;
             }
             for handle in [Some(&self.handle), self.jump.as_ref()].into_iter().flatten() {
                 // It fails only if the connection has already ended.

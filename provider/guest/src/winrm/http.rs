@@ -1,18 +1,23 @@
 //! One HTTP connection with its NTLM context. Authentication and the cipher's state belong to the TCP
 //! connection, so there is no pool, and a connection is dropped after any failure.
 
+use std::time::Duration;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::client::conn::http1::{self, SendRequest};
-use hyper::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, HeaderName, WWW_AUTHENTICATE};
+use hyper::header::{
+    AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, HeaderName, USER_AGENT, WWW_AUTHENTICATE,
+};
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::ntlm::{self, SEAL_LENGTH, Sealer};
+use super::soap::OPERATION_SECONDS;
 use super::{Endpoint, tls};
 use crate::transport::{connect_tcp, with_connect_timeout, without_brackets};
 use crate::{Error, Result};
@@ -23,6 +28,8 @@ const BOUNDARY: &str = "Encrypted Boundary";
 const PAYLOAD_HEADER: &str = "Content-Type: application/octet-stream\r\n";
 /// Well above the envelope size that we ask for.
 const LARGEST_REPLY: usize = 1 << 20;
+/// The server answers within its operation timeout, if it is there.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(OPERATION_SECONDS + 10);
 
 pub(super) struct Connection {
     sender: SendRequest<Full<Bytes>>,
@@ -33,34 +40,43 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub async fn open(endpoint: &Endpoint) -> Result<Self> {
+    /// Logs in and sends a first envelope, whose reply it returns too.
+    ///
+    /// Windows takes an empty login for the start of sealed messages. So under TLS, where nothing is sealed, each
+    /// step of the login carries the envelope, and the last one is answered.
+    pub async fn open(endpoint: &Endpoint, envelope: &str) -> Result<(Self, String)> {
         let (mut connection, certificate_hash) =
             with_connect_timeout("the connection", Self::connect(endpoint)).await?;
+        let is_sealed = endpoint.tls.is_none();
+        let body = if is_sealed { "" } else { envelope };
         let offer =
-            with_connect_timeout("the WinRM request", connection.authorize(&ntlm::negotiate())).await?;
+            with_connect_timeout("the WinRM request", connection.authorize(&ntlm::negotiate(), body)).await?;
         let challenge = challenge_in(&offer)?;
         let (answer, sealer) = endpoint.identity.authenticate(
             &challenge,
             without_brackets(&endpoint.host),
             certificate_hash.as_deref(),
         )?;
-        let login = with_connect_timeout("the WinRM login", async {
-            match connection.authorize(&answer).await?.status() {
+        let mut reply = Response::default();
+        let login = async {
+            reply = connection.authorize(&answer, body).await?;
+            match reply.status() {
                 StatusCode::UNAUTHORIZED => Ok(false),
-                status if status.is_success() => Ok(true),
+                status if status.is_success() || holds_envelope(&reply) && !is_sealed => Ok(true),
                 status => Err(unexpected(status)),
             }
-        });
+        };
         endpoint.account.attempt(login).await?;
-        connection.sealer = endpoint.tls.is_none().then_some(sealer);
-        Ok(connection)
+        connection.sealer = is_sealed.then_some(sealer);
+        let reply =
+            if is_sealed { connection.post(envelope).await? } else { connection.envelope_in(reply)? };
+        Ok((connection, reply))
     }
 
     async fn connect(endpoint: &Endpoint) -> Result<(Self, Option<Vec<u8>>)> {
         let stream = connect_tcp(&endpoint.host, endpoint.port).await?;
         let Some(connector) = &endpoint.tls else { return Ok((Self::over(stream, endpoint).await?, None)) };
-        let (stream, certificate_hash) =
-            tls::connect(connector, without_brackets(&endpoint.host), stream).await?;
+        let (stream, certificate_hash) = tls::connect(connector, endpoint.certificate_name(), stream).await?;
         Ok((Self::over(stream, endpoint).await?, certificate_hash))
     }
 
@@ -92,7 +108,11 @@ impl Connection {
             ),
         };
         let reply = self.exchange(&[(CONTENT_TYPE, &content_type)], body).await?;
-        if reply.body().is_empty() || !matches!(reply.status().as_u16(), 200 | 400 | 500) {
+        self.envelope_in(reply)
+    }
+
+    fn envelope_in(&mut self, reply: Response<Bytes>) -> Result<String> {
+        if !holds_envelope(&reply) {
             return Err(unexpected(reply.status()));
         }
         let body = match &mut self.sealer {
@@ -109,24 +129,34 @@ impl Connection {
         Ok(String::from_utf8_lossy(&body).into_owned())
     }
 
-    async fn authorize(&mut self, token: &[u8]) -> Result<Response<Bytes>> {
+    async fn authorize(&mut self, token: &[u8], body: &str) -> Result<Response<Bytes>> {
         let authorization = format!("Negotiate {}", STANDARD.encode(token));
-        self.exchange(&[(AUTHORIZATION, &authorization), (CONTENT_TYPE, SOAP)], Vec::new()).await
+        self.exchange(&[(AUTHORIZATION, &authorization), (CONTENT_TYPE, SOAP)], body.into()).await
     }
 
     async fn exchange(&mut self, headers: &[(HeaderName, &str)], body: Vec<u8>) -> Result<Response<Bytes>> {
         // Windows wants a length even for an empty body.
-        let request =
-            Request::post("/wsman").header(HOST, &self.authority).header(CONTENT_LENGTH, body.len());
+        let request = Request::post("/wsman")
+            .header(HOST, &self.authority)
+            .header(CONTENT_LENGTH, body.len())
+            .header(USER_AGENT, "pulumi-vsphere");
         let request = headers.iter().fold(request, |request, (name, value)| request.header(name, *value));
         let request = request
             .body(Full::from(body))
             .map_err(|error| Error::failed(format!("connection.host: {error}")))?;
-        self.sender.ready().await.map_err(broken)?;
-        let (head, body) = self.sender.send_request(request).await.map_err(broken)?.into_parts();
-        let body = Limited::new(body, LARGEST_REPLY).collect().await.map_err(broken)?;
-        Ok(Response::from_parts(head, body.to_bytes()))
+        let reply = async {
+            self.sender.ready().await.map_err(broken)?;
+            let (head, body) = self.sender.send_request(request).await.map_err(broken)?.into_parts();
+            let body = Limited::new(body, LARGEST_REPLY).collect().await.map_err(broken)?;
+            Ok(Response::from_parts(head, body.to_bytes()))
+        };
+        let silent = |_| Error::lost(format!("no answer in {} s", REPLY_TIMEOUT.as_secs()));
+        tokio::time::timeout(REPLY_TIMEOUT, reply).await.map_err(silent)?
     }
+}
+
+fn holds_envelope(reply: &Response<Bytes>) -> bool {
+    !reply.body().is_empty() && matches!(reply.status().as_u16(), 200 | 400 | 500)
 }
 
 fn broken(error: impl std::fmt::Display) -> Error {

@@ -15,7 +15,8 @@ use tokio_rustls::TlsConnector;
 
 use self::ntlm::Identity;
 use self::session::WinRmSession;
-use crate::transport::authority;
+pub use self::tls::Thumbprint;
+use crate::transport::{authority, without_brackets};
 use crate::{Account, Result, Session, Transport};
 
 /// One WinRM listener and how to log in to it.
@@ -30,6 +31,8 @@ pub struct Server {
     pub password: String,
     /// Whether to use HTTPS, and what to trust.
     pub security: Security,
+    /// The name that the certificate must have, if not `host`.
+    pub server_name: Option<String>,
 }
 
 /// How the messages are protected.
@@ -40,6 +43,8 @@ pub enum Security {
     Tls,
     /// HTTPS, trusting only these PEM certificates.
     TlsWithCa(String),
+    /// HTTPS with this certificate only, whatever it names.
+    PinnedTls(Thumbprint),
     /// HTTPS with any certificate.
     InsecureTls,
 }
@@ -51,6 +56,7 @@ struct Endpoint {
     host: String,
     port: u16,
     tls: Option<TlsConnector>,
+    server_name: Option<String>,
     identity: Identity,
     account: Account,
 }
@@ -58,6 +64,10 @@ struct Endpoint {
 impl Endpoint {
     fn authority(&self) -> String {
         authority(&self.host, self.port)
+    }
+
+    fn certificate_name(&self) -> &str {
+        without_brackets(self.server_name.as_deref().unwrap_or(&self.host))
     }
 
     fn url(&self) -> String {
@@ -68,13 +78,14 @@ impl Endpoint {
 impl WinRm {
     /// Reads the certificates, without any connection.
     pub fn new(server: Server) -> Result<Self> {
-        let Server { host, port, user, password, security } = server;
+        let Server { host, port, user, password, security, server_name } = server;
         let identity = Identity::new(&user, &password);
         // A domain counts the failures on all of its machines together.
         let is_local = identity.domain.is_empty() && !user.contains('@');
         let realm = if is_local { authority(&host, port) } else { String::new() };
         let account = Account::new(&realm, &user, &password);
-        Ok(Self(Arc::new(Endpoint { host, port, tls: tls::connector(&security)?, identity, account })))
+        let tls = tls::connector(&security)?;
+        Ok(Self(Arc::new(Endpoint { host, port, tls, server_name, identity, account })))
     }
 }
 

@@ -9,12 +9,11 @@ use tokio::time::{Instant, timeout};
 
 use super::Endpoint;
 use super::http::Connection;
-use super::soap::{Fault, OPERATION_SECONDS, Reply, Request, SEND_BYTES};
+use super::soap::{Fault, Reply, Request, SEND_BYTES};
 use crate::operation::Backoff;
+use crate::shell::powershell::DAMAGED_INPUT;
 use crate::{Error, Input, Output, Platform, Result, Session};
 
-/// The server answers within its operation timeout, if it is there.
-const REPLY_TIMEOUT: Duration = Duration::from_secs(OPERATION_SECONDS + 10);
 /// A shell outlives its connection, so polling goes on for this long without contact.
 const MAX_OUTAGE: Duration = Duration::from_secs(120);
 const FINAL_OUTPUT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -23,34 +22,57 @@ pub(super) struct WinRmSession {
     endpoint: Arc<Endpoint>,
     connection: Option<Connection>,
     shell: Option<String>,
+    /// Whether a command has been sent to that shell.
+    is_shell_used: bool,
     command: Option<String>,
 }
 
+/// How the server took the launcher's input.
+enum Fed {
+    Wholly,
+    /// A Send timed out. Its input usually arrives all the same, and the launcher notices if not.
+    Probably,
+    Refused(Fault),
+}
+
 impl WinRmSession {
+    /// Opens the first shell at once, because over HTTPS a login needs a request to carry it.
     pub async fn open(endpoint: Arc<Endpoint>) -> Result<Self> {
-        let connection = Some(Connection::open(&endpoint).await?);
-        Ok(Self { endpoint, connection, shell: None, command: None })
+        let mut session =
+            Self { endpoint, connection: None, shell: None, is_shell_used: false, command: None };
+        session.unused_shell().await?;
+        Ok(session)
     }
 
     /// Sends a request once. An interrupted exchange takes its connection with it.
     async fn exchange(&mut self, request: Request<'_>) -> Result<Reply> {
         let envelope = request.envelope(&self.endpoint.url())?;
-        let mut connection = match self.connection.take().filter(|connection| !connection.is_closed()) {
-            Some(connection) => connection,
-            None => Connection::open(&self.endpoint).await?,
+        let (connection, reply) = match self.connection.take().filter(|connection| !connection.is_closed()) {
+            Some(mut connection) => {
+                let reply = connection.post(&envelope).await?;
+                (connection, reply)
+            }
+            None => Connection::open(&self.endpoint, &envelope).await?,
         };
-        let silent = |_| Error::lost(format!("no answer in {} s", REPLY_TIMEOUT.as_secs()));
-        let reply = timeout(REPLY_TIMEOUT, connection.post(&envelope)).await.map_err(silent)??;
         self.connection = Some(connection);
         Reply::parse(&reply)
     }
 
-    /// Starts the launcher, which does nothing until all of its input has arrived.
-    async fn start(&mut self) -> Result<(String, String)> {
+    async fn unused_shell(&mut self) -> Result<String> {
+        if let Some(shell) = self.shell.as_ref().filter(|_| !self.is_shell_used) {
+            return Ok(shell.clone());
+        }
         self.delete_shell().await;
         let created = self.exchange(Request::Create).await?;
         let shell = created.shell.ok_or_else(|| refusal("open a shell", created.fault))?;
-        self.shell = Some(shell.clone());
+        (self.shell, self.is_shell_used) = (Some(shell.clone()), false);
+        Ok(shell)
+    }
+
+    /// Starts the launcher, which does nothing until all of its input has arrived.
+    async fn start(&mut self) -> Result<(String, String)> {
+        let shell = self.unused_shell().await?;
+        self.is_shell_used = true;
         let started =
             self.exchange(Request::Command { shell: &shell, line: &Platform::Windows.launcher() }).await?;
         let command = started.command.ok_or_else(|| refusal("start PowerShell", started.fault))?;
@@ -58,9 +80,10 @@ impl WinRmSession {
         Ok((shell, command))
     }
 
-    /// Sends the input, and returns the fault if the server takes no more. A Send that failed may still
-    /// have been applied, so none is ever repeated.
-    async fn feed(&mut self, shell: &str, command: &str, mut input: Input<'_>) -> Result<Option<Fault>> {
+    /// Sends the input. A Send that failed may still have been applied, so only one that was turned away is
+    /// repeated.
+    async fn feed(&mut self, shell: &str, command: &str, mut input: Input<'_>) -> Result<Fed> {
+        let (mut fed, mut backoff) = (Fed::Wholly, Backoff::default());
         let mut pending = Vec::new();
         let mut ended = false;
         loop {
@@ -74,8 +97,17 @@ impl WinRmSession {
             let end = ended && count == pending.len();
             let reply =
                 self.exchange(Request::Send { shell, command, bytes: &pending[..count], end }).await?;
-            if end || reply.fault.is_some() {
-                return Ok(reply.fault);
+            match reply.fault {
+                Some(fault) if fault.is_busy() => {
+                    backoff.wait().await;
+                    continue;
+                }
+                Some(fault) if fault.is_timeout() => fed = Fed::Probably,
+                Some(fault) => return Ok(Fed::Refused(fault)),
+                None => backoff = Backoff::default(),
+            }
+            if end {
+                return Ok(fed);
             }
             pending.drain(..count);
         }
@@ -114,13 +146,17 @@ impl WinRmSession {
 
     async fn launch(&mut self, input: Input<'_>, output: &mut dyn Output) -> Result<i64> {
         let (shell, command) = self.start().await.map_err(Error::before_start)?;
-        if let Some(fault) = self.feed(&shell, &command, input).await.map_err(Error::after_start)? {
+        let fed = self.feed(&shell, &command, input).await.map_err(Error::after_start)?;
+        if let Fed::Refused(fault) = &fed {
             // If PowerShell has quit, its final output says why.
             let _ = timeout(FINAL_OUTPUT_TIMEOUT, self.collect(&shell, &command, output)).await;
             return Err(Error::lost(format!("the remote shell takes no input; {fault}")));
         }
         let exit_code = self.collect(&shell, &command, output).await.map_err(Error::after_start)?;
         self.command = None;
+        if matches!(fed, Fed::Probably) && exit_code == DAMAGED_INPUT {
+            return Err(Error::lost("the server timed out on part of the input"));
+        }
         Ok(exit_code)
     }
 
@@ -159,7 +195,7 @@ impl Session for WinRmSession {
         Box::pin(self.launch(input, output))
     }
 
-    fn close(&mut self) -> BoxFuture<'_, ()> {
+    fn close(&mut self, _: bool) -> BoxFuture<'_, ()> {
         Box::pin(self.delete_shell())
     }
 }

@@ -144,6 +144,11 @@ impl Fault {
     pub fn is_timeout(&self) -> bool {
         self.subcode == "TimedOut" || self.code == Some(2_150_858_793)
     }
+
+    /// Whether a Send was turned away because an earlier one is still being applied.
+    pub fn is_busy(&self) -> bool {
+        self.code == Some(170)
+    }
 }
 
 impl std::fmt::Display for Fault {

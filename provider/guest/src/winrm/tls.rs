@@ -22,6 +22,7 @@ use x509_cert::der::oid::db::rfc5912 as oid;
 use x509_cert::ext::pkix::SubjectAltName;
 
 use super::Security;
+use crate::shell::hex;
 use crate::{Error, Result};
 
 const OLD_WINDOWS: &str = "Windows Server 2012 R2 and older lack the cipher suites that HTTPS needs. For such a \
@@ -40,8 +41,11 @@ pub(super) fn connector(security: &Security) -> Result<Option<TlsConnector>> {
                 Error::failed(format!("cannot use the system's trust store ({error}); set connection.caCert"))
             })?)
         }
-        Security::TlsWithCa(pem) => Arc::new(Verifier { ca_cert: Some(CaCert::parse(pem)?), algorithms }),
-        Security::InsecureTls => Arc::new(Verifier { ca_cert: None, algorithms }),
+        Security::TlsWithCa(pem) => {
+            Arc::new(Verifier { trust: Trust::CaCert(CaCert::parse(pem)?), algorithms })
+        }
+        Security::PinnedTls(pin) => Arc::new(Verifier { trust: Trust::Only(pin.clone()), algorithms }),
+        Security::InsecureTls => Arc::new(Verifier { trust: Trust::Any, algorithms }),
     };
     let config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
@@ -69,9 +73,13 @@ fn handshake_error(error: &io::Error) -> Error {
     use AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
     use rustls::Error::{AlertReceived, InvalidCertificate, PeerIncompatible};
     match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-        // This is retried, because a guest that is being set up may still show its template's certificate.
+        // These are retried, because a guest that is being set up may still show its template's certificate.
+        Some(InvalidCertificate(CertificateError::ApplicationVerificationFailure)) => Error::unreachable(
+            "TLS handshake: the certificate is not the one that connection.thumbprint names",
+        ),
         Some(InvalidCertificate(_)) => Error::unreachable(format!(
-            "TLS handshake: {error}. If the certificate is not trusted, set connection.caCert or connection.insecure"
+            "TLS handshake: {error}. If the certificate is not trusted, set connection.caCert or connection.thumbprint; \
+             if it names another host, connection.serverName"
         )),
         Some(
             AlertReceived(HandshakeFailure | InsufficientSecurity | ProtocolVersion) | PeerIncompatible(_),
@@ -123,13 +131,38 @@ impl CaCert {
     }
 }
 
-/// Verifies against `connection.caCert`, or accepts any certificate if there is none.
-///
+/// A certificate's SHA-1, which is what Windows shows, or its SHA-256.
+#[derive(Clone, Debug)]
+pub struct Thumbprint(String);
+
+impl Thumbprint {
+    /// Takes hexadecimal digits in either case, with or without colons or spaces.
+    pub fn parse(text: &str) -> Option<Self> {
+        // Windows' certificate dialog starts the text with an invisible direction mark.
+        let digits = text.trim().replace([':', ' ', '\u{200E}'], "").to_ascii_lowercase();
+        let is_valid =
+            matches!(digits.len(), 40 | 64) && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+        is_valid.then_some(Self(digits))
+    }
+
+    fn matches(&self, certificate: &[u8]) -> bool {
+        let algorithm = if self.0.len() == 40 { &digest::SHA1_FOR_LEGACY_USE_ONLY } else { &digest::SHA256 };
+        hex(digest::digest(algorithm, certificate).as_ref()) == self.0
+    }
+}
+
+#[derive(Debug)]
+enum Trust {
+    CaCert(CaCert),
+    Only(Thumbprint),
+    Any,
+}
+
 /// The verifier of rustls follows the rules of the web, which the certificates of WinRM listeners often
 /// break: they are self-signed and marked as an authority, or name the host only in their subject.
 #[derive(Debug)]
 struct Verifier {
-    ca_cert: Option<CaCert>,
+    trust: Trust,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -144,8 +177,12 @@ impl ServerCertVerifier for Verifier {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Verified<ServerCertVerified> {
-        let Some(CaCert { certificates, roots }) = &self.ca_cert else {
-            return Ok(ServerCertVerified::assertion());
+        let CaCert { certificates, roots } = match &self.trust {
+            Trust::CaCert(ca_cert) => ca_cert,
+            Trust::Only(pin) if !pin.matches(leaf) => {
+                return Err(CertificateError::ApplicationVerificationFailure.into());
+            }
+            Trust::Only(_) | Trust::Any => return Ok(ServerCertVerified::assertion()),
         };
         let parsed = ParsedCertificate::try_from(leaf)?;
         if certificates.contains(leaf) {

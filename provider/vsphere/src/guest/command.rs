@@ -1,7 +1,7 @@
 use framework::{Path, Unfinished};
 
-use super::connection::{Connection, Pins};
-use super::run::in_guest;
+use super::connection::{Connection, Pins, Presence};
+use super::run::{DELETION_ADVICE, in_guest, undo_in_guest};
 use super::successors;
 use crate::prelude::*;
 
@@ -31,6 +31,10 @@ pub struct Command {
     /// Standard input for the scripts. PowerShell gets it as the lines of `$input`.
     #[schemars(transform = write_only().cleared())]
     stdin: Option<String>,
+    /// Run the scripts as root, through `sudo` or `doas` without a password. Changing it runs nothing. Not for
+    /// Windows.
+    #[schemars(transform = local().cleared())]
+    sudo: Option<bool>,
     /// Any values. When one changes, `delete` and then `create` run.
     #[schemars(transform = write_only().replace().replaces_once_known())]
     triggers: Option<Vec<serde_json::Value>>,
@@ -114,6 +118,7 @@ impl Command {
             script: script.clone().filter(|script| !script.is_empty())?,
             environment: self.environment.clone().unwrap_or_default(),
             stdin: self.stdin.clone().unwrap_or_default(),
+            sudo: self.sudo == Some(true),
             success_exit_codes: self.success_exit_codes.clone().unwrap_or_else(|| vec![0]),
             reboot: match self.reboot {
                 None | Some(Reboot::Never) => guest::Reboot::Never,
@@ -192,6 +197,7 @@ impl Resource for Command {
 
     fn validate(&self, report: &mut Report) {
         self.connection.validate(report);
+        self.connection.refuse_for_windows(&[("sudo", self.sudo == Some(true))], report);
         if [&self.create, &self.update, &self.delete].iter().all(|script| script.is_none()) {
             report.refuse("create", "is missing, and so are update and delete; give at least one script");
         }
@@ -256,19 +262,22 @@ impl Resource for Command {
             .await;
             return Ok(());
         }
-        if self.connection.is_gone(cx).await? {
-            cx.warn("the delete script was not run, because the guest's VM is gone").await;
-            return Ok(());
+        match self.connection.presence(cx).await? {
+            Presence::Gone => {
+                cx.warn("the delete script was not run, because the guest's VM is gone").await;
+                return Ok(());
+            }
+            // The script may save data or undo something outside the guest, so it is not skipped unasked.
+            Presence::Off => {
+                bail!("the delete script cannot run, because the guest's VM is off. {DELETION_ADVICE}")
+            }
+            Presence::MayRun => {}
         }
         if script.reboot == guest::Reboot::Always {
             script.reboot = guest::Reboot::IfRequired;
         }
         let work = async |guest: &mut guest::Operation| guest.command(&script).await;
-        if in_guest(cx, &self.connection, &mut self.pins.clone(), self.timeout, work)
-            .await?
-            .reboot_from
-            .is_some()
-        {
+        if undo_in_guest(cx, &self.connection, &self.pins, self.timeout, work).await?.reboot_from.is_some() {
             cx.warn("the delete script asks for a restart, which is left to you").await;
         }
         Ok(())

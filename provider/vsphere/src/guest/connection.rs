@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use guest::ssh::{self, Ssh};
-use guest::winrm::{self, Security, WinRm};
+use guest::winrm::{self, Security, Thumbprint, WinRm};
 
 use super::tools::Tools;
 use crate::prelude::*;
@@ -43,6 +43,12 @@ pub struct Connection {
     /// The PEM text of the only authorities to trust for WinRM.
     #[schemars(transform = cleared().needs(&["https"]))]
     ca_cert: Option<String>,
+    /// The name that WinRM's certificate must have, where `host` is an address or another name.
+    #[schemars(transform = cleared().needs(&["https"]).valid(host))]
+    server_name: Option<String>,
+    /// The SHA-1 or SHA-256 of the only certificate to accept from WinRM, whatever its names and dates.
+    #[schemars(transform = cleared().needs(&["https"]).conflicts_with(&["caCert", "insecure"]).valid(thumbprint))]
+    thumbprint: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -82,6 +88,12 @@ fn host(text: &str) -> Result<(), String> {
         return Ok(());
     }
     Err("must be a bare host name or address; the port goes in `port`".to_owned())
+}
+
+const THUMBPRINT_FORM: &str = "must be the 40 or 64 hexadecimal digits of a certificate's SHA-1 or SHA-256";
+
+fn thumbprint(text: &str) -> Result<(), String> {
+    Thumbprint::parse(text).map(drop).ok_or_else(|| THUMBPRINT_FORM.to_owned())
 }
 
 fn host_key(text: &str) -> Result<(), String> {
@@ -180,6 +192,13 @@ impl Connection {
         }
     }
 
+    /// Refuses those of these properties that are set, if the guest is known to be Windows.
+    pub fn refuse_for_windows(&self, properties: &[(&str, bool)], report: &mut Report) {
+        for (name, _) in properties.iter().filter(|(_, is_set)| *is_set && self.kind() == Kind::Winrm) {
+            report.refuse(*name, "has no meaning in a Windows guest; remove it");
+        }
+    }
+
     /// An address is no identity, so a new one runs nothing. Whoever meant another machine should hear that.
     pub fn review(&self, old: &Connection, report: &mut Report) {
         if self.login.host_key.is_some() {
@@ -211,12 +230,8 @@ impl Connection {
                 port: login.port.unwrap_or(if self.https == Some(true) { 5986 } else { 5985 }),
                 user: login.user.clone().unwrap_or_else(|| "Administrator".to_owned()),
                 password,
-                security: match (self.https, self.insecure, &self.ca_cert) {
-                    (None | Some(false), ..) => Security::Sealed,
-                    (_, Some(true), _) => Security::InsecureTls,
-                    (_, _, Some(pem)) if !pem.is_empty() => Security::TlsWithCa(pem.clone()),
-                    _ => Security::Tls,
-                },
+                security: self.security()?,
+                server_name: self.server_name.clone().filter(|name| !name.is_empty()),
             })?),
             Kind::Tools => {
                 let (uuid, user) = (self.virtual_machine_id.as_deref(), login.user.as_deref());
@@ -224,6 +239,19 @@ impl Connection {
             }
         };
         Ok(Route { transport, ssh: None, proxy_address: None })
+    }
+
+    fn security(&self) -> Result<Security> {
+        Ok(match (self.https, &self.thumbprint, self.insecure, &self.ca_cert) {
+            (None | Some(false), ..) => Security::Sealed,
+            (_, Some(text), ..) if !text.is_empty() => Security::PinnedTls(
+                Thumbprint::parse(text)
+                    .with_context(|| format!("connection.thumbprint {THUMBPRINT_FORM}"))?,
+            ),
+            (_, _, Some(true), _) => Security::InsecureTls,
+            (.., Some(pem)) if !pem.is_empty() => Security::TlsWithCa(pem.clone()),
+            _ => Security::Tls,
+        })
     }
 
     fn ssh_route(&self, pins: &Pins) -> Result<Route> {
@@ -237,17 +265,36 @@ impl Connection {
         Ok(Route { transport: ssh.clone(), ssh: Some(ssh), proxy_address })
     }
 
-    /// Whether vSphere says that the guest's VM no longer exists. Where it cannot say, the guest is asked.
-    pub async fn is_gone(&self, cx: &Cx) -> Result<bool> {
+    /// What vSphere says of the guest's VM.
+    pub async fn presence(&self, cx: &Cx) -> Result<Presence> {
         let uuid = self.virtual_machine_id.as_deref().filter(|id| ids::is_uuid(id));
         let has_server = !cx.vim().settings().server.is_empty();
-        let (Some(uuid), true) = (uuid, has_server) else { return Ok(false) };
-        match cx.until_interrupted(async { Ok(cx.vim().find_by_uuid(uuid).await) }).await? {
-            Ok(vm) => Ok(vm.is_none()),
+        let (Some(uuid), true) = (uuid, has_server) else { return Ok(Presence::MayRun) };
+        match cx.until_interrupted(async { Ok(presence_of(cx.vim(), uuid).await) }).await? {
+            Ok(presence) => Ok(presence),
             Err(error) => {
                 cx.warn(format!("cannot tell whether the guest's VM still exists: {error}")).await;
-                Ok(false)
+                Ok(Presence::MayRun)
             }
         }
     }
+}
+
+pub enum Presence {
+    Gone,
+    /// Powered off or suspended.
+    Off,
+    /// It is on, or vSphere cannot say.
+    MayRun,
+}
+
+async fn presence_of(vim: &Vim, uuid: &str) -> vim::Result<Presence> {
+    let Some(vm) = vim.find_by_uuid(uuid).await? else { return Ok(Presence::Gone) };
+    let vm: api::VirtualMachine = vim.read(&vm, &["runtime.powerState", "runtime.connectionState"]).await?;
+    let state = vm.runtime().map(|runtime| (runtime.connection_state(), runtime.power_state()));
+    // The power state of a VM on a disconnected host says nothing.
+    Ok(match state {
+        Some((Some("connected"), Some("poweredOff" | "suspended"))) => Presence::Off,
+        _ => Presence::MayRun,
+    })
 }

@@ -1,5 +1,5 @@
-use super::connection::{Connection, Kind, Pins};
-use super::run::in_guest;
+use super::connection::{Connection, Pins, Presence};
+use super::run::{in_guest, undo_in_guest};
 use super::source::source_of;
 use super::successors;
 use crate::prelude::*;
@@ -28,6 +28,14 @@ pub struct Copy {
     /// new one gets its source's, or `0644` for text. New secret files are for their owner only. Not for Windows.
     #[schemars(transform = write_only().cleared().valid(|text| mode(text).map(drop)))]
     mode: Option<String>,
+    /// Whose the files are, and the folders that the copy makes: `user`, `user:group` or `:group`, by name or id.
+    /// If omitted, a file that is replaced keeps its owner. A user other than root needs `sudo`. Not for Windows.
+    #[schemars(transform = write_only().cleared().valid(owner))]
+    owner: Option<String>,
+    /// Copy and remove as root, through `sudo` or `doas` without a password. A relative `remotePath` still starts
+    /// at the login's home. Changing it copies nothing. Not for Windows.
+    #[schemars(transform = local().cleared())]
+    sudo: Option<bool>,
     /// Any values. When one changes, the copy is made again.
     #[schemars(transform = write_only())]
     triggers: Option<Vec<serde_json::Value>>,
@@ -55,6 +63,17 @@ fn mode(text: &str) -> Result<u32, String> {
     let bits =
         u32::from_str_radix(text, 8).ok().filter(|bits| *bits <= 0o7777 && matches!(text.len(), 3 | 4));
     bits.ok_or_else(|| "must be three or four octal digits in quotes, such as \"0644\"".to_owned())
+}
+
+fn owner(text: &str) -> Result<(), String> {
+    let is_name = |name: &str| {
+        !name.is_empty() && !name.starts_with('-') && !name.contains(|c: char| c == ':' || c.is_control())
+    };
+    let is_valid = match text.split_once(':') {
+        Some((user, group)) => (user.is_empty() || is_name(user)) && is_name(group),
+        None => is_name(text),
+    };
+    if is_valid { Ok(()) } else { Err("must be \"user\", \"user:group\" or \":group\"".to_owned()) }
 }
 
 /// The names of files come from these inputs.
@@ -85,6 +104,8 @@ impl Copy {
             },
             remote_path: self.placed.as_ref().map_or(&self.remote_path, |placed| &placed.path).clone(),
             mode: self.mode.as_deref().map(mode).transpose().map_err(|reason| anyhow!("mode {reason}"))?,
+            owner: self.owner.clone().filter(|owner| !owner.is_empty()),
+            sudo: self.sudo == Some(true),
             is_secret: cx.is_secret("content") || cx.is_secret("source"),
             record,
             shows_names: shows_names(cx),
@@ -114,9 +135,12 @@ impl Resource for Copy {
             }
             (None, Some(_)) => {}
         }
-        if self.mode.is_some() && self.connection.kind() == Kind::Winrm {
-            report.refuse("mode", "has no meaning in a Windows guest; remove it");
-        }
+        let posix_only = [
+            ("mode", self.mode.is_some()),
+            ("owner", self.owner.is_some()),
+            ("sudo", self.sudo == Some(true)),
+        ];
+        self.connection.refuse_for_windows(&posix_only, report);
     }
 
     /// YAML reads an unquoted `0644` as the number 420, which must not pass for the octal digits `420`.
@@ -153,12 +177,21 @@ impl Resource for Copy {
         let Some(placed) = &self.placed else { return Ok(()) };
         let record = self.record(cx, id);
         // Either the successor has taken the record over, or the address leads to another machine by now.
-        if successors::has_repeated(&self.connection, &record.name, id) || self.connection.is_gone(cx).await?
-        {
+        if successors::has_repeated(&self.connection, &record.name, id) {
             return Ok(());
         }
-        let work =
-            async |guest: &mut guest::Operation| guest.remove(&record, &placed.path, shows_names(cx)).await;
-        in_guest(cx, &self.connection, &mut self.pins.clone(), self.timeout, work).await
+        match self.connection.presence(cx).await? {
+            Presence::Gone => return Ok(()),
+            Presence::Off => {
+                cx.warn("the copied files stay in the guest, because its VM is off").await;
+                return Ok(());
+            }
+            Presence::MayRun => {}
+        }
+        let sudo = self.sudo == Some(true);
+        let work = async |guest: &mut guest::Operation| {
+            guest.remove(&record, &placed.path, sudo, shows_names(cx)).await
+        };
+        undo_in_guest(cx, &self.connection, &self.pins, self.timeout, work).await
     }
 }

@@ -13,6 +13,11 @@ use crate::prelude::*;
 /// How long the log may take to catch up once the work has ended.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
 const FLUSH_TIMEOUT_WHEN_CANCELLED: Duration = Duration::from_millis(300);
+/// A guest that is being deleted has long been set up, so only a restart is worth waiting for.
+const LOGIN_LIMIT_AT_DELETION: Duration = Duration::from_secs(120);
+
+pub const DELETION_ADVICE: &str = "Start the guest and try again. If its VM is to be deleted too, give this \
+    resource the option `deletedWith` with that VM and run `pulumi up` first; or drop it with `pulumi state delete`";
 
 enum Message {
     Status(String),
@@ -86,6 +91,8 @@ pub async fn in_guest<T>(
     let limit = Duration::from_secs(timeout.unwrap_or_default().into());
     let mut operation = Operation::new(route.transport.clone(), queue.clone(), limit, cancel.clone());
 
+    // The operation ends by itself once cancelled, but VMware Tools may need a while to stop the script.
+    let _stopping = cx.defer_cancellation();
     let mut interruption = None;
     let relay_interruption = async {
         interruption = Some(cx.interrupted().await);
@@ -111,4 +118,25 @@ pub async fn in_guest<T>(
         }
         _ => error.into(),
     })
+}
+
+/// Runs the `work` of a deletion, which does not wait long for a guest that may be off.
+pub async fn undo_in_guest<T>(
+    cx: &Cx,
+    connection: &Connection,
+    pins: &Pins,
+    timeout: Option<u32>,
+    work: impl AsyncFnOnce(&mut Operation) -> guest::Result<T>,
+) -> Result<T> {
+    in_guest(cx, connection, &mut pins.clone(), timeout, async |guest| {
+        guest.limit_first_login(LOGIN_LIMIT_AT_DELETION);
+        let outcome = work(guest).await;
+        outcome.map_err(|error| match error.kind {
+            ErrorKind::Unreachable | ErrorKind::TimedOut if !guest.has_logged_in() => {
+                guest::Error::new(error.kind, format!("{error}\n{DELETION_ADVICE}"))
+            }
+            _ => error,
+        })
+    })
+    .await
 }

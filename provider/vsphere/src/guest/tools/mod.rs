@@ -4,8 +4,10 @@
 mod files;
 mod session;
 
+use std::time::Duration;
+
 use futures_util::future::BoxFuture;
-use guest::{Account, Error, Platform, Session, Transport};
+use guest::{Account, Error, Patience, Platform, Session, Transport};
 
 use self::session::ToolsSession;
 use crate::prelude::*;
@@ -93,6 +95,11 @@ impl Tools {
 impl Transport for Tools {
     fn address(&self) -> String {
         format!("VM {} through VMware Tools", self.uuid)
+    }
+
+    /// Each call may take seconds, and a script needs about ten calls.
+    fn patience(&self) -> Patience {
+        Patience { close: Duration::from_secs(30), probe: Duration::from_secs(300) }
     }
 
     fn connect(&self) -> BoxFuture<'_, guest::Result<Box<dyn Session>>> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use guest::{Error, Input, Output, Platform, Result, Session, Stream, sh_quote};
+use guest::{AS_ROOT, Error, Input, Output, Platform, Result, Session, Stream, sh_quote};
 use tokio::time::Instant;
 
 use super::{Guest, failure, request};
@@ -17,13 +17,40 @@ const POLL_PATIENCE: Duration = Duration::from_secs(300);
 const LARGEST_FOLLOWED: i64 = 1 << 20;
 const OUTPUTS: [(&str, Stream); 2] = [("stdout", Stream::Stdout), ("stderr", Stream::Stderr)];
 
+/// Runs the launcher `$2` on the files in the folder `$1`. The input holds secrets, so it loses its name at once.
+/// Tools reports 0 for a process that a signal ended, so the exit code is left as the name of a file.
+const SUPERVISE: &str = r#"exec <"$1/stdin" >"$1/stdout" 2>"$1/stderr"; rm -f "$1/stdin"; cd 2>/dev/null; sh -c "$2"; : >"$1/exit-$?""#;
+
 /// Tools would end only the process itself. Stopping each first keeps it from starting more.
 const END_TREE: &str = r#"end() { kill -s STOP "$1"; for child in $(pgrep -P "$1"); do end "$child"; done; kill -s TERM "$1"; kill -s CONT "$1"; }; end "$0""#;
+
+/// What Tools says of a process that no longer runs.
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Reported(i32),
+    Forgotten,
+}
+
+impl Ending {
+    fn exit_code(self, platform: Platform, recorded: Option<i32>) -> Result<i64> {
+        match (recorded, self, platform) {
+            (Some(code), ..) | (None, Self::Reported(code), Platform::Windows) => Ok(code.into()),
+            (None, Self::Reported(_), Platform::Posix) => {
+                Err(Error::lost("the shell ended without an exit code, as when a signal kills it"))
+            }
+            (None, Self::Forgotten, _) => {
+                Err(Error::lost("the guest no longer knows the process, as after a restart"))
+            }
+        }
+    }
+}
 
 pub(super) struct ToolsSession {
     guest: Guest,
     /// The path of `cmd.exe` or `sh`, once known.
     shell: Option<String>,
+    /// Where a Windows program starts. Only for Linux does Tools choose the user's home.
+    home: Option<String>,
     folder: Option<String>,
     pid: Option<i64>,
 }
@@ -31,18 +58,23 @@ pub(super) struct ToolsSession {
 impl ToolsSession {
     pub fn new(guest: Guest) -> Self {
         let shell = (guest.platform == Platform::Posix).then(|| "/bin/sh".to_owned());
-        ToolsSession { guest, shell, folder: None, pid: None }
+        ToolsSession { guest, shell, home: None, folder: None, pid: None }
     }
 
     /// Everything before the start. Returns the folder.
     async fn prepare(&mut self, input: Input<'_>) -> Result<String> {
-        self.tidy_up().await;
+        self.tidy_up(false).await;
         let guest = &self.guest;
         if self.shell.is_none() {
-            let read = request!(guest.processes, ReadEnvironmentVariableInGuest).with_names(["ComSpec"]);
+            let names = ["ComSpec", "USERPROFILE"];
+            let read = request!(guest.processes, ReadEnvironmentVariableInGuest).with_names(names);
             let variables = guest.vim.call(read).await.map_err(failure)?;
-            let path = variables.iter().find_map(|variable| variable.split_once('=')).map(|(_, path)| path);
-            self.shell = Some(path.unwrap_or(r"C:\Windows\System32\cmd.exe").to_owned());
+            let [shell, home] = names.map(|wanted| {
+                let mut pairs = variables.iter().filter_map(|variable| variable.split_once('='));
+                pairs.find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.to_owned())
+            });
+            self.shell = shell.or_else(|| Some(r"C:\Windows\System32\cmd.exe".to_owned()));
+            self.home = home;
         }
         let create =
             request!(guest.files, CreateTemporaryDirectoryInGuest).with_prefix("pulumi-").with_suffix("");
@@ -54,19 +86,17 @@ impl ToolsSession {
 
     async fn start(&self, arguments: String) -> vim::Result<i64> {
         let guest = &self.guest;
-        let program =
-            api::GuestProgramSpec::new().with_program_path(self.shell.clone()).with_arguments(arguments);
+        let program = api::GuestProgramSpec::new()
+            .with_program_path(self.shell.clone())
+            .with_arguments(arguments)
+            .with_working_directory(self.home.clone());
         guest.vim.call(request!(guest.processes, StartProgramInGuest).with_spec(program)).await
     }
 
     fn launcher_arguments(&self, folder: &str) -> String {
         let launcher = self.guest.platform.launcher();
         match self.guest.platform {
-            // The input holds secrets, so it loses its name at once.
-            Platform::Posix => format!(
-                r#"-c 'exec <"$1/stdin" >"$1/stdout" 2>"$1/stderr"; rm -f "$1/stdin"; shift; {launcher}' sh {}"#,
-                sh_quote(folder)
-            ),
+            Platform::Posix => format!("-c '{SUPERVISE}' sh {} '{launcher}'", sh_quote(folder)),
             Platform::Windows => {
                 format!(r#"/d /s /c "<"{folder}\stdin" >"{folder}\stdout" 2>"{folder}\stderr" {launcher}""#)
             }
@@ -87,13 +117,14 @@ impl ToolsSession {
         Ok(listed.into_iter().find(|process| process.pid() == Some(pid) && is_ours(process)))
     }
 
+    /// Passes on new output, and returns the exit code that [`SUPERVISE`] has left, if any.
     async fn fetch_output(
         &self,
         folder: &str,
         seen: &mut [u64; 2],
         limit: i64,
         output: &mut dyn Output,
-    ) -> Result<()> {
+    ) -> Result<Option<i32>> {
         let guest = &self.guest;
         let listing = guest
             .vim
@@ -106,7 +137,7 @@ impl ToolsSession {
                 guest.download(&guest.path(folder, name), seen, |bytes| output.write(stream, bytes)).await?;
             }
         }
-        Ok(())
+        Ok(listing.files().find_map(|file| file.path()?.strip_prefix("exit-")?.parse().ok()))
     }
 
     async fn launch(&mut self, input: Input<'_>, output: &mut dyn Output) -> Result<i64> {
@@ -117,29 +148,33 @@ impl ToolsSession {
 
         let (mut seen, mut backoff, mut last_contact) =
             ([0; 2], Backoff::up_to(LONGEST_PAUSE), Instant::now());
-        let mut exit_code = None;
+        let mut ending = None;
         loop {
             backoff.wait().await;
             let poll = async {
-                if exit_code.is_none() {
-                    let Some(process) = self.process(pid, &folder).await? else { return Ok(None) };
-                    exit_code = if process.end_time().is_some() { process.exit_code() } else { None };
+                if ending.is_none() {
+                    ending = match self.process(pid, &folder).await? {
+                        Some(process) => process.end_time().and(process.exit_code()).map(Ending::Reported),
+                        None => Some(Ending::Forgotten),
+                    };
                 }
-                match exit_code {
-                    Some(_) => self.fetch_output(&folder, &mut seen, i64::MAX, output).await?,
+                let Some(ending) = ending else {
                     // What cannot be read while it is being written is read at the end.
-                    None => drop(self.fetch_output(&folder, &mut seen, LARGEST_FOLLOWED, output).await),
-                }
-                Ok::<_, Error>(Some(exit_code))
+                    let _ = self.fetch_output(&folder, &mut seen, LARGEST_FOLLOWED, output).await;
+                    return Ok(None);
+                };
+                let recorded = match self.fetch_output(&folder, &mut seen, i64::MAX, output).await {
+                    // A restart may have emptied the temporary folder.
+                    Err(error) if !error.is_transient() && ending == Ending::Forgotten => None,
+                    fetched => fetched?,
+                };
+                Ok::<_, Error>(Some(ending.exit_code(self.guest.platform, recorded)))
             };
             match poll.await {
-                Ok(None) => {
-                    return Err(Error::lost("the guest no longer knows the process, as after a restart"));
-                }
-                Ok(Some(None)) => last_contact = Instant::now(),
-                Ok(Some(Some(code))) => {
+                Ok(None) => last_contact = Instant::now(),
+                Ok(Some(outcome)) => {
                     self.pid = None;
-                    return Ok(code.into());
+                    return outcome;
                 }
                 Err(error) if error.is_transient() && last_contact.elapsed() < POLL_PATIENCE => {}
                 Err(error) => return Err(error),
@@ -147,24 +182,42 @@ impl ToolsSession {
         }
     }
 
-    /// Nothing more can be done about a failure here, and the guest's temporary folder is its own to clean.
-    async fn tidy_up(&mut self) {
-        let (guest, Some(folder)) = (&self.guest, self.folder.take()) else { return };
-        if let Some(pid) = self.pid.take()
-            && self
-                .process(pid, &folder)
-                .await
-                .is_ok_and(|process| process.is_some_and(|p| p.end_time().is_none()))
-        {
-            let arguments = match guest.platform {
-                Platform::Posix => format!("-c '{END_TREE}' {pid}"),
-                Platform::Windows => format!(r#"/d /s /c "taskkill /t /f /pid {pid}""#),
-            };
-            let _ = self.start(arguments).await;
+    /// Stops the launcher and what it has started, and says whether there was anything to stop.
+    async fn stop(&self, pid: i64, folder: &str, as_root: bool) -> bool {
+        let process = self.process(pid, folder).await;
+        if !process.is_ok_and(|process| process.is_some_and(|process| process.end_time().is_none())) {
+            return false;
         }
-        let delete =
-            request!(guest.files, DeleteDirectoryInGuest).with_directory_path(folder).with_recursive(true);
-        let _ = guest.vim.call(delete).await;
+        let arguments = match self.guest.platform {
+            Platform::Posix if as_root => {
+                format!(r#"-c '{AS_ROOT}; as_root sh -c "$@"' sh '{END_TREE}' {pid}"#)
+            }
+            Platform::Posix => format!("-c '{END_TREE}' {pid}"),
+            Platform::Windows => format!(r#"/d /s /c "taskkill /t /f /pid {pid}""#),
+        };
+        self.start(arguments).await.is_ok()
+    }
+
+    /// Nothing more can be done about a failure here, and the guest's temporary folder is its own to clean.
+    async fn tidy_up(&mut self, as_root: bool) {
+        let Some(folder) = self.folder.clone() else { return };
+        let is_stopping = match self.pid {
+            Some(pid) => self.stop(pid, &folder, as_root).await,
+            None => false,
+        };
+        let guest = &self.guest;
+        // Windows cannot delete the files until the processes that have them open are gone.
+        for attempts_left in (0..if is_stopping { 5 } else { 1 }).rev() {
+            let delete = request!(guest.files, DeleteDirectoryInGuest)
+                .with_directory_path(&folder)
+                .with_recursive(true);
+            if guest.vim.call(delete).await.is_ok() || attempts_left == 0 {
+                break;
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        // Only now, so that closing can finish what a cancellation has interrupted.
+        (self.folder, self.pid) = (None, None);
     }
 }
 
@@ -177,7 +230,7 @@ impl Session for ToolsSession {
         Box::pin(self.launch(input, output))
     }
 
-    fn close(&mut self) -> BoxFuture<'_, ()> {
-        Box::pin(self.tidy_up())
+    fn close(&mut self, as_root: bool) -> BoxFuture<'_, ()> {
+        Box::pin(self.tidy_up(as_root))
     }
 }
