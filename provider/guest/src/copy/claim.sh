@@ -7,7 +7,7 @@ wanted_entries() {
     on_entries '
         BEGIN { root = ENVIRON["folder"]; gsub(/\n/, "\001", root) }
         root path != "" { print $1, $2, root path; listed[root path] }
-        END { for (; root != ""; sub(/\/[^\/]*$/, "", root)) if (!(root in listed)) print "parent -", root }
+        END { for (; root != ""; sub("/[^/]*$", "", root)) if (!(root in listed)) print "parent -", root }
     ' <"$stage/manifest"
 }
 
@@ -16,7 +16,7 @@ in_the_way() {
     { lines "$wanted"; echo --; cat; } | on_entries '
         !part { kind[path] = is_folder; next }
         (path in kind) { if (kind[path] != is_folder) print; next }
-        { while (sub(/\/[^\/]*$/, "", path)) if ((path in kind) && !kind[path]) { print; next } }'
+        { while (sub("/[^/]*$", "", path)) if ((path in kind) && !kind[path]) { print; next } }'
 }
 
 # Prints "TYPE,MODE OWNER PATH" for each entry that exists, and for a link again for its target.

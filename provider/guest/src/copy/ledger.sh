@@ -63,7 +63,9 @@ unchanged() {
             return name
         }
         !part && /^\\/ { found[substr($0, 2, 64), unescaped(substr($0, 68))]; next }
-        !part { found[substr($0, 1, 64), substr($0, 67)]; next }
+        !part && length($1) == 64 && $1 !~ /[^0-9a-f]/ { last = $1 SUBSEP substr($0, 67); found[last]; next }
+        # BusyBox escapes nothing, so any other line continues a name.
+        !part { delete found[last]; last = last "\001" $0; found[last]; next }
         (($1, path) in found)'
 }
 
