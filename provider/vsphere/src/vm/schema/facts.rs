@@ -14,6 +14,8 @@ pub struct Facts {
     pub reports_virtualization_modes: bool,
     /// The real number, where the program says 0 and the hardware is too old to choose by itself.
     pub fixed_cores_per_socket: Option<i32>,
+    /// Whether the guest has VMware Tools, running or not. `None` if it has had no time to show that.
+    pub has_tools: Option<bool>,
     pub snapshots: Vec<String>,
     /// The UUIDs of disks that write to a delta: of a snapshot, or of a linked clone.
     pub delta_disks: Vec<String>,
@@ -41,6 +43,8 @@ pub struct Facts {
     pub has_pending_customization: bool,
     /// The `guestinfo` keys that were set while the VM ran, which it may forget when it stops.
     pub live_guestinfo: Vec<String>,
+    /// The `guestinfo` keys that a killed update may have written.
+    pub doubted_guestinfo: Vec<String>,
     /// The names of the vApp properties that the server hides, and that no program has given a value yet.
     pub undeclared_passwords: Vec<String>,
     pub vsan_paths: Vec<VsanPath>,
