@@ -58,9 +58,10 @@ stage=$base/$stage
 
 # A guest that lost power had no chance to remove its stage.
 find "$base/" -maxdepth 1 -name '.pulumi-copy-????????' -mtime +1 -exec rm -rf {} + 2>/dev/null || :
+# A signal may come at any moment, even during the removal.
+trap 'trap "" HUP INT TERM PIPE; rm -rf "$stage"' EXIT
+trap 'trap "" HUP INT TERM PIPE; exit 1' HUP INT TERM PIPE
 mkdir -m 700 "$stage" || fail "$base/ is not writable. If only root may write there, set sudo."
-trap 'rm -rf "$stage"' EXIT
-trap 'exit 1' HUP INT TERM PIPE
 mkdir "$stage/tree"
 mkfifo "$stage/stream"
 
