@@ -7,7 +7,7 @@ wanted_entries() {
     on_entries '
         BEGIN { root = ENVIRON["folder"]; gsub(/\n/, "\001", root) }
         root path != "" { print $1, $2, root path; listed[root path] }
-        END { for (; root != ""; sub(/\/[^\/]*$/, "", root)) if (!(root in listed)) print "parent -", root }
+        END { for (; root != ""; sub("/[^/]*$", "", root)) if (!(root in listed)) print "parent -", root }
     ' <"$stage/manifest"
 }
 
@@ -16,7 +16,7 @@ in_the_way() {
     { lines "$wanted"; echo --; cat; } | on_entries '
         !part { kind[path] = is_folder; next }
         (path in kind) { if (kind[path] != is_folder) print; next }
-        { while (sub(/\/[^\/]*$/, "", path)) if ((path in kind) && !kind[path]) { print; next } }'
+        { while (sub("/[^/]*$", "", path)) if ((path in kind) && !kind[path]) { print; next } }'
 }
 
 # Prints "TYPE,MODE OWNER PATH" for each entry that exists, and for a link again for its target.
@@ -71,7 +71,7 @@ take_after_old_files() {
         new=$stage/new${old#"$base"}
         set -- ${line%%/*}
         chown "$1" "$new" 2>/dev/null || [ "$4" = 1 ] ||
-            fail "$old belongs to $1, and this user cannot give its successor that owner; log in as root."
+            fail "$old belongs to $1, and this user cannot give its successor that owner; set sudo."
         # GNU's cp carries an access control list too.
         { [ "$3" = 1 ] && cp --attributes-only --preserve=mode "$old" "$new" 2>/dev/null; } || chmod "$2" "$new"
     done <"$stage/heirs"

@@ -2,7 +2,8 @@
 # In a record, \001 stands for a line break in a path.
 set -e
 export LC_ALL=C
-ledger=${HOME:-$PWD}/.pulumi-copies
+home=${pulumi_home:-${HOME:-$PWD}}
+ledger=$home/.pulumi-copies
 record=$ledger/$record_name
 
 fail() {
@@ -62,14 +63,24 @@ unchanged() {
             return name
         }
         !part && /^\\/ { found[substr($0, 2, 64), unescaped(substr($0, 68))]; next }
-        !part { found[substr($0, 1, 64), substr($0, 67)]; next }
+        !part && length($1) == 64 && $1 !~ /[^0-9a-f]/ { last = $1 SUBSEP substr($0, 67); found[last]; next }
+        # BusyBox escapes nothing, so any other line continues a name.
+        !part { delete found[last]; last = last "\001" $0; found[last]; next }
         (($1, path) in found)'
+}
+
+# Under sudo the records stay the login's, whose other copies must read and write them.
+leave_to_login() {
+    [ -z "${pulumi_login-}" ] || chown -h "$pulumi_login" "$@" 2>/dev/null || :
 }
 
 # Adds the entries $1 to our record. The last copy to leave removes the folder, so it is made here.
 add_to_record() (
     umask 077
-    for _ in 1 2; do mkdir -p "$ledger" && lines "$1" >>"$record" && exit; done 2>/dev/null
+    for pause in 0 1; do
+        [ $pause = 0 ] || sleep $pause
+        mkdir -p "$ledger" && leave_to_login "$ledger" && lines "$1" >>"$record" && leave_to_login "$record" && exit
+    done 2>/dev/null
 )
 
 inherit() {
