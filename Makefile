@@ -18,6 +18,7 @@ PINS := .tools/pins
 PYTHON_TOOLS := .tools/venv/.installed
 NODE_TOOLS := .tools/node/.installed
 STOCK_SDK := .tools/stock-sdk/.installed
+REST_API := .tools/rest-api/.installed
 
 .DELETE_ON_ERROR:
 .PHONY: help build schema check-schema sdk tools lab demo lint format test test-vcenter
@@ -53,7 +54,7 @@ INSTALLED_YAML := $(or $(shell command -v pulumi-language-yaml),$(wildcard $(dir
 PULUMI := $(if $(INSTALLED),,$(BIN)/pulumi)
 YAML_HOST := $(if $(INSTALLED_YAML),,$(BIN)/pulumi-language-yaml)
 
-tools: $(PULUMI) $(YAML_HOST) $(PYTHON_TOOLS) $(NODE_TOOLS) $(STOCK_SDK) $(LAB) ## Get what the tests need
+tools: $(PULUMI) $(YAML_HOST) $(PYTHON_TOOLS) $(NODE_TOOLS) $(STOCK_SDK) $(REST_API) $(LAB) ## Get what the tests need
 	@tests/guests/install.sh
 
 # A tool depends on a copy of its sources that is rewritten only when they differ, so that a
@@ -63,8 +64,9 @@ $(PINS)/yaml: tests/tools/yaml/go.mod tests/tools/yaml/go.sum
 $(PINS)/sdk-gen: $(sort $(wildcard sdk-gen/*))
 $(PINS)/python: tests/tools/requirements.txt
 $(PINS)/stock-sdk: tests/tools/stock-sdk.txt
+$(PINS)/rest-api: $(sort $(wildcard tests/tools/rest[-_]*))
 $(PINS)/node: tests/tools/node/package.json tests/tools/node/package-lock.json
-$(addprefix $(PINS)/,pulumi yaml sdk-gen python stock-sdk node):
+$(addprefix $(PINS)/,pulumi yaml sdk-gen python stock-sdk rest-api node):
 	@mkdir -p $(PINS)
 	@cat $^ | cmp -s - $@ || cat $^ > $@
 
@@ -95,6 +97,16 @@ $(PYTHON_TOOLS): $(PINS)/python
 # Apart from the venv, because it has the same name as our SDK.
 $(STOCK_SDK): $(PINS)/stock-sdk | $(PYTHON_TOOLS)
 	$(PIP) install --no-deps --upgrade --target $(@D) -r tests/tools/stock-sdk.txt
+	@touch $@
+
+# The tables of the REST wire check. No bindings of 7 are published, but those of 8 date each addition.
+$(REST_API): $(PINS)/rest-api | $(PYTHON_TOOLS)
+	rm -rf $(@D)
+	for major in 8 9; do $(PIP) install --no-deps --no-compile --target $(@D)/bindings-$$major \
+		-r tests/tools/rest-runtime.txt -r tests/tools/rest-$$major.txt || exit; done
+	$(VENV)/python -W ignore tests/tools/rest_table.py $(@D)/bindings-8 7.0.3 $(@D)/7.json
+	$(VENV)/python -W ignore tests/tools/rest_table.py $(@D)/bindings-8 8.0.3 $(@D)/8.json
+	$(VENV)/python -W ignore tests/tools/rest_table.py $(@D)/bindings-9 9.0.0 $(@D)/9.json
 	@touch $@
 
 $(NODE_TOOLS): $(PINS)/node
@@ -149,7 +161,7 @@ demo: build $(LAB) $(PULUMI) $(PYTHON_TOOLS) $(NODE_SDK) ## Take the TypeScript 
 GO_MODULES := sdk-gen tests/lab
 # Each example is a `__main__`, so mypy takes them one at a time.
 PYTHON_EXAMPLES = $(wildcard examples/*/__main__.py)
-PYTHON_SOURCES = tests/harness tests/guests tests/guest/benchmark.py tests/images/benchmark_ova.py tests/speed/benchmark.py tests/demo.py $(shell find $(wildcard provider scripts) -name '*.py' ! -path '*/tests/*')
+PYTHON_SOURCES = tests/harness tests/tools/rest_table.py tests/guests tests/guest/benchmark.py tests/images/benchmark_ova.py tests/speed/benchmark.py tests/demo.py $(shell find $(wildcard provider scripts) -name '*.py' ! -path '*/tests/*')
 
 lint: $(PYTHON_TOOLS) $(NODE_SDK) $(PYTHON_SDK) ## Run every formatter check, linter and type checker
 	cargo fmt --all --check
@@ -179,7 +191,7 @@ test: check-schema tools sdk ## Run all tests (PYTEST_FLAGS=... narrows the end-
 	$(VENV)/pytest --numprocesses $(WORKERS) --dist loadgroup $(PYTEST_FLAGS)
 
 .PHONY: test-faults
-test-faults: build $(LAB) $(PYTHON_TOOLS) ## Inject every fault at every request: see docs/testing.md
+test-faults: build $(LAB) $(PYTHON_TOOLS) $(REST_API) ## Inject every fault at every request: see docs/testing.md
 	$(VENV)/pytest --numprocesses $(WORKERS) -m all_faults tests/faults tests/never_twice $(PYTEST_FLAGS)
 
 test-vcenter: build $(PYTHON_TOOLS) ## Run the lifecycle tests on a real server: see docs/testing.md

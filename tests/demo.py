@@ -11,7 +11,7 @@ from harness import EXAMPLES, Host, Lab, Stack
 
 
 def serve_lab(flags: list[str]) -> None:
-    with Lab(*flags, check_wire=False) as lab:
+    with Lab(*flags, check_wire=False, check_rest=False) as lab:
         print("A simulated vCenter is running. Ctrl-C stops it. In another shell:\n")
         for name, value in lab.env.items():
             print(f"  export {name}={shlex.quote(value)}")

@@ -19,7 +19,7 @@ needs_bridged = pytest.mark.skipif(
 @contextmanager
 def bridged_engine(lab, folder=FOLDER):
     # The bridged provider's requests are not ours to answer for.
-    lab.check_wire = False
+    lab.check_wire = lab.check_rest = False
     binary = Path(folder).resolve() / "pulumi-resource-vsphere"
     with Engine(lab.config, binary=binary) as engine:
         yield engine

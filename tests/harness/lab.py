@@ -14,6 +14,7 @@ from typing import Any, Self
 
 from .checkout import LAB, built
 from .request_log import SOAP_PROTOCOLS, Request, Requests
+from .rest_wire import check_rest
 from .server import OWN_REQUEST, Names, Server
 from .values import Properties, from_state, plain
 from .waiting import wait_until
@@ -24,9 +25,11 @@ _ESXI_NAMES = Names(datacenter="ha-datacenter", pool="localhost.localdomain/Reso
 
 
 class Lab(Server):
-    def __init__(self, *flags: str, check_wire: bool = True) -> None:
+    def __init__(self, *flags: str, check_wire: bool = True, check_rest: bool = True) -> None:
         self.check_wire = check_wire
-        """Turn this off only where another provider talks to the lab."""
+        """Whether SOAP is checked. That is slow, so tests that only repeat requests turn it off."""
+        self.check_rest = check_rest
+        """Turn this off only where another client talks to the lab."""
         self.process = subprocess.Popen([built(LAB, "tools"), *flags], stdout=subprocess.PIPE)
         assert self.process.stdout
         with self.process.stdout as output:
@@ -39,6 +42,7 @@ class Lab(Server):
         # Unlike a real server, the lab does not hide newer fields from an older client.
         self.api_version = "vim.version.v7_0_3_0"
         self.control_url: str = settings["control"]
+        self.major: int = settings["vsphere"]
         self._mark = 0
 
     def __enter__(self) -> Self:
@@ -46,16 +50,28 @@ class Lab(Server):
 
     def __exit__(self, *_: object) -> None:
         try:
-            if self.check_wire:
-                for request in self._requests(since=0):
-                    if request.protocol in SOAP_PROTOCOLS:
-                        check_request(request.body, request.entry["soapAction"])
+            self._check_log()
         finally:
             self.process.terminate()
             try:
                 self.process.wait(10)
             finally:
                 self.process.kill()
+
+    def _check_log(self) -> None:
+        if self.check_wire:
+            for request in self._requests(since=0):
+                if request.protocol in SOAP_PROTOCOLS:
+                    check_request(request.body, request.entry["soapAction"])
+        if self.check_rest:
+            check_rest(self.control("GET", "/requests?protocol=rest"), self.major)
+
+    def clear_log(self) -> None:
+        """Empties a long-lived lab's log, which is checked first."""
+        try:
+            self._check_log()
+        finally:
+            self.control("DELETE", "/requests")
 
     def control(self, verb: str, path: str, /, **body: Any) -> Any:
         """Any call of the control API: `control("POST", "/paging", size=2)`."""

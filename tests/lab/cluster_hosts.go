@@ -113,7 +113,8 @@ func drainHost(c *call, next func() (any, fault)) (any, fault) {
 			removeRef(&host.Vm, member)
 			addRef(&refuge.Vm, member)
 			vm.Runtime.Host = ptr(refuge.Self)
-		case isRunning:
+		// Source: API reference, evacuatePoweredOffVms. The task waits until someone moves them by hand.
+		case isRunning || takesStopped && (refuge == nil || !isTrue(drs.Enabled)):
 			return nil, explain(&types.Timedout{}, "Operation timed out.")
 		}
 	}

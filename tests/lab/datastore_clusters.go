@@ -61,6 +61,10 @@ func (l *lab) podConfig(pod *mo.StoragePod) types.StorageDrsConfigInfo {
 		*list = slices.DeleteFunc(*list, gone)
 	}
 	config.VmConfig = slices.DeleteFunc(config.VmConfig, func(o types.StorageDrsVmConfigInfo) bool { return gone(valueOf(o.Vm)) })
+	// Source: terraform-provider-vsphere, which neither sends nor reads these from 9 on.
+	if l.vsphere >= 9 {
+		config.PodConfig.IoLoadBalanceEnabled, config.PodConfig.IoLoadBalanceConfig = false, nil
+	}
 	return config
 }
 

@@ -83,6 +83,13 @@ func (c *call) configureDistributedGroup(group *distributedGroup, spec *types.DV
 	if f := checkPortSetting(setting, switchConfig(parent)); f != nil {
 		return f
 	}
+	// The newer flag stands for the older. Source: API reference; the refusal is general knowledge, unchecked.
+	if policy, ok := spec.Policy.(*types.VMwareDVSPortgroupPolicy); ok {
+		policy.MacManagementOverrideAllowed = cmp.Or(policy.MacManagementOverrideAllowed, ptr(policy.SecurityPolicyOverrideAllowed))
+		if *policy.MacManagementOverrideAllowed != policy.SecurityPolicyOverrideAllowed {
+			return invalidArgument("spec.policy.macManagementOverrideAllowed")
+		}
+	}
 	accept()
 	table[ownPortSettings](c.lab)[group.Self], config.DefaultPortConfig = own, setting
 	group.Name, group.ManagedEntity.Name, config.Name = name, name, name
@@ -96,7 +103,8 @@ func (c *call) configureDistributedGroup(group *distributedGroup, spec *types.DV
 	merge(c, &config.VmVnicNetworkResourcePoolKey, &spec.VmVnicNetworkResourcePoolKey)
 	config.Policy = cmp.Or(spec.Policy, config.Policy)
 	if config.Type == "ephemeral" {
-		config.NumPorts = 0
+		// Only a static port group expands. Source: API reference, DVPortgroupConfigSpec.autoExpand.
+		config.NumPorts, config.AutoExpand = 0, ptr(false)
 	}
 	config.ConfigVersion = nextConfigVersion(config.ConfigVersion)
 	return nil

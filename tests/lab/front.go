@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -108,8 +109,19 @@ func (e *exchange) Write(data []byte) (int, error) {
 	return e.ResponseWriter.Write(data)
 }
 
-// maxLoggedBody keeps uploads out of the log.
-const maxLoggedBody = 1 << 20
+// logReply mends a REST handler's reply, and makes it part of the request's entry in the log.
+func (e *exchange) logReply(serve http.HandlerFunc) http.HandlerFunc {
+	if e.entry.Protocol != "rest" || isLibraryTransfer(e.entry.Path) {
+		return serve
+	}
+	return func(w http.ResponseWriter, r *http.Request) {
+		recorded := mendReply(serve, r)
+		e.entry.Reply, e.entry.ReplyStatus = recorded.Body.String(), recorded.Code
+		maps.Copy(w.Header(), recorded.Header())
+		w.WriteHeader(recorded.Code)
+		_, _ = w.Write(recorded.Body.Bytes())
+	}
+}
 
 func (l *lab) receive(w http.ResponseWriter, r *http.Request) *exchange {
 	e := &exchange{ResponseWriter: w, entry: requestEntry{Protocol: "http", Method: r.Method, Target: r.URL.RequestURI(), Path: r.URL.Path}}
@@ -128,7 +140,7 @@ func (l *lab) receive(w http.ResponseWriter, r *http.Request) *exchange {
 		r.Body = io.NopCloser(bytes.NewReader(body))
 	} else if isREST(r.URL.Path) {
 		e.entry.Protocol = "rest"
-		if r.Method != http.MethodPut && r.ContentLength >= 0 && r.ContentLength < maxLoggedBody {
+		if !isLibraryTransfer(r.URL.Path) {
 			body, _ := io.ReadAll(r.Body)
 			e.entry.Body, r.Body = string(body), io.NopCloser(bytes.NewReader(body))
 		}
@@ -202,9 +214,9 @@ func (l *lab) respond(routes *http.ServeMux, e *exchange, r *http.Request) {
 	case l.esxi && e.entry.Protocol == "rest":
 		http.NotFound(e, r)
 	case pattern != "":
-		l.serveWithPropertyRules(e, r, routes.ServeHTTP)
+		l.serveWithPropertyRules(e, r, e.logReply(routes.ServeHTTP))
 	case e.entry.Protocol == "rest":
-		l.serveWithPropertyRules(e, r, l.serveStockREST)
+		l.serveWithPropertyRules(e, r, e.logReply(l.serveStockREST))
 	default:
 		l.serveStock(e, r)
 	}

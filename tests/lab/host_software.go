@@ -27,9 +27,12 @@ type (
 		profile    configurationProfile
 	}
 	lifecycleManager struct {
-		user     string
-		count    int
-		tasks    map[string]document
+		user   string
+		count  int
+		tasks  map[string]document
+		polled map[string]bool
+		// verdict is how remediations end, if not with OK.
+		verdict  string
 		depots   map[string]string
 		clusters map[string]*desiredState
 	}
@@ -44,7 +47,7 @@ const (
 
 func init() {
 	onStart(func(l *lab) error {
-		*state[lifecycleManager](l) = lifecycleManager{user: l.user(), tasks: map[string]document{}, depots: map[string]string{}, clusters: map[string]*desiredState{}}
+		*state[lifecycleManager](l) = lifecycleManager{user: l.user(), tasks: map[string]document{}, polled: map[string]bool{}, depots: map[string]string{}, clusters: map[string]*desiredState{}}
 		return nil
 	})
 	onSettings("GET /api/cis/tasks/{task}", func(m *lifecycleManager, r *http.Request) (any, *refusal) {
@@ -52,11 +55,20 @@ func init() {
 		if !ok {
 			return nil, &refusal{"not_found", "There is no such task."}
 		}
-		if task["polled"] == nil { // So that clients must wait.
-			task["polled"] = true
-			return document{"status": "RUNNING"}, nil
+		info := document{
+			"service": "com.vmware.esx.settings", "operation": "work", "description": localizable("Work"), "cancelable": false,
+			"status": "RUNNING", "start_time": now(), "progress": document{"total": 100, "completed": 0, "message": localizable("")},
 		}
-		return document{"status": task["status"], "result": task["result"], "error": task["error"]}, nil
+		if m.polled[r.PathValue("task")] { // So that clients must wait.
+			info["end_time"] = now()
+			maps.Copy(info, task)
+		}
+		m.polled[r.PathValue("task")] = true
+		return info, nil
+	})
+	onControl("POST /remediation", func(l *lab, _ *http.Request, body struct{ Verdict string }) (any, error) {
+		state[lifecycleManager](l).verdict = body.Verdict
+		return nil, nil
 	})
 	serveDepots()
 	serveImages()
@@ -102,12 +114,12 @@ func (m *lifecycleManager) of(r *http.Request) *desiredState {
 	return m.clusters[r.PathValue("cluster")]
 }
 
-// drafts lists a cluster's one draft by its id, if it is open. Only the lab's one user can own it.
-func (m *lifecycleManager) drafts(id string, isOpen bool) document {
+// draftList lists a cluster's one draft by its id, if it is open.
+func draftList(id string, isOpen bool, summary document) document {
 	if !isOpen {
 		return document{}
 	}
-	return document{id: document{"owner": m.user}}
+	return document{id: summary}
 }
 
 // record keeps the outcome of work as a task, which fails if there is a failure to tell.
@@ -115,7 +127,7 @@ func (m *lifecycleManager) record(result any, failure string) string {
 	m.count++
 	id, task := fmt.Sprintf("%d:com.vmware.esx.settings", m.count), document{"status": "SUCCEEDED", "result": result}
 	if failure != "" {
-		task = document{"status": "FAILED", "error": document{"error_type": "ERROR", "messages": []document{{"default_message": failure}}}}
+		task = document{"status": "FAILED", "error": document{"error_type": "ERROR", "messages": []document{localizable(failure)}}}
 	}
 	m.tasks[id] = task
 	return id
@@ -153,8 +165,8 @@ func serveDepots() {
 		if m.depots[r.PathValue("depot")] == "" {
 			return nil, &refusal{"not_found", "There is no such depot."}
 		}
-		component := document{"display_name": "DummyComponent", "versions": []document{{"version": "1.0.0"}, {"version": "1.1.0"}}}
-		return document{"metadata_bundles": document{"vendor": []document{{"independent_components": document{depotComponent: component}}}}}, nil
+		component := document{"display_name": "DummyComponent", "versions": []document{{"version": "1.0.0", "display_version": "1.0"}, {"version": "1.1.0", "display_version": "1.1"}}}
+		return document{"metadata_bundles": document{"vendor": []document{{"file_name": "metadata.zip", "independent_components": document{depotComponent: component}}}}}, nil
 	})
 	onSettings("DELETE "+offlineDepots+"/{depot}", func(m *lifecycleManager, r *http.Request) (any, *refusal) {
 		return m.task(r, func() (any, string) {
@@ -182,10 +194,10 @@ func serveImages() {
 		for key, version := range m.of(r).image.components {
 			components[key] = document{"version": version}
 		}
-		return document{"base_image": document{"version": m.of(r).image.base}, "components": components}, nil
+		return document{"base_image": document{"version": m.of(r).image.base}, "components": components, "solutions": document{}}, nil
 	})
 	onSettings("GET "+drafts, func(m *lifecycleManager, r *http.Request) (any, *refusal) {
-		return m.drafts("1", m.of(r).imageDraft != nil), nil
+		return draftList("1", m.of(r).imageDraft != nil, document{"metadata": document{"owner": m.user, "status": "VALID", "creation_time": now()}}), nil
 	})
 	onSettings("POST "+drafts, func(m *lifecycleManager, r *http.Request) (any, *refusal) {
 		desired := m.of(r)

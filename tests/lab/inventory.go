@@ -33,10 +33,9 @@ func (l *lab) createModel() error {
 		about.InstanceUuid = uuid.NewString()
 	}
 	about.Version, about.ApiVersion = l.version(), l.version()+".0"
-	about.Build = map[int]string{7: "21477706", 8: "24022515"}[l.vsphere]
+	about.Build = releases[l.vsphere].build
 	about.FullName = fmt.Sprintf("%s %s build-%s", about.Name, about.Version, about.Build)
-	// The simulator knows no host newer than update 2.
-	esx.HostConfigInfo.Product.Version = fmt.Sprintf("%d.0.2", l.vsphere)
+	esx.HostConfigInfo.Product.Version = releases[l.vsphere].hostVersion
 	if err := l.model.Create(); err != nil {
 		return err
 	}
@@ -208,7 +207,7 @@ func (s site) addExtraVMs() {
 
 // serveVersions lists the API versions, newest first, as a real server does.
 func serveVersions(l *lab, w http.ResponseWriter, _ *http.Request) {
-	versions := []string{"8.0.3.0", "8.0.2.0", "8.0.1.0", "8.0.0.2", "8.0.0.1", "8.0.0.0", "7.0.3.0", "7.0.2.0", "7.0.1.0", "7.0.0.0", "6.7.3", "6.7", "6.5", "6.0"}
+	versions := []string{"9.0.0.0", "8.0.3.0", "8.0.2.0", "8.0.1.0", "8.0.0.2", "8.0.0.1", "8.0.0.0", "7.0.3.0", "7.0.2.0", "7.0.1.0", "7.0.0.0", "6.7.3", "6.7", "6.5", "6.0"}
 	versions = versions[slices.Index(versions, l.version()+".0"):]
 	w.Header().Set("Content-Type", "text/xml")
 	fmt.Fprintf(w, `<?xml version="1.0" encoding="UTF-8" ?>

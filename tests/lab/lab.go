@@ -36,9 +36,22 @@ type (
 	machine = simulator.VirtualMachine
 )
 
+// A release is what the lab plays for a major version. The simulator knows no host newer than 8.0.2.
+type release struct {
+	version, build, hostVersion string
+	newestHardware              int
+}
+
+var releases = map[int]release{
+	7: {"7.0.3", "21477706", "7.0.2", 19},
+	8: {"8.0.3", "24022515", "8.0.2", 21},
+	9: {"9.0.0", "24755230", "8.0.2", 22},
+}
+
 type options struct {
 	listen              string
 	vsphere             int
+	update              *int
 	esxi                bool
 	freeLicence         bool
 	latency             time.Duration
@@ -55,7 +68,12 @@ func (o options) user() string {
 	return "administrator@vsphere.local"
 }
 
-func (o options) version() string { return fmt.Sprintf("%d.0.3", o.vsphere) }
+func (o options) version() string {
+	if o.update != nil {
+		return fmt.Sprintf("%d.0.%d", o.vsphere, *o.update)
+	}
+	return releases[o.vsphere].version
+}
 
 // A lab is one simulated server. A single lock guards all of it, so a handler changes objects
 // by plain assignment, and update streams find the differences for themselves.
@@ -77,12 +95,15 @@ type lab struct {
 }
 
 func start(o options) (*lab, error) {
-	if o.vsphere != 7 && o.vsphere != 8 {
-		return nil, errors.New("-vsphere must be 7 or 8")
+	if _, known := releases[o.vsphere]; !known {
+		return nil, errors.New("-vsphere must be 7, 8 or 9")
 	}
 	o.esxi = o.esxi || o.freeLicence
 	if o.esxi && o.extraTags > 0 {
 		return nil, errors.New("-extra-tags needs vCenter: ESXi has no tags")
+	}
+	if o.update != nil && (o.vsphere == 9 || *o.update < 0 || *o.update > 3) {
+		return nil, errors.New("-update must be 0 to 3, with -vsphere 7 or 8")
 	}
 	l := &lab{options: o, changed: make(chan struct{}), states: map[reflect.Type]any{}}
 	certificate, certificatePEM, err := selfSignedCertificate()

@@ -26,6 +26,10 @@ func init() {
 		for _, key := range []string{"publish_info", "subscription_info"} {
 			delete(section(library, key), "password")
 		}
+		// The simulator synchronizes only with its own libraries, and the lab fetches no other.
+		if library["type"] == "SUBSCRIBED" {
+			library["last_sync_time"] = cmp.Or(library["last_sync_time"], library["creation_time"])
+		}
 		writeJSON(w, http.StatusOK, document{"value": library})
 	})
 	onREST("PATCH /rest/com/vmware/content/local-library/{id}", patchLibrary("publish_info"))

@@ -8,13 +8,19 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 )
 
 func main() {
 	var o options
 	flag.StringVar(&o.listen, "listen", "127.0.0.1:0", "address of the vSphere API")
-	flag.IntVar(&o.vsphere, "vsphere", 8, "major version to play: 8 or 7")
+	flag.IntVar(&o.vsphere, "vsphere", 8, "major version to play: 7, 8 or 9")
+	flag.Func("update", "report this update of 7.0 or 8.0, in place of 3", func(text string) error {
+		update, err := strconv.Atoi(text)
+		o.update = &update
+		return err
+	})
 	flag.BoolVar(&o.esxi, "esxi", false, "play a standalone ESXi host")
 	flag.BoolVar(&o.freeLicence, "free-licence", false, "play an ESXi host with the free licence")
 	flag.DurationVar(&o.latency, "latency", 0, "delay added to each request")
@@ -45,7 +51,7 @@ func runUnmodified(o options) error {
 		return err
 	}
 	defer remove()
-	if err := json.NewEncoder(os.Stdout).Encode(map[string]string{"server": address, "user": o.user(), "password": password, "control": ""}); err != nil {
+	if err := json.NewEncoder(os.Stdout).Encode(map[string]any{"vsphere": o.vsphere, "server": address, "user": o.user(), "password": password, "control": ""}); err != nil {
 		return err
 	}
 	<-stop
@@ -70,7 +76,7 @@ func run(o options, certFile string, env bool) error {
 		fmt.Printf("export VSPHERE_SERVER=%s\nexport VSPHERE_USER=%s\nexport VSPHERE_PASSWORD=%s\n", l.address, l.user(), password)
 		fmt.Printf("export VSPHERE_ALLOW_UNVERIFIED_SSL=true\n# control API: %s\n", l.controlURL)
 	} else {
-		settings := map[string]string{"server": l.address, "user": l.user(), "password": password, "control": l.controlURL}
+		settings := map[string]any{"vsphere": o.vsphere, "server": l.address, "user": l.user(), "password": password, "control": l.controlURL}
 		if err := json.NewEncoder(os.Stdout).Encode(settings); err != nil {
 			return err
 		}

@@ -23,6 +23,9 @@ type requestEntry struct {
 	Injected   string    `json:"injected"`
 	Bytes      int       `json:"bytes"`
 	Connection int       `json:"connection"`
+	// A REST reply as its handler wrote it, before a fault or a property rule had its way.
+	Reply       string `json:"reply"`
+	ReplyStatus int    `json:"replyStatus"`
 }
 
 type requestLog struct {
@@ -41,9 +44,10 @@ func (r *requestLog) add(entry *requestEntry) *requestEntry {
 func init() {
 	onControl("GET /requests", func(l *lab, r *http.Request, _ struct{}) (any, error) {
 		since, _ := strconv.Atoi(r.URL.Query().Get("since"))
+		protocol := r.URL.Query().Get("protocol")
 		entries := []*requestEntry{}
 		for _, entry := range state[requestLog](l).entries {
-			if entry.Seq > since {
+			if entry.Seq > since && (protocol == "" || protocol == entry.Protocol) {
 				entries = append(entries, entry)
 			}
 		}

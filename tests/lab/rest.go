@@ -29,6 +29,9 @@ func isREST(path string) bool {
 	return hasAnyPrefix(path+"/", "/api/", "/rest/")
 }
 
+// isLibraryTransfer recognises a file's bytes, which go by an update session and stay out of the log.
+func isLibraryTransfer(path string) bool { return strings.Contains(path, "/library/item/data/") }
+
 func restSessionID(r *http.Request) string {
 	if id := r.Header.Get(restSessionHeader); id != "" {
 		return id
@@ -91,8 +94,7 @@ func (w *typedNotFound) Write(body []byte) (int, error) {
 
 // serveStockREST also refuses the sessions that the lab has expired.
 func (l *lab) serveStockREST(w http.ResponseWriter, r *http.Request) {
-	isTransfer := strings.Contains(r.URL.Path, "/library/item/data/") // These carry an update session instead.
-	if isTransfer || l.requireRESTSession(w, r) {
+	if isLibraryTransfer(r.URL.Path) || l.requireRESTSession(w, r) {
 		l.serveStock(w, r)
 	}
 }

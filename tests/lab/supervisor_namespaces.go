@@ -70,6 +70,7 @@ func serveNamespaces(path string, parent func(p *platform, supervisor string) do
 		for name, n := range p.namespaces {
 			entry := parent(p, n.supervisor)
 			entry["namespace"], entry["config_status"] = name, n.status
+			entry["description"], entry["stats"] = "", namespace.Stats{StorageUsed: n.used}
 			list = append(list, entry)
 		}
 		return list, nil
@@ -86,7 +87,8 @@ func serveNamespaces(path string, parent func(p *platform, supervisor string) do
 		}
 		maps.Copy(description, parent(p, n.supervisor))
 		description["stats"] = namespace.Stats{StorageUsed: n.used}
-		description["storage_specs"], description["vm_service_spec"] = n.storage, n.service
+		description["description"], description["access_list"] = "", noItems
+		description["storage_specs"], description["vm_service_spec"] = append([]namespace.StorageSpec{}, n.storage...), n.service
 		return description, nil
 	})
 }

@@ -36,6 +36,7 @@ type (
 		count       int
 		supervisors map[string]*supervisor
 		namespaces  map[string]*supervisorNamespace
+		classes     map[string]document
 	}
 )
 
@@ -44,15 +45,22 @@ const (
 	supervisorsPath    = "/api/vcenter/namespace-management/supervisors"
 )
 
-var noSupervisor = &refusal{"not_found", "There is no such Supervisor."}
+var (
+	noSupervisor    = &refusal{"not_found", "There is no such Supervisor."}
+	stuckMessages   = []document{{"severity": "ERROR", "details": localizable("A control plane VM does not answer.")}}
+	supervisorStats = document{"cpu_used": 0, "cpu_capacity": 0, "memory_used": 0, "memory_capacity": 0, "storage_used": 0, "storage_capacity": 0}
+)
+
+func supervisorSummary(name string, status any) document {
+	return document{"name": name, "config_status": status, "kubernetes_status": "READY", "stats": supervisorStats}
+}
 
 func begin(status string) progress { return progress{status, 3} }
 
 // poll describes the progress, and says whether a removal has ended.
 func (p *progress) poll(stuck bool) (description document, isGone bool) {
 	if stuck && p.status == "CONFIGURING" {
-		message := document{"severity": "ERROR", "details": document{"default_message": "A control plane VM does not answer."}}
-		return document{"config_status": "ERROR", "messages": []document{message}}, false
+		return document{"config_status": "ERROR", "messages": stuckMessages}, false
 	}
 	if p.polls--; p.polls <= 0 && p.status == "CONFIGURING" {
 		p.status = "RUNNING"
@@ -89,7 +97,7 @@ func strictBody[T any](r *http.Request) (typed T, sent document, refused *refusa
 
 func init() {
 	onStart(func(l *lab) error {
-		*state[platform](l) = platform{supervisors: map[string]*supervisor{}, namespaces: map[string]*supervisorNamespace{}}
+		*state[platform](l) = platform{supervisors: map[string]*supervisor{}, namespaces: map[string]*supervisorNamespace{}, classes: map[string]document{}}
 		return nil
 	})
 	onControl("POST /supervisors", func(l *lab, _ *http.Request, body struct{ Stuck bool }) (any, error) {
@@ -104,6 +112,10 @@ func init() {
 		if description == nil {
 			return nil, &refusal{"unsupported", "The cluster does not have Workloads enabled."}
 		}
+		maps.Copy(description, document{
+			"stat_summary": supervisorStats, "kubernetes_status": "READY", "kubernetes_status_messages": noItems,
+			"api_server_management_endpoint": "", "api_server_cluster_endpoint": "", "api_servers": noItems,
+		})
 		maps.Copy(description, s.info)
 		return description, nil
 	})
@@ -113,7 +125,7 @@ func init() {
 		for _, s := range p.supervisors {
 			for _, zone := range s.topology {
 				for _, cluster := range zone.Clusters {
-					clusters = append(clusters, document{"cluster": cluster, "config_status": s.status})
+					clusters = append(clusters, document{"cluster": cluster, "cluster_name": cluster, "config_status": s.status, "kubernetes_status": "READY", "stats": supervisorStats})
 				}
 			}
 		}
@@ -125,7 +137,7 @@ func init() {
 	onPlatform("GET "+supervisorsPath+"/summaries", func(p *platform, _ *http.Request) (any, *refusal) {
 		items := []document{}
 		for id, s := range p.supervisors {
-			items = append(items, document{"supervisor": id, "info": document{"name": s.name, "config_status": s.status}})
+			items = append(items, document{"supervisor": id, "info": supervisorSummary(s.name, s.status)})
 		}
 		return document{"items": items}, nil
 	})
@@ -134,8 +146,22 @@ func init() {
 		if description == nil {
 			return nil, noSupervisor
 		}
-		description["name"] = p.supervisors[r.PathValue("id")].name
-		return description, nil
+		return supervisorSummary(p.supervisors[r.PathValue("id")].name, description["config_status"]), nil
+	})
+	onPlatform("GET "+supervisorsPath+"/{id}/conditions", func(p *platform, r *http.Request) (any, *refusal) {
+		switch s := p.supervisors[r.PathValue("id")]; {
+		case s == nil:
+			return nil, noSupervisor
+		case !p.stuck || s.status != "CONFIGURING":
+			return noItems, nil
+		}
+		return []document{{
+			"type": "ControlPlaneReady", "description": localizable("The control plane runs."), "status": "FALSE",
+			"reason": "Unreachable", "severity": "ERROR", "messages": stuckMessages,
+		}}, nil
+	})
+	onPlatform("GET /api/vcenter/namespace-management/supervisor-services", func(*platform, *http.Request) (any, *refusal) {
+		return []document{{"supervisor_service": "contour.tanzu.vmware.com", "display_name": "contour", "state": "ACTIVATED"}}, nil
 	})
 	onPlatform("GET "+supervisorsPath+"/{id}/topology", func(p *platform, r *http.Request) (any, *refusal) {
 		if s := p.supervisors[r.PathValue("id")]; s != nil {
@@ -200,7 +226,10 @@ func switchSupervisor(p *platform, r *http.Request) (any, *refusal) {
 		if spec.SizeHint == nil || spec.ServiceCidr == nil || spec.NetworkProvider == nil || spec.MasterManagementNetwork == nil {
 			return nil, &refusal{"invalid_argument", "A required field is missing."}
 		}
-		info["ncp_cluster_network_info"] = info["ncp_cluster_network_spec"]
+		if network := section(info, "ncp_cluster_network_spec"); network != nil {
+			network["default_ingress_tls_certificate"] = ""
+			info["ncp_cluster_network_info"] = network
+		}
 		delete(info, "ncp_cluster_network_spec")
 		_, refused = p.enable(&supervisor{name: cluster, topology: zoneOfItsOwn(cluster), info: info})
 		return nil, refused
@@ -257,6 +286,11 @@ func (p *platform) enableV2(name string, control namespace.ControlPlane, workloa
 		"size_hint": "SMALL", "network_provider": "VSPHERE_NETWORK", "master_storage_policy": "default",
 		"service_cidr":              namespace.Cidr{Address: "10.96.0.0", Prefix: 23},
 		"master_management_network": document{"network": "dvportgroup-12", "mode": "DHCP"},
+		"load_balancers":            noItems,
+		"workload_networks": document{"supervisor_primary_workload_network": document{
+			"network": "primary", "network_provider": "VSPHERE_NETWORK",
+			"vsphere_network": document{"portgroup": "dvportgroup-12", "address_ranges": noItems, "gateway": "", "subnet_mask": ""},
+		}},
 	}
 	main, worker := valueOf(control.Network.Services), valueOf(network.Services)
 	storage := valueOf(workloads.Storage)
@@ -266,7 +300,9 @@ func (p *platform) enableV2(name string, control namespace.ControlPlane, workloa
 	info["worker_DNS"] = valueOf(worker.DNS).Servers
 	info["master_NTP_servers"], info["workload_ntp_servers"] = valueOf(main.NTP).Servers, valueOf(worker.NTP).Servers
 	info["ephemeral_storage_policy"] = storage.EphemeralStoragePolicy
-	info["image_storage"] = document{"storage_policy": storage.ImageStoragePolicy}
+	if storage.ImageStoragePolicy != nil {
+		info["image_storage"] = document{"storage_policy": storage.ImageStoragePolicy}
+	}
 	info["default_kubernetes_service_content_library"] = valueOf(workloads.Images).KubernetesContentLibrary
 	return p.enable(&supervisor{name: name, topology: topology, info: info})
 }

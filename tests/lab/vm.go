@@ -116,7 +116,7 @@ func hardwareVersion(version string) int {
 	return int(parsed)
 }
 
-func (l *lab) newestHardware() int { return map[int]int{7: 19, 8: 21}[l.vsphere] }
+func (l *lab) newestHardware() int { return releases[l.vsphere].newestHardware }
 
 func requirePower(vm *machine, wanted types.VirtualMachinePowerState) fault {
 	if vm.Runtime.PowerState != wanted {

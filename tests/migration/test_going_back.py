@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(
 @pytest.fixture
 def program(lab):
     # The bridged provider's requests are not ours to answer for.
-    lab.check_wire = False
+    lab.check_wire = lab.check_rest = False
     placed = {
         "resourcePoolId": "${pool.id}",
         "datastoreId": lab.datastore_id,

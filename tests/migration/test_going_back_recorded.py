@@ -50,7 +50,7 @@ def fitted(lab, program, left_out):
 @pytest.mark.parametrize(("case", "left_out"), CASES)
 def test_after_its_refresh_the_bridged_provider_previews_no_change(lab, new_stack, case, left_out):
     # The bridged provider's requests are not ours to answer for.
-    lab.check_wire = False
+    lab.check_wire = lab.check_rest = False
     stack = recorded.project(new_stack, case)
     stack.use(fitted(lab, recorded.program(case), left_out)).up()
     stack.provider_dir = Path(BRIDGED).resolve()

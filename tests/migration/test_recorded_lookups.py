@@ -3,6 +3,8 @@
 import json
 from fnmatch import fnmatch
 
+import pytest
+
 from harness import from_state, plain
 from harness.values import rewrite
 from migration import recorded
@@ -92,6 +94,7 @@ def test_lookups_of_the_inventory(lab, new_stack):
     assert_answers_as_recorded(new_stack, "lookups", ids)
 
 
+@pytest.mark.lab("-vsphere", "9")  # The recorded Supervisor has settings that 8 lacks.
 def test_lookups_of_what_the_program_creates(lab, engine, new_stack):
     # The recorded simulator came with a Supervisor and a configuration profile.
     cluster = engine.import_("ComputeCluster", "domain-c28")

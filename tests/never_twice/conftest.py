@@ -25,7 +25,7 @@ def start_shared():
                 started[flags] = lab, engine
             lab, engine = started[flags]
             lab.clear_property_rules()
-            lab.control("DELETE", "/requests")
+            lab.clear_log()
             return lab, engine
 
         yield start

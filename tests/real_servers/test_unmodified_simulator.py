@@ -9,7 +9,7 @@ from real_servers.checks import up
 @pytest.fixture
 def lab(cleanup):
     # It has no request log, so there is nothing for the wire check to read.
-    return cleanup.enter_context(Lab("-unmodified", check_wire=False))
+    return cleanup.enter_context(Lab("-unmodified", check_wire=False, check_rest=False))
 
 
 @pytest.fixture

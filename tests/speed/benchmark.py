@@ -93,7 +93,7 @@ class Bench:
 def bench(size: int, *lab_flags: str) -> Iterator[Bench]:
     with (
         tempfile.TemporaryDirectory() as folder,
-        Lab(*LATENCY, *lab_flags, check_wire=False) as lab,
+        Lab(*LATENCY, *lab_flags, check_wire=False, check_rest=False) as lab,
         Stack(Path(folder), lab.env) as stack,
     ):
         yield Bench(lab, stack.use(program(lab, size)), Path(folder))

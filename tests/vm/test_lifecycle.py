@@ -1,8 +1,10 @@
 import pytest
 
+ON_7, ON_9 = (pytest.param(major, marks=pytest.mark.lab("-vsphere", major)) for major in "79")
 
-@pytest.mark.vcenter
-def test_clone(lab, lifecycle, clone):
+
+@pytest.mark.parametrize("release", [ON_7, pytest.param("8", marks=pytest.mark.vcenter), ON_9])
+def test_clone(lab, lifecycle, clone, release):
     """Includes fault case 16."""
     lifecycle(
         "VirtualMachine",
@@ -13,7 +15,9 @@ def test_clone(lab, lifecycle, clone):
     )
 
 
-def test_built_from_nothing(lab, lifecycle, scratch):
+@pytest.mark.parametrize("release", [ON_7, "8", ON_9])
+def test_built_from_nothing(lab, lifecycle, scratch, release):
+    assert lab.content.about.version.startswith(release)
     lifecycle(
         "VirtualMachine",
         scratch(memory=2048),
