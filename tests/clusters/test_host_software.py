@@ -200,3 +200,40 @@ def test_a_draft_that_was_there_before_is_left_alone(lab, adopted):
     with pytest.raises(Failed, match="commit or discard it in vCenter"):
         adopted.change(hostImage=IMAGE)
     assert list(lab.rest("GET", drafts)) == [theirs]
+
+
+@pytest.mark.lab("-update", "1")
+def test_case_130_a_profile_changes_only_where_there_are_drafts(engine, imaged):
+    program = {"clusterId": imaged, "configuration": document("a")}
+    made = engine.create("ConfigurationProfile", program, "profile")
+    with pytest.raises(Failed, match="configuration can change only on vCenter 8.0 U2"):
+        made.preview(program | {"configuration": document("b")})
+
+
+@pytest.mark.parametrize("verdict", ["TIMED_OUT", "CANCELED"])
+def test_case_131_a_profile_is_done_only_when_the_hosts_have_it(lab, engine, imaged, verdict):
+    lab.control("POST", "/remediation", verdict=verdict)
+    made = engine.resource("ConfigurationProfile", "profile")
+    for server in "ab":
+        with pytest.raises(Failed, match=f"not every host has it.*{verdict}"):
+            made.up({"clusterId": imaged, "configuration": document(server)})
+        assert made.id == f"config_profile_{imaged}"
+
+
+def test_case_131_our_own_draft_is_found_after_a_lost_reply(lab, adopted):
+    lab.fault("lost-reply", method="POST", path="software/drafts")
+    adopted.change(hostImage=IMAGE)
+    assert lab.faults_fired()
+    assert lab.rest("GET", f"/api/esx/settings/clusters/{adopted.id}/software/drafts") == {}
+    [put] = [call for call in lab.requests().of("PUT") if call.target.endswith("base-image")]
+    assert json.loads(put.body) == {"version": "0.0.1"}
+
+
+@pytest.mark.lab("-vsphere", "9")
+def test_images_and_profiles_on_vsphere_9(engine, adopted):
+    engine.create("OfflineSoftwareDepot", {"location": BUNDLE}, "depot")
+    adopted.change(hostImage=driver("1.0.0"))
+    made = engine.resource("ConfigurationProfile", "profile")
+    for server in "ab":
+        made.up({"clusterId": adopted.id, "configuration": document(server)})
+    assert '"b"' in made.outputs["configuration"]

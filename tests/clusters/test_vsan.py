@@ -189,3 +189,16 @@ def test_stretched_cluster(lab, engine, adopted, cluster, hosts):
 
     assert "witness" in adopted.change(vsanStretchedCluster=None).preview.warnings[0]
     assert "vsanStretchedCluster" not in adopted.outputs
+
+
+@pytest.mark.parametrize("lagging", ["config.vsanHostConfig", "configurationEx.vsanHostConfig"])
+def test_case_132_vcenters_copy_may_lag(lab, engine, adopted, hosts, lagging):
+    adopted.change(vsanEnabled=True)
+    domains = [{"faultDomains": [{"name": "left", "hostIds": hosts[:1]}]}]
+    edit = {"vsanDiskGroups": [group(hosts[0], 0, 1)], "vsanFaultDomains": domains}
+    lab.property_rule("ignore", lagging)
+    running = engine.start(adopted.up, adopted.program | edit, preview=False)
+    engine.wait_for_status("waiting for vCenter to show the change")
+    lab.clear_property_rules()
+    assert running.result().op == "update"
+    assert settled(adopted)

@@ -179,3 +179,16 @@ def test_a_clone_of_a_template_item(lab, engine, library):
     vm = engine.create("VirtualMachine", program | {"clone": {"templateUuid": item}})
     assert (vm.outputs["guestId"], vm.outputs["powerState"]) == ("ubuntu64Guest", "on")
     assert vm.refresh().op == vm.preview().op == "same"
+
+
+def test_case_132_a_subscribed_library_is_created_once_it_has_synchronized(lab, engine):
+    storage = {"storageBackings": [lab.datastore_id]}
+    source = storage | {"name": "source", "publication": {"published": True}}
+    url = engine.create("ContentLibrary", source, "source").outputs["publication"]["publishUrl"]
+    lab.property_rule("blank", "value.last_sync_time", url="/content/library/id:")
+    program = storage | {"name": "mirror", "subscription": {"subscriptionUrl": url}}
+    running = engine.start(engine.resource("ContentLibrary", "mirror").up, program, preview=False)
+    engine.wait_for_status("first synchronization")
+    assert not running.done()
+    lab.clear_property_rules()
+    assert running.result().op == "create"

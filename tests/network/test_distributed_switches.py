@@ -401,3 +401,24 @@ def test_an_inherited_value_declared_at_import_is_enforced_and_pinned_later(lab,
     for pinned in security.allowPromiscuous, security.macChanges:
         assert (pinned.value, pinned.inherited) == (False, False)
     assert security.forgedTransmits.inherited
+
+
+def test_case_129_an_ephemeral_port_group_is_not_told_to_expand(lab, engine):
+    program = group(engine.create(SWITCH, switch(), "switch"), type="ephemeral")
+    made = engine.resource(GROUP, "group")
+    made.up(program)
+    assert "autoExpand has no effect" in made.up(program | {"autoExpand": True}).preview.warnings[0]
+    made.up(program | {"autoExpand": True, "description": "edited"})
+    assert made.refresh().op == made.preview().op == "same"
+    assert [call.name for call in lab.requests() if "<autoExpand" in call.body] == []
+
+    made.up(program | {"autoExpand": True, "type": "earlyBinding"})
+    assert config(lab, program["name"]).autoExpand is True
+
+
+def test_case_132_the_two_override_flags_agree(lab, engine):
+    program = group(engine.create(SWITCH, switch(), "switch"))
+    made = engine.resource(GROUP, "group")
+    for allowed in True, False, True:
+        made.up(program | {"securityPolicyOverrideAllowed": allowed})
+        assert config(lab, program["name"]).policy.macManagementOverrideAllowed is allowed

@@ -21,11 +21,13 @@ VALID = {
     "gatewayAddress": "192.0.2.1/24",
     "host": "192.0.2.11",
     "imageStoragePolicy": UUID,
+    "ipam": "STATIC",
     "kubernetesContentLibrary": UUID,
     "loadBalancerSize": "SMALL",
     "network": GROUP,
     "networkType": "DVPG",
     "personas": "FRONTEND",
+    "resourceNamingStrategy": "FROM_ITEM_ID",
     "routingMode": "NAT",
     "segments": GROUP,
     "servers": "192.0.2.53",
@@ -89,9 +91,10 @@ def test_supervisor(lifecycle, minimal, rest):
     )
 
 
+@pytest.mark.lab("-vsphere", "9")
 @pytest.mark.parametrize("choice", range(4))
 def test_every_setting_reaches_the_server(lab, engine, minimal, choice):
-    """The lab refuses a field that govmomi's types lack."""
+    """Fault case 127: the wire check holds each name against VMware's bindings."""
     inputs = schema()["resources"]["vsphere:index/supervisorV2:SupervisorV2"]["inputProperties"]
     settings = {name: filled(inputs[name], name, choice) for name in ("controlPlane", "workloads")}
     supervisor = engine.create("SupervisorV2", minimal | settings)
@@ -173,3 +176,64 @@ def test_what_a_new_supervisor_lacks_is_refused_in_preview(engine, minimal):
                 supervisor.preview(minimal | edit)
         for edit in {"cluster": None, "zones": [UNKNOWN]}, {"workloads": UNKNOWN}:
             assert supervisor.preview(minimal | edit).op == "create"
+
+
+def with_workloads(program, **workloads):
+    return program | {"workloads": program["workloads"] | workloads}
+
+
+def test_case_130_settings_of_vsphere_9_are_refused_in_a_preview_on_8(lab, engine, minimal):
+    programs = {
+        "controlPlane.count": minimal | {"controlPlane": minimal["controlPlane"] | {"count": 3}},
+        "workloads.edge.foundation": with_workloads(minimal, edge={"foundation": {}}),
+        "workloads.network.nsxVpc": with_workloads(
+            minimal, network={"nsxVpc": {"defaultPrivateCidrs": []}}
+        ),
+    }
+    with engine.shared():
+        for path, program in programs.items():
+            with pytest.raises(Failed, match=f"{path} needs vCenter 9.0 .* this is 8.0 U3"):
+                engine.resource("SupervisorV2").preview(program)
+            with pytest.raises(Failed, match="needs vCenter 9.0"):
+                engine.create("SupervisorV2", program)
+    assert lab.mutations() == []
+
+
+def test_a_setting_goes_only_with_the_choice_that_it_belongs_to(lab, engine, minimal):
+    supervisor = engine.resource("SupervisorV2")
+    with pytest.raises(Failed, match="egressIpRanges is required when routingMode is NAT"):
+        supervisor.preview(with_workloads(minimal, edge={"nsx": {"routingMode": "NAT"}}))
+
+    nsx = {"routingMode": "ROUTED", "egressIpRanges": [{"address": "192.0.2.1", "count": 4}]}
+    program = copy.deepcopy(with_workloads(minimal, edge={"nsx": nsx}))
+    proxy = {"settingsSource": "NONE", "httpConfig": "http://proxy.invalid"}
+    program["controlPlane"]["network"]["proxy"] = proxy
+    assert len(supervisor.up(program).preview.warnings) == 2
+    [request] = [call for call in lab.requests() if "action=enable" in call.target]
+    assert "192.0.2.1" not in request.body
+    assert "proxy.invalid" not in request.body
+
+
+@pytest.mark.parametrize(
+    ("name", "is_a_services"),
+    [
+        ("svc-tkg-m829h", True),
+        ("svc-cci-ns-domain-c10", True),
+        ("svc-contour-x7k2p", True),
+        ("svc-billing-prod1", False),
+    ],
+)
+def test_case_128_only_users_namespaces_hold_up_deletion(supervisor, rest, name, is_a_services):
+    rest("POST", "namespaces/instances/v2", {"supervisor": supervisor.id, "namespace": name})
+    if not is_a_services:
+        with pytest.raises(Failed, match=f"has the namespaces {name}"):
+            supervisor.destroy()
+        return
+    supervisor.destroy()
+    assert rest("GET", "namespace-management/supervisors/summaries") == {"items": []}
+
+
+def test_a_stuck_supervisor_says_why(lab, engine, minimal):
+    lab.control("POST", "/supervisors", stuck=True)
+    with pytest.raises(Failed, match="A control plane VM does not answer"):
+        engine.resource("SupervisorV2").up(minimal, preview=False, timeouts={"create": 1})

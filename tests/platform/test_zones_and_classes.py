@@ -46,7 +46,7 @@ def test_zone_lookup(engine):
 def test_vm_class(lifecycle, rest):
     def verify(resource):
         live, program = rest("GET", f"{CLASSES}/small"), resource.program
-        assert (live["cpu_count"], live["memory_mb"]) == (program["cpus"], program["memory"])
+        assert (live["cpu_count"], live["memory_MB"]) == (program["cpus"], program["memory"])
         assert live.get("cpu_reservation") == program.get("cpuReservation")
         assert live.get("memory_reservation") == program.get("memoryReservation")
         profiles = [vgpu["profile_name"] for vgpu in live["devices"].get("vgpu_devices", [])]
@@ -68,7 +68,7 @@ def test_vm_class(lifecycle, rest):
 
 
 def test_a_class_keeps_what_its_program_never_named(engine, rest):
-    devices = {"direct_path_io_devices": [{"device_id": 1, "vendor_id": 2}]}
+    devices = {"dynamic_direct_path_IO_devices": [{"device_id": 1, "vendor_id": 2}]}
     spec = {"id": "small", "cpu_count": 2, "memory_MB": 4096, "memory_reservation": 100}
     rest("POST", CLASSES, spec | {"devices": devices})
     engine.import_("VirtualMachineClass", "small").up(SMALL | {"cpus": 4})

@@ -205,3 +205,20 @@ def test_lookups(lab, engine, pod):
     assert stats["id"] == f"{lab.datacenter_id}_stats"
     assert stats["capacity"] == {summary.name: str(summary.capacity) for summary in summaries}
     assert stats["freeSpace"] == {summary.name: str(summary.freeSpace) for summary in summaries}
+
+
+@pytest.mark.lab("-vsphere", "9")
+def test_case_130_vsphere_9_has_no_io_balancing(lab, engine):
+    plain = {"name": "fast", "datacenterId": lab.datacenter_id, "sdrsEnabled": True}
+    tuned = plain | {"sdrsIoLoadBalanceEnabled": True, "sdrsIoLatencyThreshold": 20}
+    retuned = tuned | {"sdrsIoLatencyThreshold": 30, "sdrsIoBalanceAutomationLevel": "manual"}
+    made = engine.resource("DatastoreCluster")
+    for program in tuned, retuned, plain:
+        warnings = made.up(program).preview.warnings
+        assert any("does not balance I/O" in it for it in warnings) == (program != plain)
+        assert made.refresh().op == made.preview().op == "same"
+
+    other = engine.resource("DatastoreCluster", "other")
+    assert other.up(plain | {"name": "other"}).preview.warnings == []
+    assert other.outputs["sdrsEnabled"] is True
+    assert [call.name for call in lab.requests() if "<ioLoadBalance" in call.body] == []

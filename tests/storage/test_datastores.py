@@ -225,3 +225,11 @@ def test_disk_lookup(lab, engine):
     assert lab.requests().of("RescanAllHba")
     with pytest.raises(Failed, match="filter is not a regular expression"):
         engine.invoke("getVmfsDisks", host | {"filter": "("})
+
+
+def test_case_132_a_datastore_that_is_briefly_in_use_is_removed(lab, engine):
+    vmfs = engine.create("VmfsDatastore", VMFS)
+    lab.fault("fault", method="RemoveDatastore", fault="ResourceInUse", count=2)
+    vmfs.destroy()
+    assert lab.faults_fired() == 2
+    assert VMFS["name"] not in [datastore.name for datastore in lab.all("Datastore")]

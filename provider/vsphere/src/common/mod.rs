@@ -1,5 +1,6 @@
 //! What several subjects need. It imports no subject.
 
+pub mod agents;
 pub mod customization;
 pub mod datastore_file;
 pub mod file_identity;
@@ -8,5 +9,6 @@ pub mod ids;
 pub mod inventory;
 pub mod labels;
 pub mod look_ahead;
+pub mod release;
 pub mod set_order;
 pub mod vmdk;

@@ -1,6 +1,7 @@
-use super::maintenance::{self, Leaver};
+use super::maintenance::{self, Departure, Leaver};
 use super::time_service::{self, Service};
 use super::{connection_state, licence, placement};
+use crate::common::agents::users_machines;
 use crate::common::inventory::paths;
 use crate::common::labels::Labels;
 use crate::prelude::*;
@@ -163,7 +164,7 @@ impl Host {
             let destination = placement::destination(cx, cluster, datacenter).await?;
             if let Some(leaver) = Leaver::of(cx, host).await? {
                 *drained = (!wanted).then_some(true);
-                leaver.drain(cx, None).await?;
+                leaver.drain(cx, Departure::Alone, None).await?;
                 in_maintenance = true;
             }
             moved = placement::move_into(cx, host, &destination).await;
@@ -391,17 +392,9 @@ impl Resource for Host {
         let host = self.moref(id);
         // Another host's turn may bring machines here.
         let _turn = maintenance::turn(cx).await?;
-        let machines =
-            cx.vim().read_related::<api::VirtualMachine>(&host, "vm", &["name", "config.managedBy"]).await?;
-        // vCenter puts its own agents on the hosts of every cluster.
-        let is_agent = |vm: &api::VirtualMachine| {
-            vm.config().is_some_and(|config| config.managed_by().is_some())
-                && vm.name().is_some_and(|name| name.starts_with("vCLS"))
-        };
-        let guests: Vec<_> =
-            machines.iter().filter(|vm| !is_agent(vm)).map(|vm| vm.name().unwrap_or_default()).collect();
-        if let Some(first) = guests.first() {
-            let (count, first) = (guests.len(), vim::unescape_name(first));
+        let guests = users_machines(cx, &host).await?;
+        if let Some((_, first)) = guests.first() {
+            let count = guests.len();
             bail!(
                 "it has {count} virtual machines, such as {first}, so it was not removed; first move or delete them"
             );
@@ -418,7 +411,7 @@ impl Resource for Host {
             return placement::disconnect_for(cx, &host, removal).await;
         };
         leaver
-            .drain(cx, None)
+            .drain(cx, Departure::Alone, None)
             .await
             .context("its vSAN data could not be moved away, so it was not removed")?;
         let removed = removal.await;

@@ -238,7 +238,12 @@ impl Resource for ContentLibrary {
         }
         let create =
             async { Ok(cx.vim().rest().post(self.collection(), &json!({"create_spec": spec})).await?) };
-        super::create_named(cx, None, &self.name, create).await
+        let id = super::create_named(cx, None, &self.name, create).await?;
+        if self.subscription.is_some() {
+            cx.created(&id);
+            super::first_sync::wait(cx, &id).await?;
+        }
+        Ok(id)
     }
 
     async fn read(cx: &Cx, query: Query<'_, Self>) -> Result<Option<Self>> {

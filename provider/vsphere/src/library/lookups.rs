@@ -41,7 +41,12 @@ async fn find(cx: &Cx, library: Option<&str>, name: &str, kind: &str) -> Result<
     cx.require_vcenter("a content library").await?;
     ensure!(!name.is_empty(), "name must not be empty");
     let mut found = Vec::new();
-    for id in super::named(cx, library, name).await? {
+    let mut ids = super::named(cx, library, name).await?;
+    if let Some(library) = library.filter(|_| ids.is_empty()) {
+        super::first_sync::wait(cx, library).await?;
+        ids = super::named(cx, Some(library), name).await?;
+    }
+    for id in ids {
         let described: Option<Value> = cx.vim().rest().try_get(member(collection, &id)).await?;
         found.extend(described.map(|described| (id, described)));
     }

@@ -1,6 +1,7 @@
 //! Content libraries. They use the `/rest` API, which every vCenter in scope has.
 
 mod content_library;
+mod first_sync;
 pub mod item;
 mod lookups;
 mod upload;

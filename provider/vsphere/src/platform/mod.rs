@@ -4,6 +4,7 @@ mod checks;
 mod namespace;
 mod namespace_api;
 mod objects;
+mod services;
 mod supervisor;
 mod supervisor_api;
 mod v2;

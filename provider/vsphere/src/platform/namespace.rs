@@ -3,6 +3,7 @@ use serde_json::{Map, json};
 use super::checks;
 use super::namespace_api::{Info, StorageSpec, VmService, require_unused};
 use super::objects::{NAMESPACES, Object, except, unfinished};
+use crate::common::release::VSPHERE_8;
 use crate::prelude::*;
 
 /// A vSphere Namespace on a Supervisor. It is created once it runs, and is not deleted while it holds virtual
@@ -60,8 +61,12 @@ impl Resource for Namespace {
         vec![format!("the permissions and Kubernetes objects of {}", comparison.live.name)]
     }
 
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        VSPHERE_8.require(cx, "a Namespace").await
+    }
+
     async fn create(&mut self, cx: &Cx) -> Result<String> {
-        cx.require_vcenter("a Namespace").await?;
+        self.preview_create(cx).await?;
         let spec = json!({
             "namespace": self.name,
             "supervisor": self.supervisor,
@@ -165,6 +170,7 @@ impl Function for GetNamespace {
     const TOKEN: &str = "vsphere:index/getNamespace:getNamespace";
 
     async fn invoke(self, cx: &Cx) -> Result<Self> {
+        VSPHERE_8.require(cx, "getNamespace").await?;
         let name = self.name;
         let info: Info = (Object::Namespace(&name).find(cx).await?)
             .with_context(|| format!("name: there is no namespace named {name:?}; check its spelling"))?;

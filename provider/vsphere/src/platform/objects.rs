@@ -137,8 +137,10 @@ impl Object<'_> {
                 if is_met(last.as_ref())? {
                     return Ok(());
                 }
-                if !last.as_ref().is_some_and(|status| status.is("ERROR")) {
-                    healthy_at = Instant::now();
+                match (last.as_mut().filter(|status| status.is("ERROR")), self) {
+                    (None, _) => healthy_at = Instant::now(),
+                    (Some(status), Self::Supervisor(id)) => status.messages = complaints(cx, id).await,
+                    (Some(_), _) => {}
                 }
                 ensure!(healthy_at.elapsed() < ERROR_PATIENCE, "it keeps failing");
                 ensure!(start.elapsed().as_secs() < minutes * 60, "{minutes} minutes have passed");
@@ -154,6 +156,13 @@ impl Object<'_> {
             )
         })
     }
+}
+
+/// A Supervisor's summary has no messages. These only explain an error, so they may be missing.
+async fn complaints(cx: &Cx, supervisor: &str) -> Option<Vec<Value>> {
+    let path = RestPath::new(SUPERVISORS).segment(supervisor).segment("conditions");
+    let conditions: Vec<Status> = cx.vim().rest().get(path).await.ok()?;
+    Some(conditions.into_iter().filter_map(|condition| condition.messages).flatten().collect())
 }
 
 /// How far vCenter is with an object. Zones have none.

@@ -1,6 +1,7 @@
 //! What both kinds of Supervisor share.
 
 use super::objects::{CLUSTER_NAMESPACES, NAMESPACES, Object};
+use super::services::without_service_namespaces;
 use crate::network::addresses;
 use crate::prelude::*;
 
@@ -32,14 +33,7 @@ pub async fn namespaces_on(cx: &Cx, supervisor: Object<'_>) -> Result<Vec<String
     };
     let all: Vec<Listed> = cx.vim().rest().get(collection).await?;
     let here = all.into_iter().filter(|listed| listed.supervisor.as_deref() == Some(id));
-    Ok(here.map(|listed| listed.namespace).filter(|name| !is_built_in(name)).collect())
-}
-
-/// Every Supervisor from 8.0 U3 on has namespaces for these two services, which nobody can delete.
-fn is_built_in(namespace: &str) -> bool {
-    ["svc-tkg-domain-c", "svc-velero-domain-c"]
-        .iter()
-        .any(|prefix| namespace.strip_prefix(prefix).is_some_and(|number| number.parse::<u64>().is_ok()))
+    Ok(without_service_namespaces(cx, here.map(|listed| listed.namespace).collect()).await)
 }
 
 /// Disabling a Supervisor deletes its namespaces with all that they hold.

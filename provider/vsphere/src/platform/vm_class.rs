@@ -2,6 +2,7 @@ use serde_json::{Map, Value, json};
 
 use super::checks;
 use super::objects::{Object, VM_CLASSES};
+use crate::common::release::Release;
 use crate::prelude::*;
 
 /// A size of virtual machine that namespaces can offer. A change affects only machines made after it.
@@ -9,7 +10,7 @@ use crate::prelude::*;
 ///
 /// Import: by name.
 ///
-/// Evidence: the stock simulator.
+/// Evidence: only the lab's own additions.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct VirtualMachineClass {
@@ -57,7 +58,7 @@ struct Vgpu {
 }
 
 impl VirtualMachineClass {
-    /// A reservation of 0 is sent only to end one.
+    /// Only a new class takes an id. A reservation of 0 is sent only to end one.
     fn spec(&self, live: Option<&Self>) -> Value {
         let reservation = |of: fn(&Self) -> Option<i64>| {
             of(self).filter(|percent| *percent > 0 || live.and_then(of).is_some_and(|was| was > 0))
@@ -68,7 +69,7 @@ impl VirtualMachineClass {
             others: live.map(|live| live.other_devices.clone()).unwrap_or_default(),
         };
         json!({
-            "id": self.name,
+            "id": live.is_none().then_some(&self.name),
             "cpu_count": self.cpus,
             "memory_MB": self.memory,
             "cpu_reservation": reservation(|class| class.cpu_reservation),
@@ -82,8 +83,12 @@ impl Resource for VirtualMachineClass {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/virtualMachineClass:VirtualMachineClass";
 
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        Release(7, 0, 2).require(cx, "a VirtualMachineClass").await
+    }
+
     async fn create(&mut self, cx: &Cx) -> Result<String> {
-        cx.require_vcenter("a VirtualMachineClass").await?;
+        self.preview_create(cx).await?;
         Object::VmClass(&self.name).create_named(cx, &self.name, VM_CLASSES, self.spec(None)).await
     }
 

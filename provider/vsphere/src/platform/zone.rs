@@ -3,6 +3,7 @@ use vim::RestPath;
 
 use super::checks;
 use super::objects::{Object, ZONES, except};
+use crate::common::release::VSPHERE_8;
 use crate::common::set_order::in_set_order;
 use crate::prelude::*;
 use crate::provider::send_confirmed;
@@ -61,8 +62,12 @@ impl Resource for Zone {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/zone:Zone";
 
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        VSPHERE_8.require(cx, "a Zone").await
+    }
+
     async fn create(&mut self, cx: &Cx) -> Result<String> {
-        cx.require_vcenter("a Zone").await?;
+        self.preview_create(cx).await?;
         let spec = json!({"zone": self.name, "description": self.description});
         Object::Zone(&self.name).create_named(cx, &self.name, ZONES, spec).await
     }
@@ -123,6 +128,7 @@ impl Function for GetZone {
     const TOKEN: &str = "vsphere:index/getZone:getZone";
 
     async fn invoke(self, cx: &Cx) -> Result<Self> {
+        VSPHERE_8.require(cx, "getZone").await?;
         let name = self.name;
         let Info { description } = (Object::Zone(&name).find(cx).await?)
             .with_context(|| format!("name: there is no zone named {name:?}; check its spelling"))?;

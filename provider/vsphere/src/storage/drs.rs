@@ -4,6 +4,10 @@ use crate::cluster::configuration::{Options, non_empty, read_options};
 use crate::prelude::*;
 
 pub const LEVELS: &[&str] = &["manual", "automated"];
+pub const LATENCY: i32 = 15;
+pub const IMBALANCE: i32 = 5;
+pub const RESERVABLE_PERCENT: i32 = 60;
+pub const RESERVABLE_MODE: &str = "automated";
 
 #[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -17,7 +21,7 @@ pub struct StorageDrs {
     /// Whether a machine's disks are kept on one datastore, unless an override says otherwise.
     #[schemars(transform = default(true))]
     sdrs_default_intra_vm_affinity: Option<bool>,
-    /// Whether I/O load counts too. vSphere deprecates that from 8.0 update 3.
+    /// Whether I/O load counts too. On vSphere 9 it never does, and no `sdrsIo` setting has an effect.
     #[schemars(transform = default(true))]
     sdrs_io_load_balance_enabled: Option<bool>,
     /// The minutes between two checks for imbalance.
@@ -54,16 +58,16 @@ struct Space {
 #[serde(rename_all = "camelCase")]
 struct Load {
     /// The latency in milliseconds above which disks are moved off a datastore.
-    #[schemars(transform = default(15).between(5, 100))]
+    #[schemars(transform = default(LATENCY).between(5, 100))]
     sdrs_io_latency_threshold: Option<i32>,
     /// How uneven the load must be before disks are moved. Lower values move them sooner.
-    #[schemars(transform = default(5).between(1, 100))]
+    #[schemars(transform = default(IMBALANCE).between(1, 100))]
     sdrs_io_load_imbalance_threshold: Option<i32>,
     /// Which limit on reserved IOPS applies: the percentage (`automated`) or the number (`manual`).
-    #[schemars(transform = default("automated").one_of(LEVELS))]
+    #[schemars(transform = default(RESERVABLE_MODE).one_of(LEVELS))]
     sdrs_io_reservable_threshold_mode: Option<String>,
     /// The percentage of a datastore's estimated IOPS that machines may reserve before disks are moved.
-    #[schemars(transform = default(60).between(30, 100))]
+    #[schemars(transform = default(RESERVABLE_PERCENT).between(30, 100))]
     sdrs_io_reservable_percent_threshold: Option<i32>,
     /// The IOPS that machines may reserve on a datastore before disks are moved.
     sdrs_io_reservable_iops_threshold: Option<i32>,

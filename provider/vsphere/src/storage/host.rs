@@ -1,15 +1,16 @@
 //! Datastores are made and removed through a host.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use vim::Method;
 
 use crate::prelude::*;
 use crate::provider::polling::poll;
-use crate::provider::send_confirmed;
+use crate::provider::{is_fault, send_confirmed};
 
 /// How long vCenter gets to notice that a host has dropped a datastore.
 const REMOVAL_WAIT: Duration = Duration::from_secs(60);
+const IN_USE_WAIT: Duration = Duration::from_secs(30);
 
 pub struct HostStorage {
     pub id: String,
@@ -84,7 +85,14 @@ impl HostStorage {
         };
         let remove = api::RemoveDatastore::new(&self.datastores).with_datastore(datastore);
         let doing = format!("removing the datastore from {}", self.id);
-        let removal = send_confirmed(cx, || cx.vim().call(remove.clone()), is_removed());
+        // Hosts go on using a datastore for a moment after it is mounted or its last machine is gone.
+        let deadline = Instant::now() + IN_USE_WAIT;
+        let removal = poll(|| async {
+            match send_confirmed(cx, || cx.vim().call(remove.clone()), is_removed()).await {
+                Err(error) if is_fault::<api::ResourceInUse>(&error) && Instant::now() < deadline => Ok(None),
+                outcome => outcome.map(Some),
+            }
+        });
         cx.showing(&doing, removal).await.with_context(|| format!("{doing} failed"))?;
         // Until then its name is taken, which would stop a replacement.
         let waited = tokio::time::timeout(REMOVAL_WAIT, cx.until_interrupted(poll(is_removed))).await;

@@ -4,6 +4,7 @@ mod datastore;
 mod drs;
 mod entries;
 mod host;
+mod io_balancing;
 mod lookups;
 mod nas;
 mod pod;

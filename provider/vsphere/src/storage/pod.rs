@@ -1,4 +1,5 @@
 use super::drs::StorageDrs;
+use super::io_balancing;
 use crate::cluster::entries::lists::Owner;
 use crate::common::inventory::paths::{self, FolderKind};
 use crate::common::labels::Labels;
@@ -26,6 +27,9 @@ pub struct DatastoreCluster {
     drs: StorageDrs,
     #[serde(flatten)]
     labels: Labels,
+    /// Lets the preview of an update, which is offline, know.
+    #[schemars(transform = private())]
+    lacks_io_balancing: Option<bool>,
 }
 
 const CONFIGURATION: &str = "podStorageDrsEntry.storageDrsConfig";
@@ -81,6 +85,26 @@ impl Resource for DatastoreCluster {
         self.labels.validate(report);
     }
 
+    fn review(_: &Vsphere, comparison: &Comparison<Self>, report: &mut Report) {
+        if comparison.live.lacks_io_balancing != Some(true) {
+            return;
+        }
+        let last = serde_json::json!(comparison.live.drs);
+        if let Some(warning) = io_balancing::warning(&comparison.declared.drs, &last) {
+            report.warn(warning);
+        }
+    }
+
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        cx.require_vcenter("a DatastoreCluster").await?;
+        if let Some(warning) = io_balancing::warning(&self.drs, &io_balancing::defaults())
+            && io_balancing::is_gone(cx).await?
+        {
+            cx.warn(warning).await;
+        }
+        Ok(())
+    }
+
     async fn create(&mut self, cx: &Cx) -> Result<String> {
         cx.require_vcenter("a DatastoreCluster").await?;
         let parent = self.parent(cx).await?;
@@ -98,16 +122,27 @@ impl Resource for DatastoreCluster {
             return Ok(None);
         };
         let settings = configuration_of(&at.object)?.pod_config();
+        let mut drs =
+            StorageDrs::read(settings.context("the server does not report its Storage DRS settings")?);
+        let lacks_io_balancing = io_balancing::is_gone(cx).await?;
+        if lacks_io_balancing {
+            drs = io_balancing::taken_from(&drs, query.known.map(|known| &known.drs))?;
+        }
         Ok(Some(DatastoreCluster {
             datacenter_id: at.datacenter().context("it lies in no datacenter")?.moref.id.clone(),
             folder: Some(paths::normalize(&at.folder_path())),
-            drs: StorageDrs::read(settings.context("the server does not report its Storage DRS settings")?),
+            drs,
+            lacks_io_balancing: lacks_io_balancing.then_some(true),
             labels: Labels::read(cx, &pod, &at.object, query.wants("tags")).await?,
             name: at.name,
         }))
     }
 
     async fn update(cx: &Cx, update: &mut Update<Self>) -> Result<()> {
+        let lacks_io_balancing = io_balancing::is_gone(cx).await?;
+        if lacks_io_balancing {
+            update.progress.drs = io_balancing::taken_from(&update.live.drs, Some(&update.target.drs))?;
+        }
         let (pod, target, live) = (pod_ref(&update.id), &update.target, &update.live);
         if target.folder != live.folder {
             let parent = target.parent(cx).await?;
@@ -116,8 +151,10 @@ impl Resource for DatastoreCluster {
         if target.name != live.name {
             cx.rename(&pod, &target.name).await?;
         }
-        if target.drs != live.drs {
-            let spec = api::StorageDrsConfigSpec::new().with_pod_config_spec(target.drs.spec(&live.drs));
+        let on_server = |drs| io_balancing::taken_from(drs, (!lacks_io_balancing).then_some(drs));
+        let (wanted, present) = (on_server(&target.drs)?, on_server(&live.drs)?);
+        if wanted != present {
+            let spec = api::StorageDrsConfigSpec::new().with_pod_config_spec(wanted.spec(&present));
             api::StoragePod::edit(cx, "configuring Storage DRS", &update.id, spec).await?;
         }
         target.labels.apply(cx, &pod, &live.labels).await

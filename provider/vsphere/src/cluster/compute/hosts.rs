@@ -1,8 +1,9 @@
 //! Moving hosts into and out of a cluster.
 
 use crate::cluster::configuration::missing_from;
+use crate::common::agents::users_machines;
 use crate::common::inventory::paths::{self, FolderKind};
-use crate::hosts::maintenance::{self, Leaver};
+use crate::hosts::maintenance::{self, Departure, Leaver};
 use crate::prelude::*;
 
 const EXIT_TIMEOUT: i32 = 3600;
@@ -56,7 +57,8 @@ impl Hosts {
             let host = host.with_context(|| format!("hostSystemIds: there is no host {id}; use getHost"))?;
             if host.facts.parent() != Some(cluster) {
                 let join = api::MoveIntoTask::new(cluster).with_host([&host.moref]);
-                host.relocate(cx, cx.run(&format!("moving {} into the cluster", host.name()), join)).await?;
+                let doing = format!("moving {} into the cluster", host.name());
+                host.relocate(cx, Departure::Alone, cx.run(&doing, join)).await?;
             }
         }
         Ok(())
@@ -65,19 +67,19 @@ impl Hosts {
     /// Moves out the hosts that only `live` has.
     pub async fn release(&self, cx: &Cx, cluster: &MoRef, live: &Hosts) -> Result<()> {
         for id in missing_from(&self.host_system_ids, &live.host_system_ids) {
-            self.evict(cx, cluster, id).await?;
+            self.evict(cx, cluster, id, Departure::Alone).await?;
         }
         Ok(())
     }
 
     pub async fn release_all(&self, cx: &Cx, cluster: &MoRef) -> Result<()> {
         for id in self.host_system_ids.iter().flatten() {
-            self.evict(cx, cluster, id).await?;
+            self.evict(cx, cluster, id, Departure::WithAll).await?;
         }
         Ok(())
     }
 
-    async fn evict(&self, cx: &Cx, cluster: &MoRef, id: &str) -> Result<()> {
+    async fn evict(&self, cx: &Cx, cluster: &MoRef, id: &str, departure: Departure) -> Result<()> {
         let _turn = maintenance::turn(cx).await?;
         let Some(host) = self.host(cx, id).await?.filter(|host| host.facts.parent() == Some(cluster)) else {
             return Ok(());
@@ -86,7 +88,8 @@ impl Hosts {
         let datacenter = datacenter.context("the cluster lies in no datacenter")?;
         let folder = paths::find_folder(cx, "hostSystemIds", &datacenter, FolderKind::Host, "").await?;
         let leave = api::MoveIntoFolderTask::new(&folder).with_list([&host.moref]);
-        host.relocate(cx, cx.run(&format!("moving {} out of the cluster", host.name()), leave)).await
+        host.relocate(cx, departure, cx.run(&format!("moving {} out of the cluster", host.name()), leave))
+            .await
     }
 
     async fn host(&self, cx: &Cx, id: &str) -> Result<Option<Host>> {
@@ -99,18 +102,15 @@ impl Hosts {
 
 /// The last host has nowhere to send running machines, which is better found out before the first has left.
 pub async fn require_stopped(cx: &Cx, pool: &MoRef) -> Result<()> {
-    let machines =
-        cx.vim().read_related::<api::VirtualMachine>(pool, "vm", &["name", "runtime.powerState"]).await?;
-    let running =
-        machines.iter().filter(|vm| vm.runtime().and_then(|it| it.power_state()) == Some("poweredOn"));
-    // vCenter stops its own cluster service machines.
-    match running.filter_map(|vm| vm.name()).find(|name| !name.starts_with("vCLS")) {
-        Some(name) => bail!(
-            "it was not deleted, because {} is running; stop or move all of its machines first",
-            vim::unescape_name(name)
-        ),
-        None => Ok(()),
+    let (machines, names): (Vec<_>, Vec<_>) = users_machines(cx, pool).await?.into_iter().unzip();
+    let states = cx.vim().read_many::<api::VirtualMachine>(&machines, &["runtime.powerState"]).await;
+    for (name, state) in names.iter().zip(states) {
+        ensure!(
+            state?.runtime().and_then(|it| it.power_state()) != Some("poweredOn"),
+            "it was not deleted, because {name} is running; stop or move all of its machines first"
+        );
     }
+    Ok(())
 }
 
 struct Host {
@@ -125,9 +125,14 @@ impl Host {
     }
 
     /// Carries out a move, and leaves the host in the mode that it was found in.
-    async fn relocate(&self, cx: &Cx, step: impl Future<Output = Result<()>>) -> Result<()> {
+    async fn relocate(
+        &self,
+        cx: &Cx,
+        departure: Departure,
+        step: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
         let Some(leaver) = Leaver::of(cx, &self.moref).await? else { return step.await };
-        leaver.drain(cx, Some(self.timeout)).await.context(
+        leaver.drain(cx, departure, Some(self.timeout)).await.context(
             "hostSystemIds: a host moves only without running machines; move or stop them, or raise \
              hostClusterExitTimeout",
         )?;

@@ -11,6 +11,8 @@ use self::hosts::Hosts;
 use super::configuration::{self, cluster_ref, configuration_of, ids_of, non_empty};
 use super::lifecycle::image::HostImage;
 use super::vsan::Vsan;
+use crate::common::agents::users_machines;
+use crate::common::inventory::entities::require_none;
 use crate::common::inventory::paths::{self, FolderKind};
 use crate::common::labels::Labels;
 use crate::prelude::*;
@@ -248,7 +250,7 @@ impl Resource for ComputeCluster {
         }
         cx.require_empty(&cluster, &["host"]).await?;
         if let Some(pool) = self.root_pool() {
-            cx.require_empty(&pool, &["vm"]).await?;
+            require_none(users_machines(cx, &pool).await?)?;
         }
         cx.destroy(&cluster).await
     }

@@ -2,12 +2,14 @@ use serde_json::{Value, json};
 use vim::RestPath;
 
 use super::{as_task, run};
+use crate::common::release::Release;
 use crate::images::signed_url::without_credentials;
 use crate::prelude::*;
 
 const DEPOTS: &str = "/api/esx/settings/depots/offline";
 
-/// A bundle of host software that vCenter downloads into its depot, for cluster images to draw on.
+/// A bundle of host software that vCenter downloads into its depot, for cluster images to draw on. Needs
+/// vCenter 7.0 U3.
 ///
 /// Import: by id, or by the URL that it was downloaded from.
 ///
@@ -81,7 +83,13 @@ impl Resource for OfflineSoftwareDepot {
         Some(DEPOTS.to_owned())
     }
 
+    /// Earlier releases cannot tell what a depot holds.
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        Release(7, 0, 3).require(cx, "an OfflineSoftwareDepot").await
+    }
+
     async fn create(&mut self, cx: &Cx) -> Result<String> {
+        self.preview_create(cx).await?;
         if let Some(id) = id_at(cx, &self.location).await? {
             return Err(cx.name_conflict("a depot from this location", &id));
         }

@@ -111,6 +111,6 @@ impl HostImage {
         let (pending, doing, spec) = (Pending::Draft(draft.clone()), "committing the image", json!({}));
         let commit = rest.post::<String>(as_task(draft.clone().query("action", "commit")), &spec);
         let task = pending.submit(cx, doing, fill_in, commit).await?;
-        pending.follow(cx, doing, &task).await
+        pending.follow(cx, doing, &task).await.map(drop)
     }
 }

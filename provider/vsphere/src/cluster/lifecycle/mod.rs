@@ -16,8 +16,8 @@ use framework::Backoff;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
-/// What the checks among these tasks answer when they find fault. The task itself then still succeeds.
-const BAD_VERDICTS: [&str; 4] = ["ERROR", "INVALID", "NOT_ELIGIBLE", "TIMEOUT"];
+/// A task succeeds even if its work fails, times out or is cancelled. Only these in its result mean that all is well.
+const GOOD_VERDICTS: [&str; 6] = ["OK", "WARNING", "ELIGIBLE", "VALID", "SUCCESS", "SUCCESS_APPLY_INITIATED"];
 
 fn cluster_path(cluster_id: &str, below: &str) -> RestPath {
     below.split('/').fold(RestPath::new("/api/esx/settings/clusters").segment(cluster_id), RestPath::segment)
@@ -31,10 +31,11 @@ fn as_task(path: RestPath) -> RestPath {
 async fn run(cx: &Cx, doing: &str, start: impl Future<Output = vim::Result<String>> + Send) -> Result<()> {
     cx.check_cancelled()?;
     let task = start.await.with_context(|| format!("{doing} failed"))?;
-    wait(cx, doing, &task).await
+    wait(cx, doing, &task).await.map(drop)
 }
 
-async fn wait(cx: &Cx, doing: &str, task: &str) -> Result<()> {
+/// Gives the task's result.
+async fn wait(cx: &Cx, doing: &str, task: &str) -> Result<Value> {
     let ended = async {
         let mut backoff = Backoff::up_to(LONGEST_PAUSE);
         loop {
@@ -46,14 +47,21 @@ async fn wait(cx: &Cx, doing: &str, task: &str) -> Result<()> {
         }
     };
     let info = cx.showing(doing, cx.until_interrupted(ended)).await;
-    let info = info.with_context(|| format!("stopped waiting while {doing}, which may go on in vCenter"))?;
+    let mut info =
+        info.with_context(|| format!("stopped waiting while {doing}, which may go on in vCenter"))?;
     ensure!(info["status"] == "SUCCEEDED", "{doing} failed: {}", reasons(&info["error"]));
-    accept(doing, &info["result"])
+    accept(doing, &info["result"])?;
+    Ok(info["result"].take())
 }
 
 fn accept(doing: &str, result: &Value) -> Result<()> {
     let verdict = result["status"].as_str().or(result["status"]["status"].as_str());
-    ensure!(!verdict.is_some_and(|it| BAD_VERDICTS.contains(&it)), "{doing} failed: {}", reasons(result));
+    if let Some(verdict) = verdict.filter(|verdict| !GOOD_VERDICTS.contains(verdict)) {
+        bail!("{doing} failed: {} ({verdict})", reasons(result));
+    }
+    let failed: Vec<_> =
+        result["failed_hosts"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+    ensure!(failed.is_empty(), "{doing} failed on {}: {}", failed.join(", "), reasons(result));
     Ok(())
 }
 
@@ -97,7 +105,7 @@ impl Pending {
     }
 
     /// Waits for the task that commits it. After Ctrl-C that task goes on, and still needs it.
-    async fn follow(&self, cx: &Cx, doing: &str, task: &str) -> Result<()> {
+    async fn follow(&self, cx: &Cx, doing: &str, task: &str) -> Result<Value> {
         let outcome = wait(cx, doing, task).await;
         if outcome.is_err() && cx.check_cancelled().is_ok() {
             self.discard(cx).await;
@@ -125,8 +133,7 @@ async fn open_draft(cx: &Cx, drafts: RestPath, body: Value) -> Result<RestPath> 
     let before = list().await.context("cannot list the cluster's drafts")?.unwrap_or_default();
     let confirm = async {
         let now = list().await?.unwrap_or_default();
-        let is_ours =
-            |draft: &Value| draft["owner"].as_str().is_some_and(|owner| account_name(owner) == user);
+        let is_ours = |draft| owner(draft).is_some_and(|owner| account_name(owner) == user);
         let mut all = now.as_object().into_iter().flatten();
         Ok(all.find(|(id, draft)| before.get(id).is_none() && is_ours(draft)).map(|(id, _)| id.clone()))
     };
@@ -136,8 +143,34 @@ async fn open_draft(cx: &Cx, drafts: RestPath, body: Value) -> Result<RestPath> 
     Ok(drafts.segment(id))
 }
 
+/// A draft of a configuration has it at the top, and one of an image in its metadata.
+fn owner(draft: &Value) -> Option<&str> {
+    draft["owner"].as_str().or(draft["metadata"]["owner"].as_str())
+}
+
 /// The name in `name@domain` or `DOMAIN\name`. One domain has several spellings.
 fn account_name(user: &str) -> String {
     let name = user.split_once('\\').map_or(user, |(_, name)| name);
     name.split_once('@').map_or(name, |(name, _)| name).to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_known_good_verdict_passes() {
+        for verdict in ["TIMED_OUT", "CANCELED", "SKIPPED", "RETRY_PENDING", "RUNNING", "NEW_IN_10"] {
+            assert!(accept("it", &json!({"status": verdict})).is_err());
+            assert!(accept("it", &json!({"status": {"status": verdict}})).is_err());
+        }
+        assert!(accept("it", &json!({"failed_hosts": ["host-1"]})).is_err());
+        for result in
+            [json!(null), json!("commit-1"), json!({"status": {"status": "OK"}, "failed_hosts": []})]
+        {
+            assert!(accept("it", &result).is_ok());
+        }
+    }
 }

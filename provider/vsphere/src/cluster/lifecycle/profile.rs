@@ -3,15 +3,19 @@ use serde_json::{Value, json};
 use super::{Pending, accept, as_task, cluster_path, open_draft, run, wait};
 use crate::cluster::configuration::{cluster_ref, no_such_cluster, non_empty};
 use crate::common::inventory::paths;
+use crate::common::release::Release;
 use crate::prelude::*;
 
 const ID_PREFIX: &str = "config_profile_";
 const TRANSITION: &str = "enablement/configuration/transition";
+const PROFILES: Release = Release(8, 0, 1);
+/// A profile is changed through a draft.
+const DRAFTS: Release = Release(8, 0, 2);
 const REMEDIATION: &str = "applying the configuration remediates the cluster's hosts, which may put each in maintenance mode and reboot it";
 
 /// The configuration that all hosts of a cluster should have. Applying it remediates them, which can reboot
 /// them. vSphere cannot take a cluster's profile away again, so deleting the resource only stops managing
-/// it. Needs vCenter 8, and a cluster with a `hostImage`.
+/// it. Needs a cluster with a `hostImage`, and vCenter 8.0 U1; a change needs U2.
 ///
 /// Import: by the cluster's inventory path or managed object id.
 ///
@@ -31,6 +35,9 @@ pub struct ConfigurationProfile {
     /// The JSON schema that the configuration follows.
     #[schemars(transform = output())]
     schema: Option<String>,
+    /// Lets the preview of an update, which is offline, know.
+    #[schemars(transform = private())]
+    lacks_drafts: Option<bool>,
 }
 
 fn is_document(text: &str) -> Result<(), String> {
@@ -49,7 +56,7 @@ fn essence(text: &str) -> String {
 
 /// How far the cluster is on its way to having a profile, or `None` if there is no such cluster.
 async fn status(cx: &Cx, cluster_id: &str) -> Result<Option<String>> {
-    cx.require_vcenter("a configuration profile").await?;
+    PROFILES.require(cx, "a configuration profile").await?;
     if cx.vim().try_read::<api::ManagedEntity>(&cluster_ref(cluster_id), &["name"]).await?.is_none() {
         return Ok(None);
     }
@@ -95,11 +102,14 @@ impl ConfigurationProfile {
         let pending = Pending::Transition(cluster_path(&self.cluster_id, TRANSITION));
         let (doing, commit) = ("turning the profile on", rest.post::<String>(as_task(action("enable")), &()));
         let task = pending.submit(cx, doing, prepare, commit).await?;
-        pending.follow(cx, doing, &task).await
+        let enabled = pending.follow(cx, doing, &task).await?;
+        cx.created(format!("{ID_PREFIX}{}", self.cluster_id));
+        remediate(cx, &enabled["apply_task_ID"]).await
     }
 
     /// Replaces the profile of a cluster that has one with that of `host`, or else with `configuration`.
     async fn replace(&self, cx: &Cx, host: Option<&str>) -> Result<()> {
+        DRAFTS.require(cx, "changing a configuration profile").await?;
         let rest = cx.vim().rest();
         let body = if host.is_some() { json!({}) } else { json!({"config": self.configuration}) };
         let draft = open_draft(cx, cluster_path(&self.cluster_id, "configuration/drafts"), body).await?;
@@ -114,10 +124,15 @@ impl ConfigurationProfile {
         };
         let (pending, apply) = (Pending::Draft(draft.clone()), rest.post::<Value>(action("apply"), &()));
         let applied = pending.submit(cx, "applying the configuration", prepare, apply).await?;
-        let Some(task) = non_empty(applied["apply_task"].as_str()) else { return Ok(()) };
-        let remediated = wait(cx, "remediating the hosts", &task).await;
-        remediated.context("the configuration is saved, but not every host has it; remediate them in vCenter")
+        remediate(cx, &applied["apply_task"]).await
     }
+}
+
+/// Waits for the task, if there is one, that brings the hosts in line with a configuration just saved.
+async fn remediate(cx: &Cx, task: &Value) -> Result<()> {
+    let Some(task) = non_empty(task.as_str()) else { return Ok(()) };
+    let remediated = wait(cx, "remediating the hosts", &task).await.map(drop);
+    remediated.context("the configuration is saved, but not every host has it; remediate them in vCenter")
 }
 
 impl Resource for ConfigurationProfile {
@@ -139,6 +154,20 @@ impl Resource for ConfigurationProfile {
             report.warn(REMEDIATION);
             report.unknown_output("configuration");
         }
+        let is_edit =
+            |path: &str| comparison.changes.iter().any(|it| it.path.root() == path && it.to.is_some());
+        if comparison.live.lacks_drafts == Some(true)
+            && let Some(path) = ["configuration", "referenceHostId"].into_iter().find(|path| is_edit(path))
+        {
+            report.refuse(
+                path,
+                format_args!("can change only on vCenter {DRAFTS} or later; upgrade it, and refresh"),
+            );
+        }
+    }
+
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        PROFILES.require(cx, "a configuration profile").await
     }
 
     async fn create(&mut self, cx: &Cx) -> Result<String> {
@@ -174,7 +203,14 @@ impl Resource for ConfigurationProfile {
             None | Some("NOT_STARTED" | "SOFTWARE_SPECIFICATION_NOT_SET") => Ok(None),
             Some(_) => {
                 let (configuration, schema) = documents(cx, &cluster_id).await?;
-                Ok(Some(ConfigurationProfile { cluster_id, configuration, reference_host_id: None, schema }))
+                let lacks_drafts = (Release::of(cx).await? < DRAFTS).then_some(true);
+                Ok(Some(ConfigurationProfile {
+                    cluster_id,
+                    configuration,
+                    reference_host_id: None,
+                    schema,
+                    lacks_drafts,
+                }))
             }
         }
     }

@@ -165,6 +165,17 @@ impl Step<'_> {
         Ok(Some(VsanHostDiskMapping::new().with_ssd(cache).with_non_ssd(new)))
     }
 
+    fn is_shown_by(&self, hosts: &[api::HostSystem]) -> bool {
+        let host = hosts.iter().filter(|host| host.name() == self.node.host.name());
+        let groups: Vec<_> = host.flat_map(mappings).map(DiskGroup::of).collect();
+        match (self.wanted, self.current.map(DiskGroup::of)) {
+            (Some(wanted), _) => {
+                groups.iter().any(|it| (it.cache(), it.capacity()) == (wanted.cache(), wanted.capacity()))
+            }
+            (None, old) => groups.iter().all(|it| Some(it.cache()) != old.as_ref().map(DiskGroup::cache)),
+        }
+    }
+
     async fn release(&self, cx: &Cx) -> Result<()> {
         let (system, released) = (self.node.system, self.released());
         let doing = format!("emptying and releasing disks of {}", self.node.name());
@@ -268,7 +279,11 @@ pub async fn apply(cx: &Cx, cluster: &MoRef, target: &[DiskGroup], live: &[DiskG
     for (_, node, mapping) in claims.iter().filter(|(must_wait, ..)| *must_wait) {
         claim(cx, node, mapping).await?;
     }
-    Ok(())
+    super::catch_up(cx, || async {
+        let now = self::hosts(cx, cluster).await?;
+        Ok(steps.iter().all(|step| step.is_shown_by(&now)))
+    })
+    .await
 }
 
 async fn claim(cx: &Cx, node: &Node<'_>, mapping: &VsanHostDiskMapping) -> Result<()> {

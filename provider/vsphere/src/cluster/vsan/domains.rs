@@ -217,7 +217,8 @@ impl Topology {
             .with_fault_domain_config(sites)
             .with_witness_host(MoRef::of::<api::HostSystem>(&stretched.witness_node))
             .with_preferred_fd(preferred);
-        cx.run("setting up vsanStretchedCluster", stretch).await
+        cx.run("setting up vsanStretchedCluster", stretch).await?;
+        wait_until_shown(cx, cluster, &self.placements()).await
     }
 
     async fn place_hosts(&self, cx: &Cx, cluster: &MoRef, declared: &Topology) -> Result<()> {
@@ -230,10 +231,11 @@ impl Topology {
             }
         }
         let current = configuration::read(cx, "id", &cluster.id).await?;
-        let mut spec = api::ClusterConfigSpecEx::new();
+        let (mut spec, mut moves) = (api::ClusterConfigSpecEx::new(), Vec::new());
         for host in current.vsan_host_config() {
             let domain = host.host_system().and_then(|it| wanted.remove(it.id.as_str())).unwrap_or_default();
             if domain != domain_of(host) {
+                moves.extend(host.host_system().map(|it| (it.id.as_str(), domain)));
                 let domain = api::VsanHostFaultDomainInfo::new().with_name(domain);
                 spec.push_vsan_host_config_spec(host.clone().with_fault_domain_info(domain));
             }
@@ -247,6 +249,19 @@ impl Topology {
         if spec.is_empty() {
             return Ok(());
         }
-        configuration::edit(cx, "setting fault domains", &cluster.id, spec).await
+        configuration::edit(cx, "setting fault domains", &cluster.id, spec).await?;
+        wait_until_shown(cx, cluster, &moves).await
     }
+}
+
+async fn wait_until_shown(cx: &Cx, cluster: &MoRef, placements: &[(&str, &str)]) -> Result<()> {
+    super::catch_up(cx, || async {
+        let now = configuration::read(cx, "id", &cluster.id).await?;
+        let shown: Vec<_> = now
+            .vsan_host_config()
+            .filter_map(|it| Some((it.host_system()?.id.as_str(), domain_of(it))))
+            .collect();
+        Ok(placements.iter().all(|placement| shown.contains(placement)))
+    })
+    .await
 }

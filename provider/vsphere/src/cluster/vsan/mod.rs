@@ -4,10 +4,28 @@ mod disks;
 mod domains;
 mod services;
 
+use std::time::Duration;
+
 use self::disks::DiskGroup;
 use self::domains::Topology;
 use self::services::Services;
+use crate::common::agents::users_machines;
 use crate::prelude::*;
+use crate::provider::polling::poll;
+
+const LONGEST_LAG: Duration = Duration::from_secs(30);
+
+/// Hosts keep their own disk groups and fault domains, and vCenter's copy follows some time after a task ends.
+/// If it never does, the read-back says so.
+async fn catch_up<F: Future<Output = Result<bool>> + Send>(
+    cx: &Cx,
+    is_current: impl Fn() -> F + Sync,
+) -> Result<()> {
+    let current = cx.until_interrupted(poll(|| async { Ok(is_current().await?.then_some(())) }));
+    let waited =
+        cx.showing("waiting for vCenter to show the change", tokio::time::timeout(LONGEST_LAG, current));
+    waited.await.unwrap_or(Ok(()))
+}
 
 #[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -90,15 +108,17 @@ impl Vsan {
     }
 
     async fn require_unused(&self, cx: &Cx, cluster: &MoRef) -> Result<()> {
-        let stores =
-            cx.vim().read_related::<api::Datastore>(cluster, "datastore", &["summary", "vm"]).await?;
-        for (store, summary) in stores.iter().filter_map(|store| Some((store, store.summary()?))) {
-            let is_remote = summary.datastore().is_some_and(|it| self.services.mounts(&it.id));
+        let stores = cx.vim().read_related::<api::Datastore>(cluster, "datastore", &["summary"]).await?;
+        for store in &stores {
+            let Some(summary) = store.summary().filter(|it| it.r#type() == Some("vsan")) else { continue };
+            let Some(store) = summary.datastore().filter(|it| !self.services.mounts(&it.id)) else {
+                continue;
+            };
+            let count = users_machines(cx, store).await?.len();
             ensure!(
-                summary.r#type() != Some("vsan") || is_remote || store.vm().next().is_none(),
-                "{} still holds {} virtual machines; move or delete them first",
-                summary.name().unwrap_or("the vSAN datastore"),
-                store.vm().count()
+                count == 0,
+                "{} still holds {count} virtual machines; move or delete them first",
+                summary.name().unwrap_or("the vSAN datastore")
             );
         }
         Ok(())

@@ -61,6 +61,23 @@ pub async fn contents(cx: &Cx, container: &MoRef, properties: &[&str]) -> Result
     Ok(named)
 }
 
+/// Refuses to delete a container that holds these.
+pub fn require_none(held: Vec<(MoRef, String)>) -> Result<()> {
+    let mut names: Vec<String> = held.into_iter().map(|(_, name)| name).collect();
+    let more = if names.len() > NAMES_SHOWN {
+        format!(" and {} more", names.len() - NAMES_SHOWN)
+    } else {
+        String::new()
+    };
+    names.truncate(NAMES_SHOWN);
+    ensure!(
+        names.is_empty(),
+        "it is not empty, so it was not deleted; first move or delete {}{more}",
+        names.join(", ")
+    );
+    Ok(())
+}
+
 impl Entities for Cx {
     async fn create_child<M>(&self, parent: &MoRef, name: &str, method: M) -> Result<MoRef>
     where
@@ -95,20 +112,7 @@ impl Entities for Cx {
     }
 
     async fn require_empty(&self, container: &MoRef, properties: &[&str]) -> Result<()> {
-        let held = contents(self, container, properties).await?;
-        let mut names: Vec<String> = held.into_iter().map(|(_, name)| name).collect();
-        let more = if names.len() > NAMES_SHOWN {
-            format!(" and {} more", names.len() - NAMES_SHOWN)
-        } else {
-            String::new()
-        };
-        names.truncate(NAMES_SHOWN);
-        ensure!(
-            names.is_empty(),
-            "it is not empty, so it was not deleted; first move or delete {}{more}",
-            names.join(", ")
-        );
-        Ok(())
+        require_none(contents(self, container, properties).await?)
     }
 
     async fn destroy(&self, object: &MoRef) -> Result<()> {

@@ -4,6 +4,7 @@ use crate::common::labels::Labels;
 use crate::network::{or_empty, without_inherited};
 use crate::prelude::*;
 
+const STATIC: &str = "earlyBinding";
 const EPHEMERAL: &str = "ephemeral";
 const NO_POOL: &str = "-1";
 
@@ -26,14 +27,14 @@ pub struct DistributedPortGroup {
     #[schemars(transform = default(""))]
     description: Option<String>,
     /// Whether an adapter gets its port when it is assigned, or only while it is connected.
-    #[schemars(transform = default("earlyBinding").one_of(&["earlyBinding", EPHEMERAL]))]
+    #[schemars(transform = default(STATIC).one_of(&[STATIC, EPHEMERAL]))]
     r#type: Option<String>,
     /// The number of ports. Those that `autoExpand` adds are not counted. An ephemeral port group ignores it.
     #[schemars(transform = always().min(0))]
     #[schemars(transform = ignored_if(|it| it["type"] == EPHEMERAL, "on an ephemeral port group"))]
     number_of_ports: Option<i32>,
-    /// Whether ports are added when they run out.
-    #[schemars(transform = default(true))]
+    /// Whether ports are added when they run out. An ephemeral port group ignores it.
+    #[schemars(transform = default(true).only_when("type", STATIC))]
     auto_expand: Option<bool>,
     /// The pattern of its ports' names, which may use `<dvsName>`, `<portgroupName>` and `<portIndex>`.
     #[schemars(transform = default(""))]
@@ -112,7 +113,7 @@ impl Overrides {
     fn policy(&self, mut policy: api::VMwareDVSPortgroupPolicy) -> api::VMwareDVSPortgroupPolicy {
         // The newer flag for the same thing must not contradict the older.
         if policy.security_policy_override_allowed() != self.security_policy_override_allowed {
-            policy.set_mac_management_override_allowed(None::<bool>);
+            policy.set_mac_management_override_allowed(self.security_policy_override_allowed);
         }
         policy
             .with_block_override_allowed(self.block_override_allowed)
@@ -137,6 +138,12 @@ async fn active_uplinks(cx: &Cx, switch: &MoRef) -> Result<Vec<String>> {
     Ok(port_policy::active_uplinks_of(&setting_of(config.default_port_config())))
 }
 
+impl DistributedPortGroup {
+    fn is_ephemeral(&self) -> bool {
+        self.r#type.as_deref() == Some(EPHEMERAL)
+    }
+}
+
 impl Resource for DistributedPortGroup {
     type Provider = Vsphere;
     const TOKEN: &str = "vsphere:index/distributedPortGroup:DistributedPortGroup";
@@ -150,6 +157,9 @@ impl Resource for DistributedPortGroup {
         comparison.target.ports.review(&comparison.live.ports, report);
         if comparison.declared.number_of_ports.is_none() {
             report.unknown_output("numberOfPorts");
+        }
+        if comparison.target.r#type != comparison.live.r#type {
+            report.unknown_output("autoExpand");
         }
     }
 
@@ -165,7 +175,7 @@ impl Resource for DistributedPortGroup {
             .with_description(given(&self.description))
             .with_type(&self.r#type)
             .with_num_ports(self.number_of_ports)
-            .with_auto_expand(self.auto_expand)
+            .with_auto_expand(self.auto_expand.filter(|_| !self.is_ephemeral()))
             .with_port_name_format(given(&self.port_name_format))
             .with_vm_vnic_network_resource_pool_key(&self.network_resource_pool_key)
             .with_policy(self.overrides.policy(blank))
@@ -230,8 +240,8 @@ impl Resource for DistributedPortGroup {
     fn trim_import(&mut self) {
         let setting = setting_of(self.config.as_ref().and_then(|config| config.default_port_config()));
         self.ports = PortPolicy::of(&setting, Scope::Own);
-        if self.r#type.as_deref() == Some(EPHEMERAL) {
-            self.number_of_ports = None;
+        if self.is_ephemeral() {
+            (self.number_of_ports, self.auto_expand) = (None, None);
         }
     }
 
@@ -246,15 +256,16 @@ impl Resource for DistributedPortGroup {
         in_force.vlan.word_like(&declared.vlan);
         let settled = without_inherited(&in_force, &PortPolicy::of(&current, Scope::Own), declared)?;
         let ports = Edit { live: &settled, target: &target.ports, declared, usual_uplinks };
+        let auto_expand = update.set(|group| &group.auto_expand).filter(|_| !target.is_ephemeral());
         // The ports that were added by themselves count from now on.
-        let stops_growing = update.set(|group| &group.auto_expand) == Some(false);
+        let stops_growing = auto_expand == Some(false);
         let fixed_number = if stops_growing { update.declared.number_of_ports } else { None };
         let spec = api::DVPortgroupConfigSpec::new()
             .with_name(update.changed(|group| &group.name).map(|name| vim::escape_name(name)))
             .with_description(update.set(|group| &group.description))
             .with_type(update.set(|group| &group.r#type))
             .with_num_ports(update.set(|group| &group.number_of_ports).or(fixed_number))
-            .with_auto_expand(update.set(|group| &group.auto_expand))
+            .with_auto_expand(auto_expand)
             .with_port_name_format(update.set(|group| &group.port_name_format))
             .with_vm_vnic_network_resource_pool_key(update.set(|group| &group.network_resource_pool_key))
             .with_policy(

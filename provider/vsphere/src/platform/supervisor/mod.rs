@@ -7,6 +7,7 @@ use super::checks;
 use super::namespace_api::require_unused;
 use super::objects::{Object, unfinished};
 use super::supervisor_api::{Cidr, SIZES, namespaces_on, require_no_namespaces};
+use crate::common::release::Release;
 use crate::network::addresses;
 use crate::prelude::*;
 use namespaces::NamespaceSpec;
@@ -116,8 +117,12 @@ impl Resource for Supervisor {
         true
     }
 
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        Release(7, 0, 2).require(cx, "a Supervisor").await
+    }
+
     async fn create(&mut self, cx: &Cx) -> Result<String> {
-        cx.require_vcenter("a Supervisor").await?;
+        self.preview_create(cx).await?;
         let object = Object::Cluster(&self.cluster);
         if object.exists(cx).await? {
             return Err(cx.name_conflict(&object.to_string(), &self.cluster));

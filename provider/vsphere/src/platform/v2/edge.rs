@@ -12,7 +12,7 @@ pub struct Edge {
     id: Option<String>,
     /// The addresses that it gives to services.
     lb_address_ranges: Option<Vec<IpRange>>,
-    /// Deploys vSphere's own load balancer. Give at most one of this, `haproxy`, `nsx` and `nsxAdvanced`.
+    /// Deploys vSphere's own load balancer, which needs vCenter 9. Give at most one of this, `haproxy`, `nsx` and `nsxAdvanced`.
     #[schemars(transform = conflicts_with(&["haproxy", "nsx", "nsxAdvanced"]))]
     foundation: Option<Foundation>,
     /// Uses an HAProxy appliance.
@@ -82,7 +82,7 @@ struct NsxAdvanced {
     password: Secret,
     /// The certificates that vouch for the controller, as PEM.
     ca_chain: String,
-    /// The cloud to use on the controller.
+    /// The cloud to use on the controller. Needs vCenter 8.0 U2.
     cloud_name: Option<String>,
 }
 
@@ -141,6 +141,7 @@ struct PortGroupNetwork {
     #[schemars(transform = valid(ids::distributed_port_group))]
     network: String,
     /// How addresses are given out: `STATIC` or `DHCP`.
+    #[schemars(transform = one_of(&["STATIC", "DHCP"]))]
     ipam: String,
     /// The static addresses.
     ip_config: Option<IpConfig>,
@@ -173,4 +174,39 @@ struct Syslog {
     endpoint: Option<String>,
     /// The certificate that vouches for it, as PEM.
     ca_cert: Option<String>,
+}
+
+impl Edge {
+    pub fn review(&self, report: &mut Report) {
+        if let Some(nsx) = &self.nsx {
+            let has_ranges = nsx.egress_ip_ranges.as_ref().is_some_and(|ranges| !ranges.is_empty());
+            if let Some(mode) = given(&nsx.routing_mode) {
+                let path = "workloads.edge.nsx.egressIpRanges";
+                goes_with(report, path, has_ranges, mode, ("routingMode", "NAT"));
+            }
+        }
+        let interfaces = self.foundation.iter().flat_map(|foundation| foundation.interfaces.iter().flatten());
+        for (index, Interface { network, .. }) in interfaces.enumerate() {
+            let path = format!("workloads.edge.foundation.interfaces[{index}].network.dvpgNetwork");
+            let own = network.dvpg_network.as_ref();
+            goes_with(report, &path, own.is_some(), &network.network_type, ("networkType", "DVPG"));
+            if let Some(own) = own {
+                let path = format!("{path}.ipConfig");
+                goes_with(report, &path, own.ip_config.is_some(), &own.ipam, ("ipam", "STATIC"));
+            }
+        }
+    }
+}
+
+/// A property that vCenter needs with one value of a sibling, and takes with no other.
+fn goes_with(report: &mut Report, path: &str, is_set: bool, actual: &str, (sibling, value): (&str, &str)) {
+    match (is_set, actual == value) {
+        (false, true) => {
+            report.refuse(path, format_args!("is required when {sibling} is {value}; give it a value"))
+        }
+        (true, false) if !framework::is_placeholder(actual) => {
+            report.warn_of_input(path, format_args!("has no effect unless {sibling} is {value}; remove it"));
+        }
+        _ => {}
+    }
 }

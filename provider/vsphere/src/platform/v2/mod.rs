@@ -12,6 +12,7 @@ use vim::RestPath;
 use super::checks;
 use super::objects::{Object, SUPERVISORS, Status, unfinished, without_nulls};
 use super::supervisor_api::require_no_namespaces;
+use crate::common::release::VSPHERE_8;
 use crate::prelude::*;
 use crate::provider::send_confirmed;
 use settings::{ControlPlane, Workloads};
@@ -19,7 +20,7 @@ use settings::{ControlPlane, Workloads};
 /// A Supervisor on one cluster or across zones. It is created once it runs, and is not deleted while it has
 /// namespaces. Its size, DNS and NTP servers, storage policies and Kubernetes library are read back and change
 /// in place. Its other settings are compared with the last program, and an edit of them is refused. Needs
-/// vCenter 8.
+/// vCenter 8, or later for the settings that say so.
 ///
 /// Import: by id or by name. The program's first `controlPlane` and `workloads` then show as an update, which
 /// applies the settings that change in place and takes the rest on trust.
@@ -137,7 +138,10 @@ impl Resource for SupervisorV2 {
             None => report.refuse("controlPlane", "is required for a new Supervisor; give it a value"),
         }
         match &self.workloads {
-            Some(workloads) => workloads.network.review(report),
+            Some(workloads) => {
+                workloads.network.review(report);
+                workloads.edge.review(report);
+            }
             None => report.refuse("workloads", "is required for a new Supervisor; give it a value"),
         }
     }
@@ -168,8 +172,16 @@ impl Resource for SupervisorV2 {
         }
     }
 
+    async fn preview_create(&self, cx: &Cx) -> Result<()> {
+        VSPHERE_8.require(cx, "a SupervisorV2").await?;
+        match wire::needed_release(&self.settings()) {
+            None => Ok(()),
+            Some((release, properties)) => release.require(cx, &properties.join(", ")).await,
+        }
+    }
+
     async fn create(&mut self, cx: &Cx) -> Result<String> {
-        cx.require_vcenter("a SupervisorV2").await?;
+        self.preview_create(cx).await?;
         if let Some(id) = named(cx, &self.name).await? {
             return Err(cx.name_conflict(&self.name, &id));
         }

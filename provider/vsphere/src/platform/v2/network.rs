@@ -27,7 +27,7 @@ struct Backing {
     /// The id of one port group. Give this or `segments`.
     #[schemars(transform = valid(ids::network).conflicts_with(&["segments"]))]
     network: Option<String>,
-    /// The ids of port groups that make up one layer 2 network.
+    /// The ids of port groups that make up one layer 2 network. Needs vCenter 8.0 U3.
     #[schemars(transform = valid(ids::network))]
     segments: Option<Vec<String>>,
 }
@@ -59,7 +59,7 @@ pub struct WorkloadNetwork {
     /// Puts workloads on NSX segments.
     #[schemars(transform = conflicts_with(&["nsxVpc"]))]
     nsx: Option<Nsx>,
-    /// Puts workloads in NSX VPCs.
+    /// Puts workloads in NSX VPCs. Needs vCenter 9.
     nsx_vpc: Option<NsxVpc>,
     /// How its addresses are given out.
     ip_management: Option<IpManagement>,

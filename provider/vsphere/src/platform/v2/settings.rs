@@ -11,7 +11,7 @@ use crate::prelude::*;
 pub struct ControlPlane {
     /// Its management network.
     pub network: ControlPlaneNetwork,
-    /// How many machines it has: 1, or 3 for high availability.
+    /// How many machines it has: 1, or 3 for high availability. Needs vCenter 9.
     #[schemars(transform = min(1))]
     count: Option<i32>,
     /// The size of its machines.
@@ -28,7 +28,7 @@ pub struct Workloads {
     /// The primary workload network.
     pub network: WorkloadNetwork,
     /// The load balancer in front of that network.
-    edge: Edge,
+    pub edge: Edge,
     /// Settings of the Kubernetes API server.
     kube_api_server_options: KubeApiServerOptions,
     /// Where container and machine images come from.
@@ -60,7 +60,7 @@ struct Images {
     /// The id of the content library that holds Kubernetes releases.
     #[schemars(transform = valid(checks::library))]
     kubernetes_content_library: String,
-    /// Content libraries that every namespace can read.
+    /// Content libraries that every namespace can read. Needs vCenter 8.0 U2.
     content_libraries: Vec<ContentLibrary>,
 }
 
@@ -72,7 +72,7 @@ struct Registry {
     /// Its port.
     #[schemars(transform = between(1, 65535))]
     port: i32,
-    /// The user to log in as.
+    /// The user to log in as. This, `password` and `caChain` need vCenter 8.0 U3.
     username: String,
     /// That user's password.
     password: Secret,
@@ -86,9 +86,10 @@ struct ContentLibrary {
     /// The library's id.
     #[schemars(transform = valid(checks::library))]
     content_library: String,
-    /// The Supervisor services that use it.
+    /// The Supervisor services that use it. Needs vCenter 9.
     supervisor_services: Option<Vec<String>>,
-    /// How its images are named in Kubernetes, such as `FROM_ITEM_ID`.
+    /// How its images are named in Kubernetes, such as `FROM_ITEM_ID`. Needs vCenter 9.
+    #[schemars(transform = one_of(&["FROM_ITEM_ID", "PREFER_ITEM_SOURCE_ID"]))]
     resource_naming_strategy: Option<String>,
 }
 

@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::common::release::{Release, VSPHERE_9};
+
 /// Where a block holds one of several alternatives, the API wants to be told which.
 const ALTERNATIVES: [(&str, &str, &str, &str); 9] = [
     // block, alternative, the field that names it, its name
@@ -15,6 +17,59 @@ const ALTERNATIVES: [(&str, &str, &str, &str); 9] = [
     ("edge", "nsx", "provider", "NSX"),
     ("edge", "nsx_advanced", "provider", "NSX_ADVANCED"),
 ];
+
+/// Fields that vCenter takes only with one value of another.
+const DEPENDENTS: [(&str, &str, &str, &[&str]); 4] = [
+    // block, the field that decides, its value, the fields that go with it
+    ("nsx", "routing_mode", "NAT", &["egress_IP_ranges"]),
+    ("network", "network_type", "DVPG", &["dvpg_network"]),
+    ("dvpgNetwork", "ipam", "STATIC", &["ip_config"]),
+    (
+        "proxy",
+        "proxy_settings_source",
+        "CLUSTER_CONFIGURED",
+        &["http_proxy_config", "https_proxy_config", "no_proxy_config", "tls_root_ca_bundle"],
+    ),
+];
+
+/// The properties that vCenter 8.0 lacks, by the release that adds them, newest first.
+const ADDITIONS: [(Release, &[&str]); 3] = [
+    (
+        VSPHERE_9,
+        &[
+            "controlPlane.count",
+            "workloads.edge.foundation",
+            "workloads.images.contentLibraries.resourceNamingStrategy",
+            "workloads.images.contentLibraries.supervisorServices",
+            "workloads.network.nsxVpc",
+        ],
+    ),
+    (
+        Release(8, 0, 3),
+        &[
+            "controlPlane.network.backing.segments",
+            "workloads.images.registry.caChain",
+            "workloads.images.registry.password",
+            "workloads.images.registry.username",
+        ],
+    ),
+    (Release(8, 0, 2), &["workloads.edge.nsxAdvanced.cloudName", "workloads.images.contentLibraries"]),
+];
+
+/// The release that these settings need, if it is later than 8.0, and the properties that need it.
+pub fn needed_release(settings: &Value) -> Option<(Release, Vec<&'static str>)> {
+    fn is_set(value: &Value, path: &[&str]) -> bool {
+        match (value, path) {
+            (Value::Array(items), _) => items.iter().any(|item| is_set(item, path)),
+            (_, [name, below @ ..]) => is_set(&value[name], below),
+            (_, []) => !value.is_null() && value != "",
+        }
+    }
+    let is_used = |path: &&str| is_set(settings, &path.split('.').collect::<Vec<_>>());
+    let used = ADDITIONS
+        .map(|(release, paths)| (release, paths.iter().copied().filter(is_used).collect::<Vec<_>>()));
+    used.into_iter().find(|(_, paths)| !paths.is_empty())
+}
 
 pub fn translate(settings: Value) -> Value {
     translate_in("", settings)
@@ -38,10 +93,13 @@ fn field_name(block: &str, property: &str) -> String {
         "caCert" => "certificate_authority_pem",
         "caChain" if block == "registry" => "certificate_chain",
         "caChain" => "certificate_authority_chain",
+        "defaultIngressTlsCertificate" => "default_ingress_TLS_certificate",
         "edgeCluster" => "edge_cluster_ID",
-        "floatingIp" => "floating_ip_address",
+        "egressIpRanges" => "egress_IP_ranges",
+        "floatingIp" => "floating_IP_address",
         "httpConfig" => "http_proxy_config",
         "httpsConfig" => "https_proxy_config",
+        "kubeApiServerOptions" => "kube_API_server_options",
         "lbAddressRanges" => "load_balancer_address_ranges",
         "noProxyConfigs" => "no_proxy_config",
         "settingsSource" => "proxy_settings_source",
@@ -61,6 +119,13 @@ fn restructure(block: &str, mut fields: Map<String, Value>) -> Map<String, Value
             let server = json!({"host": fields.remove("host"), "port": fields.remove("port")});
             fields.insert("server".into(), server);
         }
+        "nsx" => {
+            fields.retain(|_, value| *value != json!([]));
+            if fields.contains_key("egress_IP_ranges") {
+                fields.entry("routing_mode").or_insert("NAT".into());
+            }
+        }
+        "images" | "contentLibraries" => fields.retain(|_, value| *value != json!([])),
         "ipAssignments" => drop(fields.entry("ranges").or_insert(json!([]))),
         _ => {}
     }
@@ -69,5 +134,41 @@ fn restructure(block: &str, mut fields: Map<String, Value>) -> Map<String, Value
             fields.insert(field.into(), name.into());
         }
     }
+    for (owner, decider, value, dependents) in DEPENDENTS {
+        if owner == block && fields.get(decider).is_none_or(|actual| actual != value) {
+            fields.retain(|name, _| !dependents.contains(&name.as_str()));
+        }
+    }
     fields
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_is_sent_only_with_the_choice_that_it_belongs_to() {
+        let ranges = json!([{"address": "192.0.2.1", "count": 4}]);
+        let sent = |nsx| translate(json!({"nsx": nsx}))["nsx"].take();
+        assert_eq!(
+            sent(json!({"egressIpRanges": ranges})),
+            json!({"egress_IP_ranges": ranges, "routing_mode": "NAT"})
+        );
+        assert_eq!(
+            sent(json!({"egressIpRanges": ranges, "routingMode": "ROUTED"})),
+            json!({"routing_mode": "ROUTED"})
+        );
+    }
+
+    #[test]
+    fn an_empty_value_needs_no_newer_server() {
+        let with = |library| json!({"workloads": {"images": {"contentLibraries": [{}, library]}}});
+        let release = |library| needed_release(&with(library)).map(|(release, _)| release);
+        assert_eq!(
+            release(json!({"supervisorServices": [], "resourceNamingStrategy": ""})),
+            Some(Release(8, 0, 2))
+        );
+        assert_eq!(release(json!({"supervisorServices": ["tkg"]})), Some(VSPHERE_9));
+        assert_eq!(needed_release(&json!({"workloads": {"images": {"contentLibraries": []}}})), None);
+    }
 }
