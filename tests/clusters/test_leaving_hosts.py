@@ -18,6 +18,12 @@ def drains(lab):
     return [tuple(call.xml.findtext(path) for path in paths) for call in entered]
 
 
+def remove_vsan_folders(lab):
+    folders = {file.split("/")[0] for file in lab.files() if file.startswith("[vsanDatastore] ")}
+    for folder in folders | {"[vsanDatastore] iso", "[vsanDatastore] other-iso"}:
+        lab.wait(lab.content.fileManager.DeleteDatastoreFile_Task(folder, lab.find("DC0")))
+
+
 @pytest.fixture
 def stopped(lab, cluster):
     machines = list(cluster.resourcePool.vm)
@@ -34,6 +40,9 @@ def on_vsan(lab):
 def test_the_last_host_takes_its_stopped_machines_along(lab, adopted, stopped, on_vsan):
     lab.wait(on_vsan.Destroy_Task())
     adopted.change(forceEvacuateOnDestroy=True, vsanEnabled=True)
+    with pytest.raises(Failed, match="still holds the folders .*volumes"):
+        adopted.destroy()
+    remove_vsan_folders(lab)
     adopted.destroy()
     assert drains(lab) == [("false", "noAction")] * 3
     assert all(vm.runtime.host for vm in stopped)
@@ -46,6 +55,14 @@ def test_without_drs_nothing_is_asked_to_move(lab, engine, adopted, hosts, stopp
     assert drains(lab) == [("false", None)] * 3
 
 
+def test_without_drs_stopped_machines_are_not_taken_from_vsan(lab, adopted, hosts, stopped):
+    adopted.change(drsEnabled=False, vsanEnabled=True)
+    staying = [host for host in hosts if host != stopped[0].runtime.host._moId]
+    with pytest.raises(Failed, match=f"would take .*{stopped[0].name}.* out of vSAN's reach"):
+        adopted.change(hostSystemIds=staying)
+    assert drains(lab) == []
+
+
 def test_without_a_spare_host_only_an_unused_vsan_lets_one_go(lab, engine, adopted, hosts, on_vsan):
     adopted.change(vsanEnabled=True)
     program = {"name": "new", "datacenterId": lab.datacenter_id, "hostSystemIds": hosts[2:]}
@@ -55,6 +72,7 @@ def test_without_a_spare_host_only_an_unused_vsan_lets_one_go(lab, engine, adopt
         made.up(program)
 
     lab.wait(on_vsan.Destroy_Task())
+    remove_vsan_folders(lab)
     made.up(program)
     assert [mode for _, mode in drains(lab)] == ["evacuateAllData", "ensureObjectAccessibility"]
 
@@ -66,6 +84,7 @@ def test_agents_do_not_keep_vsan_on(lab, adopted, on_vsan):
     with pytest.raises(Failed, match="still holds 1 virtual machines"):
         adopted.change(vsanEnabled=False)
     make_agent(lab, on_vsan, "vCLS-1")
+    remove_vsan_folders(lab)
     adopted.change(vsanEnabled=False)
     assert adopted.outputs["vsanEnabled"] is False
 

@@ -134,3 +134,10 @@ def test_the_report_holds_none_of_the_labs_names_or_secrets(lab, engine, doctor,
     assert [name for name in names if name in visit.report] == []
     assert not re.search(r"(\w\w:){19}", visit.report)
     assert LICENCE_KEY not in visit.output and secret.value not in visit.output
+
+
+def test_a_call_that_the_server_lacks_during_an_import_is_a_problem(lab, doctor):
+    lab.fault("503", method="POST", path="tag-association", status=404, count=-1)
+    verdict = doctor()
+    assert verdict.status == 1
+    assert "cannot be imported: the server does not offer it" in verdict.report

@@ -110,3 +110,31 @@ def test_an_unknown_owner_changes_nothing(ssh, engine):
     with pytest.raises(Failed, match="Cannot give files to no such"):
         engine.create("Copy", program | {"owner": "no such $(touch x)"})
     assert [path.read_text() for path in ssh.home.iterdir()] == ["old"]
+
+
+@NEEDS_ROOT
+def test_the_owner_gets_the_copys_own_parents_and_no_other_copys_folder(ssh, engine):
+    def copy(path, **more):
+        return {"connection": ssh.connection(), "content": "1", "remotePath": path} | more
+
+    keys = engine.create("Copy", copy("u/.ssh/keys", owner="11"), "keys")
+    keys.up(copy("u/.ssh/keys", owner="22"))
+    assert {owner(ssh.home / path)[0] for path in ("u", "u/.ssh", "u/.ssh/keys")} == {22}
+    engine.create("Copy", copy("app/run.sh"), "script")
+    engine.create("Copy", copy("app/data", owner="33"), "data")
+    assert [owner(ssh.home / path)[0] for path in ("app", "app/data")] == [0, 33]
+
+
+@NEEDS_ROOT
+@pytest.mark.parametrize("path", ["site", "site/data"])
+def test_root_follows_no_link_of_another_user(ssh, engine, tmp_path, path):
+    precious = write(ssh.home / "private", {"x": b"precious"})
+    (ssh.home / "site").mkdir()
+    (ssh.home / "site/data").symlink_to(precious)
+    os.lchown(ssh.home / "site/data", 44, 44)
+    source = Archive(path=write(tmp_path / "source", {"data/x": b"1", "x": b"1"}))
+    with pytest.raises(Failed, match="a link that belongs to another user"):
+        engine.create(
+            "Copy", {"connection": ssh.connection(), "source": source, "remotePath": path}
+        )
+    assert read(precious) == {"x": b"precious"}

@@ -233,6 +233,14 @@ def test_case_128_only_users_namespaces_hold_up_deletion(supervisor, rest, name,
     assert rest("GET", "namespace-management/supervisors/summaries") == {"items": []}
 
 
+def test_a_namespace_that_stores_data_holds_up_deletion_whatever_its_name(lab, supervisor, rest):
+    name = "svc-tkg-prod1"
+    rest("POST", "namespaces/instances/v2", {"supervisor": supervisor.id, "namespace": name})
+    lab.control("POST", "/namespace-usage", name=name, storage=5000)
+    with pytest.raises(Failed, match="uses 5000 MiB of storage"):
+        supervisor.destroy()
+
+
 def test_a_stuck_supervisor_says_why(lab, engine, minimal):
     lab.control("POST", "/supervisors", stuck=True)
     with pytest.raises(Failed, match="A control plane VM does not answer"):

@@ -129,6 +129,19 @@ def test_a_servers_own_certificate_serves_as_its_authority(lab, verifying, start
     assert engine.invoke(*LOOKUP)["id"] == lab.datacenter_id
 
 
+def test_a_hosts_certificate_in_a_bundle_does_not_serve_another_name(verifying, start_front):
+    front = start_front(self_signed=True, alternative_name=False, common_name="esx07")
+    engine = verifying(vsphereServer=front.address, caCert=front.ca_cert + start_front().ca_cert)
+    with pytest.raises(Failed, match="is not trusted"):
+        engine.invoke(*LOOKUP)
+
+
+def test_an_authority_overrides_allow_unverified_ssl(lab, new_engine, start_front):
+    engine = new_engine(lab, allowUnverifiedSsl=True, caCert=start_front().ca_cert)
+    with pytest.raises(Failed, match="is not trusted"):
+        engine.invoke(*LOOKUP)
+
+
 @pytest.mark.parametrize(
     ("setting", "reason"),
     [

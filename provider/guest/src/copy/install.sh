@@ -11,12 +11,20 @@ sha256() {
     fi
 }
 
+# Another user could plant a link to a folder of root's, and so have root write there.
+refuse_others_link() {
+    [ -L "$1" ] && [ "$(id -u)" = 0 ] || return 0
+    case $(ls -ldn "$1" | awk '{ print $3; exit }') in 0 | "${SUDO_UID:-0}") return 0 ;; esac
+    fail "$1 is a link that belongs to another user, and root does not follow it. Name its target instead."
+}
+
 # Refuses, before anything has moved, what merging $1 into $2 would trip over.
 check() {
     for new in "$1"/* "$1"/.[!.]* "$1"/..?*; do
         [ -e "$new" ] || continue
         old=$2/${new##*/}
         if [ -d "$new" ] && [ -d "$old" ]; then
+            refuse_others_link "$old"
             check "$new" "$old"
         elif [ -d "$old" ]; then
             fail "$old is a folder, so a file cannot take its place. remotePath names the result itself."
@@ -51,6 +59,11 @@ missing=
 while [ ! -d "$base/" ]; do
     case ${base##*/} in '' | .) ;; *) missing=/${base##*/}$missing ;; esac
     base=${base%/*}
+done
+above=$base
+while [ "$above" ]; do
+    refuse_others_link "$above"
+    above=${above%/*}
 done
 cd -P "$base/"
 base=${PWD%/}
@@ -91,7 +104,10 @@ take_after_old_files
 add_to_record "$claimed" || printf 'unrecorded\000' >>"$stage/report"
 # Another copy may make one of our folders at the same moment. A second pass merges into it.
 merge "$stage/new" "$base" 2>/dev/null || merge "$stage/new" "$base"
-[ -z "$owner" ] || lines "$claimed" | on_entries '$1 == "folder"' | on_paths 'chown -h "$0" "$@"' "$owner"
+[ -z "$owner" ] || lines "$claimed" | made_folders | not_among "$(other_entries | made_folders)" |
+    on_paths 'chown -h "$0" "$@"' "$owner"
+# A renamed file keeps the SELinux label of the stage.
+! command -v restorecon >/dev/null || lines "$claimed" | on_paths 'restorecon "$@"' >/dev/null 2>&1 || :
 release "$(lines "$earlier" | not_among "$wanted")" >>"$stage/report"
 if [ -w "$record" ]; then
     (umask 077 && lines "id $id

@@ -31,8 +31,9 @@ impl Authorities {
         name: &ServerName<'_>,
         now: UnixTime,
     ) -> Result<(), String> {
-        // A host's own certificate has no authority that anyone could give instead.
-        if self.extra.iter().any(|given| given == certificate) {
+        // A host's own certificate has no authority that anyone could give instead. In a bundle it would let that host
+        // pose as any other.
+        if matches!(&self.extra[..], [only] if only == certificate) {
             return Ok(());
         }
         let verifier = self.verifier.get_or_init(|| {

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use crate::common::agents::users_machines;
+use crate::common::agents::{users_folders, users_machines};
 use crate::prelude::*;
 
 /// Without DRS nothing moves the running virtual machines away, and the task would wait for ever.
@@ -87,7 +87,7 @@ pub async fn leave(cx: &Cx, host: &MoRef) -> Result<()> {
 pub enum Departure {
     /// The cluster goes on without the host.
     Alone,
-    /// Every host leaves a cluster whose vSAN holds no machine, so nothing has anywhere to go.
+    /// Every host leaves a cluster whose vSAN holds no data, so nothing has anywhere to go.
     WithAll,
 }
 
@@ -119,8 +119,8 @@ impl Leaver {
         }))
     }
 
-    /// Without a spare host vSAN cannot rebuild its copies. Machines must not be left with fewer, so for
-    /// their sake it is still asked to, and refuses. Anything else only has to stay readable.
+    /// Without a spare host vSAN cannot rebuild its copies. Users' data must not be left with fewer, so for
+    /// its sake vSAN is still asked to, and refuses. Its own objects only have to stay readable.
     async fn vsan_spec(
         &self,
         cx: &Cx,
@@ -130,29 +130,51 @@ impl Leaver {
         if departure == Departure::WithAll {
             return Ok(vsan_mode("noAction"));
         }
-        if has_spare || self.has_machines_on_vsan(cx).await? {
+        if has_spare || self.is_vsan_in_use(cx).await? {
             return Ok(evacuation());
         }
         Ok(vsan_mode("ensureObjectAccessibility"))
     }
 
-    async fn has_machines_on_vsan(&self, cx: &Cx) -> Result<bool> {
+    async fn is_vsan_in_use(&self, cx: &Cx) -> Result<bool> {
         let stores = cx.vim().read_related::<api::Datastore>(&self.host, "datastore", &["summary"]).await?;
         let summaries = stores.iter().filter_map(|store| store.summary());
         let vsan: Vec<_> =
             summaries.filter(|it| it.r#type() == Some("vsan")).filter_map(|it| it.datastore()).collect();
         for store in vsan {
-            if !users_machines(cx, store).await?.is_empty() {
+            if !users_machines(cx, store).await?.is_empty() || !users_folders(cx, store).await?.is_empty() {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
+    /// Machines that nothing moves away leave with the host, and would then be cut off from vSAN.
+    async fn review_stranded_machines(&self, cx: &Cx) -> Result<()> {
+        let names: Vec<String> =
+            users_machines(cx, &self.host).await?.into_iter().map(|(_, name)| name).collect();
+        if names.is_empty() {
+            return Ok(());
+        }
+        let (host, names) = (&self.name, names.join(", "));
+        ensure!(
+            !(self.has_vsan && self.is_vsan_in_use(cx).await?),
+            "{host} would take {names} out of vSAN's reach, since DRS cannot move them; move them to another host first"
+        );
+        cx.warn(format!(
+            "DRS cannot move these machines, so those that are off leave the cluster with {host}: {names}"
+        ))
+        .await;
+        Ok(())
+    }
+
     /// Leaves the host in maintenance mode, with no running machine and no data that its cluster needs.
     pub async fn drain(&self, cx: &Cx, departure: Departure, seconds: Option<i32>) -> Result<()> {
         let refuge = Refuge::of(cx, &self.host).await?;
         let (is_alone, has_spare) = (departure == Departure::Alone, refuge.working_hosts >= VSAN_HOSTS);
+        if is_alone && !refuge.takes_stopped_machines() {
+            self.review_stranded_machines(cx).await?;
+        }
         let spec = if self.has_vsan { Some(self.vsan_spec(cx, departure, has_spare).await?) } else { None };
         match (self.was_in_maintenance, self.has_vsan && is_alone) {
             (true, false) => return Ok(()),

@@ -106,6 +106,18 @@ pub async fn require_unused(cx: &Cx, namespace: Object<'_>) -> Result<()> {
     Ok(())
 }
 
+/// Like `require_unused`, but pods may run in it.
+pub async fn require_no_data(cx: &Cx, namespace: Object<'_>) -> Result<()> {
+    match namespace.find::<Info>(cx).await? {
+        Some(Info { stats: Usage { storage_used: used @ 1.., .. }, .. }) => {
+            bail!(
+                "{namespace} uses {used} MiB of storage; delete its volumes, or uninstall its service, first"
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Usage counts only pods. Machines are in or below the namespace's resource pools, of which each of the
 /// Supervisor's clusters has one.
 async fn any_machine(cx: &Cx, namespace: &str) -> Result<Option<String>> {

@@ -1,5 +1,6 @@
 //! What both kinds of Supervisor share.
 
+use super::namespace_api::require_no_data;
 use super::objects::{CLUSTER_NAMESPACES, NAMESPACES, Object};
 use super::services::without_service_namespaces;
 use crate::network::addresses;
@@ -26,6 +27,10 @@ struct Listed {
 
 /// The namespaces that users have on a Supervisor.
 pub async fn namespaces_on(cx: &Cx, supervisor: Object<'_>) -> Result<Vec<String>> {
+    Ok(without_service_namespaces(cx, all_namespaces_on(cx, supervisor).await?).await)
+}
+
+async fn all_namespaces_on(cx: &Cx, supervisor: Object<'_>) -> Result<Vec<String>> {
     let (collection, id) = match supervisor {
         Object::Cluster(id) => (CLUSTER_NAMESPACES, id),
         Object::Supervisor(id) => (NAMESPACES, id),
@@ -33,17 +38,22 @@ pub async fn namespaces_on(cx: &Cx, supervisor: Object<'_>) -> Result<Vec<String
     };
     let all: Vec<Listed> = cx.vim().rest().get(collection).await?;
     let here = all.into_iter().filter(|listed| listed.supervisor.as_deref() == Some(id));
-    Ok(without_service_namespaces(cx, here.map(|listed| listed.namespace).collect()).await)
+    Ok(here.map(|listed| listed.namespace).collect())
 }
 
 /// Disabling a Supervisor deletes its namespaces with all that they hold.
 pub async fn require_no_namespaces(cx: &Cx, supervisor: Object<'_>, except: &[&str]) -> Result<()> {
-    let mut others = namespaces_on(cx, supervisor).await?;
-    others.retain(|name| !except.contains(&name.as_str()));
+    let mut all = all_namespaces_on(cx, supervisor).await?;
+    all.retain(|name| !except.contains(&name.as_str()));
+    let others = without_service_namespaces(cx, all.clone()).await;
     ensure!(
         others.is_empty(),
         "{supervisor} is not empty: it has the namespaces {}; delete those first",
         others.join(", ")
     );
+    // A service's namespace is known only by its name, and may hold data, as a registry's does.
+    for name in &all {
+        require_no_data(cx, Object::ClusterNamespace(name)).await?;
+    }
     Ok(())
 }

@@ -28,7 +28,7 @@ pub struct Config {
     /// with `allowUnverifiedSsl`. vCenter vouches for the certificates of its hosts.
     #[schemars(transform = environment("VSPHERE_THUMBPRINT").local().valid(thumbprint))]
     thumbprint: Option<String>,
-    /// Accept any certificate from vCenter and its hosts. The server of an image or a file has its own setting,
+    /// Accept any certificate from vCenter and its hosts, unless `caCert` is set. The server of an image or a file has its own setting,
     /// `allowUnverifiedSslCert`.
     #[schemars(transform = environment("VSPHERE_ALLOW_UNVERIFIED_SSL").default(false))]
     allow_unverified_ssl: Option<bool>,
@@ -85,11 +85,13 @@ impl Config {
     /// Missing credentials are reported on first use, since guest resources need none.
     pub fn into_settings(self) -> vim::Settings {
         let minutes = |count: Option<u32>| Duration::from_secs(60 * u64::from(count.unwrap_or_default()));
+        // A variable that is left over must not undo an authority that someone has given.
+        let allow_unverified_ssl = self.allow_unverified_ssl == Some(true) && given(&self.ca_cert).is_none();
         vim::Settings {
             server: self.vsphere_server.or(self.vcenter_server).unwrap_or_default(),
             user: self.user.unwrap_or_default(),
             password: self.password.unwrap_or_default().expose().into(),
-            allow_unverified_ssl: self.allow_unverified_ssl == Some(true),
+            allow_unverified_ssl,
             ca_cert: self.ca_cert.unwrap_or_default(),
             thumbprint: self.thumbprint.unwrap_or_default(),
             read_only: false,

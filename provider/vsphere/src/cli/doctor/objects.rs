@@ -70,7 +70,8 @@ async fn check_kind(
             Some(Err(error)) => {
                 let failure = Failure::of(&error);
                 add(
-                    failure.level(),
+                    // The server has just listed it, so a call that it lacks is a fault of ours.
+                    if matches!(failure, Failure::NotOffered) { Level::Problem } else { failure.level() },
                     &format!("cannot be imported: {error:#}"),
                     &format!("cannot be imported: {}", failure.public()),
                 );

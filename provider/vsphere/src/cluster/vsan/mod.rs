@@ -9,7 +9,7 @@ use std::time::Duration;
 use self::disks::DiskGroup;
 use self::domains::Topology;
 use self::services::Services;
-use crate::common::agents::users_machines;
+use crate::common::agents::{users_folders, users_machines};
 use crate::prelude::*;
 use crate::provider::polling::poll;
 
@@ -119,6 +119,13 @@ impl Vsan {
                 count == 0,
                 "{} still holds {count} virtual machines; move or delete them first",
                 summary.name().unwrap_or("the vSAN datastore")
+            );
+            let folders = users_folders(cx, store).await?;
+            ensure!(
+                folders.is_empty(),
+                "{} still holds the folders {}; move or delete them first",
+                summary.name().unwrap_or("the vSAN datastore"),
+                folders.join(", ")
             );
         }
         Ok(())
