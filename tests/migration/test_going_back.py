@@ -26,6 +26,8 @@ def program(lab):
         "datastoreId": lab.datastore_id,
         "folder": "${folder.path}",
         "guestId": "ubuntu64Guest",
+        # The bridged default, which is not ours.
+        "forcePowerOff": True,
         "networkInterfaces": [{"networkId": lab.network_id}],
     }
     resources = {

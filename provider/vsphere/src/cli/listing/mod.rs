@@ -12,6 +12,7 @@ mod services;
 pub use self::inventory::Inventory;
 pub use self::kinds::Kind;
 use crate::common::inventory::walk::Found;
+use crate::common::release::{Release, VSPHERE_8};
 use crate::prelude::*;
 use vim::sso::MemberKind;
 
@@ -47,6 +48,9 @@ pub async fn list(inventory: &Inventory<'_>, kind: Kind, limit: Option<usize>) -
     use Kind::*;
     let cx = inventory.cx;
     if kind.needs_vcenter() && !cx.vim().is_vcenter().await? {
+        return Ok(Vec::new());
+    }
+    if matches!(kind, SupervisorV2 | Namespace | Zone) && Release::of(cx).await? < VSPHERE_8 {
         return Ok(Vec::new());
     }
     let whole = |found: Vec<&Found>| found.into_iter().map(Existing::of).collect();
