@@ -122,7 +122,16 @@ def test_no_file_is_erased_unasked_and_no_secret_is_shown(lab, engine, vm, clone
         for _ in range(STEPS):
             history.step()
         history.refresh()
-        vm.up(history.program | {"allowReplace": True, "folder": None})
+        try:
+            vm.up(history.program | {"allowReplace": True, "folder": None})
+        except Failed as refusal:
+            # A killed creation is finished only by the program that began it.
+            assert "has been edited since; delete that VM" in str(refusal)
+            leftover = lab.find("DC0/vm/web")
+            if leftover.runtime.powerState == "poweredOn":
+                lab.wait(leftover.PowerOffVM_Task())
+            lab.wait(leftover.Destroy_Task())
+            vm.up()
         assert [(it["uuid"], it["powerState"]) for it in machines()] == [(vm.id, "poweredOn")]
         vm.destroy()
         assert history.foreign <= set(lab.files())
