@@ -18,6 +18,8 @@ pytestmark = pytest.mark.skipif(
 
 # What the bridged provider never settles on in its own stacks either, or only in the lab.
 RESTLESS = ("spec.ipv4Gateway", "services", "associableTypes")
+# vSphere takes no `autoExpand` for an ephemeral port group, and the bridged provider wants it true.
+EPHEMERAL = ("isolated", "autoExpand")
 # Each program, and those of its resources that the lab cannot hold: they name objects that it
 # lacks, or share a cluster with another Supervisor.
 CASES = [
@@ -28,7 +30,7 @@ CASES = [
     ("networking", ""),
     ("platform", "teamNamespace"),
     ("storage-files", ""),
-    ("supervisor", "profile legacy"),
+    pytest.param("supervisor", "profile legacy", marks=pytest.mark.lab("-vsphere", "9")),
     ("supervisor", "profile current"),
 ]
 
@@ -59,4 +61,5 @@ def test_after_its_refresh_the_bridged_provider_previews_no_change(lab, new_stac
     run = stack.preview()
     assert set(run.changes.values()) <= {"update"}, run.text
     paths = [(name, path) for name in run.changes for path in run.diff(name)]
+    paths = [it for it in paths if it != EPHEMERAL]
     assert [(name, path) for name, path in paths if not path.startswith(RESTLESS)] == []

@@ -248,10 +248,10 @@ impl Resource for GuestOsCustomization {
         let Some(mut live) = Self::named(cx, query.id).await? else { return Ok(None) };
         let spec = &mut live.spec;
         spec.windows_options = spec.windows_options.take().map(Windows::without_passwords);
-        // The bridged provider stores no identity at all if it is for the other family of guests.
+        // The bridged provider stores no identity, or a blank one, if it is for the other family of guests.
         if let Some(known) = query.known
             && known.is_for_other_family()
-            && !spec.has_identity()
+            && (!spec.has_identity() || spec.linux_options.as_ref().is_some_and(|it| it.host_name.is_empty()))
         {
             spec.linux_options.clone_from(&known.spec.linux_options);
             spec.windows_options.clone_from(&known.spec.windows_options);
