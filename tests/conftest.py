@@ -74,6 +74,17 @@ def cleanup():
 
 
 @pytest.fixture
+def save(tmp_path):
+    """Writes a file, and returns its path."""
+
+    def write(name, content):
+        (tmp_path / name).write_bytes(content)
+        return str(tmp_path / name)
+
+    return write
+
+
+@pytest.fixture
 def start_lab(cleanup):
     """Starts a lab with the given flags. Every request to it passes the wire check at the end."""
     return lambda *flags: cleanup.enter_context(Lab(*flags))

@@ -12,17 +12,6 @@ def web(cleanup):
 
 
 @pytest.fixture
-def save(tmp_path):
-    """Writes a file, and returns its path."""
-
-    def write(name, content):
-        (tmp_path / name).write_bytes(content)
-        return str(tmp_path / name)
-
-    return write
-
-
-@pytest.fixture
 def program(lab):
     """Makes the program of a VM that is deployed from a path or a URL."""
     place = {"resourcePoolId": lab.pool_id, "datastoreId": lab.datastore_id}

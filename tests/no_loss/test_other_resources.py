@@ -29,15 +29,6 @@ SUPERVISOR = {
 
 
 @pytest.fixture
-def save(tmp_path):
-    def write(name, content):
-        (tmp_path / name).write_bytes(content)
-        return str(tmp_path / name)
-
-    return write
-
-
-@pytest.fixture
 def library(lab, engine):
     program = {"name": "images", "storageBackings": [lab.datastore_id]}
     return engine.create("ContentLibrary", program, "library")

@@ -30,10 +30,6 @@ struct Loss {
 }
 
 impl Loss {
-    fn is_certain(&self) -> bool {
-        !self.causes.iter().all(Change::is_unknown)
-    }
-
     fn into_report(self, name: &str) -> Report {
         let mut report = Report::default();
         let causes: Vec<String> = self.causes.iter().map(Change::to_string).collect();
@@ -48,11 +44,13 @@ impl Loss {
                      it to ignoreChanges. To replace it, set {ALLOW_REPLACE} to true or run `pulumi up --replace`{option}"
                 ),
             ),
-            (Some(true), _) => {
-                let verb = if self.is_certain() { "will" } else { "may" };
-                report.warn(format!("{name} {verb} be replaced because of {causes}, which erases {erased}"));
- if cause.is_some() { report.extend(self.objections); }
- }
+            (Some(true), Some(_)) => {
+                report.warn(format!("{name} will be replaced because of {causes}, which erases {erased}"));
+                report.extend(self.objections);
+            }
+            (Some(true), None) => {
+                report.warn(format!("{name} may be replaced because of {causes}, which erases {erased}"));
+            }
             _ => report.warn(format!(
                 "{name} may need a replacement because of {causes}. That would erase {erased}, and is refused \
                  unless {ALLOW_REPLACE} is true"

@@ -2,7 +2,6 @@
 //!
 //! The annotation is the one place that every way of making a VM can write to in the same call.
 
-use ring::digest::{SHA256, digest};
 use serde_json::Value;
 
 use crate::images::signed_url::without_credentials;
@@ -17,8 +16,7 @@ const NOT_OF_ORIGIN: [&str; 6] =
     ["adminPassword", "domainAdminPassword", "productKey", "scriptText", "timeout", "windowsSysprepText"];
 
 pub fn hash(parts: &[&str]) -> String {
-    let digest = digest(&SHA256, parts.join("\0").as_bytes());
-    digest.as_ref().iter().take(12).map(|byte| format!("{byte:02x}")).collect()
+    guest::sha256(&parts.join("\0")).chars().take(24).collect()
 }
 
 /// It is made of the resource's identity and the VM's name, so that it counts for no other stack and on no clone.

@@ -133,14 +133,15 @@ async fn find_or_make(cx: &Cx, vm: &mut VirtualMachine, site: &Site) -> Result<M
                 let holder = cx
                     .until_interrupted(async { Ok(cx.vim().find_child(site.parent(), &vm.name).await?) })
                     .await?;
-                match holder {
+                let found = match holder {
                     Some(holder) => match leftover::take_over(cx, vm, &holder).await? {
                         Found::TakenOver => return Ok(holder),
-                        Found::Gone if std::mem::take(&mut may_try_again) => {}
-                        _ => return Err(name_conflict(cx, &vm.name, site).await?),
+                        found => found,
                     },
-                    None if std::mem::take(&mut may_try_again) => {}
-                    None => return Err(name_conflict(cx, &vm.name, site).await?),
+                    None => Found::Gone,
+                };
+                if found == Found::NotOurs || !std::mem::take(&mut may_try_again) {
+                    return Err(name_conflict(cx, &vm.name, site).await?);
                 }
             }
             made => return made,

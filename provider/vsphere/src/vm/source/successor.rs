@@ -99,14 +99,15 @@ async fn require_known_guest(cx: &Cx, vm: &VirtualMachine, site: &Site) -> Resul
 }
 
 async fn require_labels(cx: &Cx, vm: &VirtualMachine) -> Result<()> {
-    for key in vm.labels.custom_attributes.iter().flat_map(|attributes| attributes.keys()) {
+    if let Some(attributes) = vm.labels.custom_attributes.as_ref().filter(|it| !it.is_empty()) {
         let manager = cx.vim().manager(api::ServiceContent::custom_fields_manager).await?;
         let defined: api::CustomFieldsManager = cx.vim().read(manager, &["field"]).await?;
-        let is_defined = defined.field().any(|field| field.key() == key.parse().ok());
-        ensure!(
-            is_defined,
-            "customAttributes: there is no attribute {key}; use the id from getCustomAttribute"
-        );
+        for key in attributes.keys() {
+            ensure!(
+                defined.field().any(|field| field.key() == key.parse().ok()),
+                "customAttributes: there is no attribute {key}; use the id from getCustomAttribute"
+            );
+        }
     }
     for tag in listed(&vm.labels.tags) {
         let path = RestPath::new("/rest/com/vmware/cis/tagging/tag").segment(format!("id:{tag}"));
