@@ -1,12 +1,16 @@
 //! What one operation has at hand: the provider, the engine's log, and when to stop.
 
 use std::collections::HashSet;
+use std::future::poll_fn;
 use std::ops::Deref;
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::task::Poll;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -271,11 +275,16 @@ impl Operation {
 
     /// Runs work that is safe to drop at any point, such as a wait, until it ends or is interrupted.
     pub async fn until_interrupted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::select! {
-            biased;
-            error = self.interrupted() => Err(error),
-            outcome = work => outcome,
-        }
+        let (mut interruption, mut work) = (self.interruption(), pin!(work));
+        poll_fn(|task| match interruption.as_mut().poll(task) {
+            Poll::Ready(error) => Poll::Ready(Err(error)),
+            Poll::Pending => work.as_mut().poll(task),
+        })
+        .await
+    }
+
+    fn interruption(&self) -> BoxFuture<'_, anyhow::Error> {
+        Box::pin(self.interrupted())
     }
 
     /// Waits for something that is not this operation's own work. Only Ctrl-C ends that, and it uses up no timeout.

@@ -160,11 +160,7 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
 
     fn erased_by_replacement(&self, comparison: &Comparison<Value>, objections: &mut Report) -> Vec<String> {
         // While a required input is unknown the program cannot be decoded, and the live object stands in for it.
-        let unchanged = || {
-            let [live, target, declared] = [(); 3].map(|()| comparison.live.clone());
-            Comparison { live, target, declared, changes: Vec::new() }.typed()
-        };
-        match comparison.typed().or_else(|_| unchanged()) {
+        match comparison.typed().or_else(|_| comparison.unchanged().typed()) {
             Ok(comparison) => R::erased_by_replacement(&comparison, objections),
             Err(_) => vec!["its data".to_owned()],
         }

@@ -20,6 +20,9 @@ pub enum Step {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Path(Vec<Step>);
 
+/// A path that is built only on demand, since few values need theirs.
+pub(crate) type LazyPath<'a> = &'a dyn Fn() -> Path;
+
 impl Path {
     /// The path of a member of this block or map.
     pub fn key(&self, key: &str) -> Path {

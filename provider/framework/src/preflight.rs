@@ -7,6 +7,7 @@ use std::ops::Deref;
 use std::sync::Mutex;
 
 use anyhow::Result;
+use futures_util::future::BoxFuture;
 
 use crate::context::locked;
 use crate::diff::change::Change;
@@ -188,17 +189,32 @@ impl Findings {
     }
 
     /// Runs one check, so that the others go on if it cannot be made. `subject` continues "could not check".
-    pub async fn check<T>(&self, subject: &str, check: impl Future<Output = Result<T>>) -> Option<T> {
-        check.await.map_err(|error| locked(&self.failures).push((subject.to_owned(), error))).ok()
+    pub fn check<'a, T: 'a>(
+        &'a self,
+        subject: &'a str,
+        check: impl Future<Output = Result<T>> + Send + 'a,
+    ) -> impl Future<Output = Option<T>> + Send + 'a {
+        self.check_boxed(subject, Box::pin(check))
+    }
+
+    async fn check_boxed<T>(&self, subject: &str, check: BoxFuture<'_, Result<T>>) -> Option<T> {
+        check.await.map_err(|error| self.note_failure(subject, error)).ok()
+    }
+
+    fn note_failure(&self, subject: &str, error: anyhow::Error) {
+        locked(&self.failures).push((subject.to_owned(), error));
     }
 }
 
 /// Up to three of `valid`, the most like `given` first, as in `a, b or c`. Empty if there are none.
 pub fn nearest<S: AsRef<str>>(given: &str, valid: impl IntoIterator<Item = S>) -> String {
+    nearest_of(given, &mut valid.into_iter().map(|name| name.as_ref().to_owned()))
+}
+
+fn nearest_of(given: &str, valid: &mut dyn Iterator<Item = String>) -> String {
     let given = given.to_lowercase();
     let likeness = |name: &str| strsim::jaro_winkler(&given, &name.to_lowercase());
-    let mut scored: Vec<(f64, String)> =
-        valid.into_iter().map(|name| (likeness(name.as_ref()), name.as_ref().to_owned())).collect();
+    let mut scored: Vec<(f64, String)> = valid.map(|name| (likeness(&name), name)).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
     scored.dedup_by(|a, b| a.1 == b.1);
     let names: Vec<String> = scored.into_iter().take(3).map(|(_, name)| name).collect();

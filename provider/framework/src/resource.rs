@@ -68,6 +68,9 @@ pub trait Provider: Sized + Send + Sync + 'static {
         true
     }
 
+    /// Hears of each creation, reading, update and deletion as it begins.
+    fn note_operation(&self) {}
+
     /// Releases sessions. It may be called more than once.
     fn close(&self) -> impl Future<Output = ()> + Send;
 }

@@ -16,7 +16,7 @@ use crate::schema::shape::Shape;
 use crate::state::Program;
 use crate::state::inputs::{Side, for_resource, tidy};
 use crate::state::outputs::{Source, complete};
-use crate::value::{field, members, put};
+use crate::value::{members, put};
 
 /// An object beside what it should become.
 pub struct Comparison<R> {
@@ -47,6 +47,11 @@ impl Comparison<Value> {
     pub(crate) fn typed<R: Properties>(&self) -> Result<Comparison<R>> {
         let (live, target, declared) = (typed(&self.live)?, typed(&self.target)?, typed(&self.declared)?);
         Ok(Comparison { live, target, declared, changes: self.changes.clone() })
+    }
+
+    pub(crate) fn unchanged(&self) -> Self {
+        let [live, target, declared] = [(); 3].map(|()| self.live.clone());
+        Comparison { live, target, declared, changes: Vec::new() }
     }
 
     /// The comparison in a form that a resource's struct can hold, and where its unknowns were.
@@ -155,14 +160,18 @@ impl<R: Resource> Update<R> {
 
     /// The target, with what the resource has noted in `progress`.
     pub(crate) fn after_success(&self) -> Result<Value> {
-        let (live, progress) = (untyped(&self.live)?, untyped(&self.progress)?);
-        let mut known = untyped(&self.target)?;
-        for (name, _) in members(Some(&live)).chain(members(Some(&progress))) {
-            let noted = field(Some(&progress), name);
-            if noted != field(Some(&live), name) {
-                put(&mut known, name, noted.cloned());
-            }
-        }
-        Ok(known)
+        Ok(with_notes(untyped(&self.target)?, untyped(&self.live)?, untyped(&self.progress)?))
     }
+}
+
+/// `target` with the properties in which `progress` differs from `live`.
+fn with_notes(mut target: Value, live: Value, progress: Value) -> Value {
+    for (name, noted) in members(Some(&progress)).filter(|(name, noted)| live[name] != **noted) {
+        put(&mut target, name, Some(noted.clone()).filter(|noted| !noted.is_null()));
+    }
+    for (name, _) in members(Some(&live)).filter(|(name, was)| !was.is_null() && progress.get(name).is_none())
+    {
+        put(&mut target, name, None);
+    }
+    target
 }

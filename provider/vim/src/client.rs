@@ -225,7 +225,10 @@ impl Vim {
         }
         match delivery.held {
             Some(held) => http.send_long_poll(call.ty.name(), request, held).await,
-            None => http.send(call.ty.name(), request).await,
+            None => {
+                let _in_flight = self.0.pacer.note_request();
+                http.send(call.ty.name(), request).await
+            }
         }
     }
 

@@ -96,7 +96,7 @@ pub use read::Route;
 pub use rest::{Rest, RestPath};
 pub use secrets::Secret;
 pub use settings::Settings;
-pub use task::TaskProgress;
+pub use task::{TaskCall, TaskOutcome, TaskProgress};
 pub use thumbprint::Thumbprint;
 pub use watch::Watch;
 

@@ -84,6 +84,13 @@ impl RestPath {
     }
 }
 
+fn decode<T: DeserializeOwned>(reply: &Json) -> Result<T> {
+    // Servers written in Go send `null` for an empty list.
+    let empty_list =
+        |error| if reply.is_null() { T::deserialize(&Json::Array(Vec::new())) } else { Err(error) };
+    T::deserialize(reply).or_else(empty_list).map_err(|error| Error::BadReply(error.to_string()))
+}
+
 impl From<&str> for RestPath {
     fn from(path: &str) -> Self {
         Self::new(path)
@@ -156,16 +163,17 @@ impl<'a> Rest<'a> {
         path: RestPath,
         body: &impl Serialize,
     ) -> Result<T> {
-        let body = serde_json::to_value(body).map_err(|error| Error::BadRequest(error.to_string()))?;
-        let reply = self.exchange(method, path, body).await?;
-        // Servers written in Go send `null` for an empty list.
-        let empty_list =
-            |error| if reply.is_null() { T::deserialize(Json::Array(Vec::new())) } else { Err(error) };
-        T::deserialize(&reply).or_else(empty_list).map_err(|error| Error::BadReply(error.to_string()))
+        decode(&self.exchange(method, path, serde_json::to_value(body)).await?)
     }
 
-    fn exchange(self, method: Method, path: RestPath, body: Json) -> BoxFuture<'a, Result<Json>> {
+    fn exchange(
+        self,
+        method: Method,
+        path: RestPath,
+        body: serde_json::Result<Json>,
+    ) -> BoxFuture<'a, Result<Json>> {
         async move {
+            let body = body.map_err(|error| Error::BadRequest(error.to_string()))?;
             let http = self.0.transport()?;
             let url = path.url(&http.base)?;
             if !path.read_only || !matches!(method, Method::GET | Method::POST) {

@@ -246,8 +246,12 @@ impl<'a> Merger<'a> {
 
     fn block(&mut self, shape: &Shape, path: &Path, sides: Sides<'a>) -> Value {
         let mut target = sides.observed.cloned().unwrap_or_else(empty);
+        let is_mentioned = |(name, member): &(&str, &Shape)| {
+            member.rules.held
+                || field(sides.declared, name).or_else(|| field(sides.ownership, name)).is_some()
+        };
+        let mut fields: Vec<_> = shape.fields().filter(is_mentioned).collect();
         // A dependent property comes after the sibling that decides whether it counts.
-        let mut fields: Vec<_> = shape.fields().collect();
         fields.sort_by_key(|&(_, member)| {
             std::iter::successors(Some(member), |m| shape.member(m.rules.only_when.as_ref()?.0)).count()
         });
@@ -260,7 +264,6 @@ impl<'a> Merger<'a> {
             {
                 sides.observed = sides.declared;
             }
-            let is_mentioned = sides.declared.is_some() || sides.was_owned() || member.rules.held;
             let counts = member.rules.only_when.as_ref().is_none_or(|(sibling, value)| {
                 target.get(sibling).is_some_and(|actual| actual == value || is_unknown(actual))
             });
@@ -268,7 +271,7 @@ impl<'a> Merger<'a> {
             let is_ignored = member.rules.digest_of.is_some_and(|source| self.is_ignored(&path.key(source)));
             let aliases = entries(member.rules.aliases_in.and_then(|sibling| target.get(sibling)));
             let is_alias = sides.declared.is_some_and(|declared| aliases.contains(declared));
-            if is_mentioned && counts && !is_left_to_server && !is_ignored && !is_alias {
+            if counts && !is_left_to_server && !is_ignored && !is_alias {
                 let merged = self.value(member, &path.key(name), sides);
                 put(&mut target, name, merged);
             }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::path::Path;
+use crate::path::{LazyPath, Path};
 use crate::schema::shape::{Kind, Shape};
 use crate::value::{empty, entries, is_unknown, members};
 
@@ -44,7 +44,7 @@ impl Unknowns {
     /// Makes `value` fit for decoding into its struct, and says where it held unknowns.
     pub(crate) fn extract(shape: &Shape, value: &Value) -> (Value, Unknowns) {
         let mut unknowns = Unknowns::default();
-        let known = unknowns.visit(shape, &Path::default(), value).unwrap_or_else(empty);
+        let known = unknowns.visit(shape, &Path::default, value).unwrap_or_else(empty);
         (known, unknowns)
     }
 
@@ -61,22 +61,24 @@ impl Unknowns {
             || self.left_out.iter().any(|unknown| unknown.parent().covers(path) || path.covers(unknown))
     }
 
-    fn visit(&mut self, shape: &Shape, path: &Path, value: &Value) -> Option<Value> {
+    fn visit(&mut self, shape: &Shape, path: LazyPath, value: &Value) -> Option<Value> {
         if is_unknown(value) {
             if matches!(shape.kind, Kind::String) && shape.rules.choices.is_empty() {
-                self.placeholders.push(path.clone());
+                self.placeholders.push(path());
                 return Some(value.clone());
             }
-            self.left_out.push(path.clone());
+            self.left_out.push(path());
             // Without a required list the resource could not be decoded, and so would give no warning.
             let item = shape.item()?;
-            return shape.required.then(|| self.visit(item, &path.index(0), value).into_iter().collect());
+            return shape
+                .required
+                .then(|| self.visit(item, &|| path().index(0), value).into_iter().collect());
         }
         Some(match &shape.kind {
             Kind::List(item) => {
                 let items = entries(Some(value)).iter().enumerate();
                 let visit_entry = |(index, entry): (usize, &Value)| {
-                    let known = self.visit(item, &path.index(index), entry)?;
+                    let known = self.visit(item, &|| path().index(index), entry)?;
                     // An entry that has lost a required value would keep the whole resource from being decoded.
                     let mut required = item.fields().filter(|(_, member)| member.required);
                     required
@@ -87,7 +89,7 @@ impl Unknowns {
             }
             Kind::Block(_) | Kind::Map(_) => {
                 let visit_member = |(key, value): (&String, &Value)| {
-                    Some((key.clone(), self.visit(shape.member(key)?, &path.key(key), value)?))
+                    Some((key.clone(), self.visit(shape.member(key)?, &|| path().key(key), value)?))
                 };
                 Value::Object(members(Some(value)).filter_map(visit_member).collect())
             }

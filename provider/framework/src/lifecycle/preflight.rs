@@ -76,10 +76,12 @@ impl<P: Provider> Lifecycle<'_, P> {
         if cx.run.has_unknown_settings || (findings.is_preview() && is_offline.load(Ordering::Relaxed)) {
             return Ok(Report::default());
         }
-        let [target, declared] =
-            &[preflight.target, preflight.declared].map(|it| with_stand_ins(self.shape, it));
-        let preflight =
-            if findings.is_deletion() { preflight } else { Preflight { target, declared, ..preflight } };
+        let known = (!findings.is_deletion())
+            .then(|| [preflight.target, preflight.declared].map(|it| with_stand_ins(self.shape, it)));
+        let preflight = match &known {
+            Some([target, declared]) => Preflight { target, declared, ..preflight },
+            None => preflight,
+        };
         let (needs, subject) = (self.resource.privileges(), Preflight { ..preflight });
         let privileges = findings.check("the privileges", P::check_privileges(cx, &needs, &subject));
         let checks = async {

@@ -6,7 +6,7 @@ use prost_types::Struct;
 use serde_json::Value;
 use tonic::Status;
 
-use super::replacements::Stage;
+use super::replacements::{Inputs, Stage};
 use super::replies::{self, failure, outputs_or_partial_failure};
 use super::server::{Configured, Server};
 use crate::context::{Context, Operation, locked, logical_name, type_token};
@@ -61,6 +61,13 @@ impl<P: Provider> Server<P> {
 
     fn lifecycle(&self, urn: &str) -> Result<Lifecycle<'_, P>, Status> {
         self.resource(urn).map(Lifecycle::new)
+    }
+
+    /// For a call that works on the server.
+    fn begin(&self, urn: &str, timeout: f64) -> Result<(Lifecycle<'_, P>, Context<P>), Status> {
+        let (life, cx) = (self.lifecycle(urn)?, self.context(urn, timeout)?);
+        cx.provider().note_operation();
+        Ok((life, cx))
     }
 
     fn no_such(&self, what: &str, token: &str) -> Status {
@@ -121,20 +128,20 @@ impl<P: Provider> Server<P> {
             if let Some(Stage::Asked { id, warnings }) = stage {
                 if self.replacements.has_previewed() {
                     // A real run previews the resources that it skips. There Delete takes the last look.
-                    self.replacements.note(&request.urn, Stage::Checked(inputs.clone()));
+                    self.replacements.note(&request.urn, Stage::Checked(Inputs::of(inputs.as_ref())));
                 } else {
                     let cx = self.context(&request.urn, 0.0)?;
                     match check_successor(&life, &cx, &id, inputs.clone()).await {
                         // This may be a preview, which only warns of that. In an update, Delete looks again.
                         Err(error) if P::obstacle(&error) == Obstacle::Unreachable => {
-                            self.replacements.note(&request.urn, Stage::Checked(inputs.clone()));
+                            self.replacements.note(&request.urn, Stage::Checked(Inputs::of(inputs.as_ref())));
                         }
                         outcome => outcome.map_err(|error| failure(&cx, &error))?,
                     }
                 }
                 report.warnings.extend(warnings);
             } else {
-                self.replacements.note(&request.urn, Stage::Checked(inputs.clone()));
+                self.replacements.note(&request.urn, Stage::Checked(Inputs::of(inputs.as_ref())));
             }
             if let Some(visit) = visit {
                 visit.finish_check();
@@ -180,7 +187,7 @@ impl<P: Provider> Server<P> {
     }
 
     pub(super) async fn create(&self, request: CreateRequest) -> Result<CreateResponse, Status> {
-        let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
+        let (life, cx) = self.begin(&request.urn, request.timeout)?;
         if let (Some(Stage::Checked(inputs)), true) =
             (self.replacements.take(&request.urn), life.needs_consent())
         {
@@ -211,7 +218,7 @@ impl<P: Provider> Server<P> {
     }
 
     pub(super) async fn read(&self, request: ReadRequest) -> Result<ReadResponse, Status> {
-        let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
+        let (life, cx) = self.begin(&request.urn, request.timeout)?;
         let (outputs, output_secrets) = take(&cx, life.shape, request.properties);
         let (given_inputs, mut secrets) = take(&cx, life.shape, request.inputs);
         let inputs = given_inputs.clone();
@@ -239,7 +246,7 @@ impl<P: Provider> Server<P> {
 
     pub(super) async fn update(&self, mut request: UpdateRequest) -> Result<UpdateResponse, Status> {
         request.id = self.import_ids.resolve(&request.urn, request.id);
-        let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
+        let (life, cx) = self.begin(&request.urn, request.timeout)?;
         let (program, stored) = open(&life, &cx, [request.news, request.old_inputs, request.olds])?;
         self.note_preview(request.preview);
         let (id, ignored) = (&request.id, patterns(&request.ignore_changes));
@@ -259,19 +266,19 @@ impl<P: Provider> Server<P> {
     }
 
     pub(super) async fn delete(&self, request: DeleteRequest) -> Result<(), Status> {
-        let (life, cx) = (self.lifecycle(&request.urn)?, self.context(&request.urn, request.timeout)?);
+        let (life, cx) = self.begin(&request.urn, request.timeout)?;
         let [inputs, outputs] =
             [request.old_inputs, request.properties].map(|bag| take(&cx, life.shape, bag).0);
         let stored = life.stored(inputs, outputs).map_err(|error| failure(&cx, &error))?;
         let successor = match self.replacements.take(&request.urn) {
             Some(Stage::Checked(inputs)) => {
-                let look = self.context(&request.urn, 0.0)?;
+                let (inputs, look) = (inputs.decode(), self.context(&request.urn, 0.0)?);
                 let checked = check_successor(&life, &look, &request.id, inputs.clone()).await;
                 checked.map_err(|error| failure(&look, &error))?;
                 locked(&cx.run.predecessors).insert(request.urn.clone(), request.id.clone());
                 inputs
             }
-            Some(Stage::Created(inputs)) => inputs,
+            Some(Stage::Created(inputs)) => inputs.decode(),
             // A dependent is deleted before its successor is checked.
             Some(asked) => {
                 self.replacements.note(&request.urn, asked);

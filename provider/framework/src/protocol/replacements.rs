@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use prost::Message;
 use prost_types::Struct;
 
 use crate::context::locked;
@@ -22,9 +23,22 @@ pub(super) enum Stage {
     /// Diff has asked to replace the object with this id. It may not log, so its warnings wait here.
     Asked { id: String, warnings: Vec<String> },
     /// The inputs of a new object, which may turn out to be a successor.
-    Checked(Option<Struct>),
+    Checked(Inputs),
     /// The same once it is made, for a predecessor that is deleted afterwards.
-    Created(Option<Struct>),
+    Created(Inputs),
+}
+
+/// Those of every new resource are kept for the whole run, so they stay encoded, which is a tenth of the size.
+pub(super) struct Inputs(Option<Vec<u8>>);
+
+impl Inputs {
+    pub fn of(inputs: Option<&Struct>) -> Self {
+        Inputs(inputs.map(Struct::encode_to_vec))
+    }
+
+    pub fn decode(&self) -> Option<Struct> {
+        Struct::decode(self.0.as_deref()?).ok()
+    }
 }
 
 impl Replacements {

@@ -4,7 +4,7 @@ use prost_types::value::Kind as Wire;
 use prost_types::{ListValue, Struct};
 use serde_json::Value;
 
-use crate::path::Path;
+use crate::path::{LazyPath, Path};
 use crate::schema::shape::Shape;
 use crate::state::secrets::Secrets;
 use crate::value::{SIGNATURE, is_unknown, unknown};
@@ -25,9 +25,6 @@ const TYPED_UNKNOWNS: [&str; 6] = [
 pub(crate) fn decode(bag: Option<Struct>, shape: &Shape, secrets: &mut Secrets) -> Value {
     decode_value(Some(Wire::StructValue(bag.unwrap_or_default())), Some(shape), &Path::default, secrets)
 }
-
-/// A path that is built only on demand, since few values need theirs.
-type LazyPath<'a> = &'a dyn Fn() -> Path;
 
 fn decode_value(wire: Option<Wire>, shape: Option<&Shape>, path: LazyPath, secrets: &mut Secrets) -> Value {
     let value = match wire {

@@ -36,7 +36,14 @@ fn complete_block(
     source: Source,
 ) -> Value {
     for (name, member) in shape.fields().filter(|(_, member)| !member.rules.output) {
-        let observed = block.get_mut(name).map(Value::take).filter(|value| !value.is_null());
+        let slot = block.get_mut(name);
+        let rules = &member.rules;
+        let is_plain =
+            !(rules.write_only || rules.as_written || member.is_block() || member.item().is_some());
+        if is_plain && slot.as_ref().is_some_and(|value| !value.is_null() && **value != "") {
+            continue;
+        }
+        let observed = slot.map(Value::take).filter(|value| !value.is_null());
         let [declared, prior] = [declared, prior].map(|side| field(side, name));
         put(&mut block, name, complete_value(member, observed, declared, prior, source));
     }

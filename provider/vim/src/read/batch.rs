@@ -85,21 +85,25 @@ impl Vim {
     }
 
     async fn dispatch(self) {
-        // Lets the reads that start together, as in a `join!`, all reach the queue.
-        tokio::task::yield_now().await;
-        while let Some(batch) = self.next_batch() {
-            let vim = self.clone();
+        while self.has_reads() {
+            self.pace().await;
+            let (vim, batch) = (self.clone(), self.next_batch());
             let _ =
                 tokio::time::timeout(MAX_BLOCKING_TIME, tokio::spawn(async move { vim.answer(batch).await }))
                     .await;
-            self.pace().await;
         }
     }
 
-    fn next_batch(&self) -> Option<Vec<Read>> {
+    /// If there are none, the next read starts a dispatcher of its own.
+    fn has_reads(&self) -> bool {
         let mut queue = lock(&self.0.reads.waiting);
         queue.take_if(|reads| reads.is_empty());
-        queue.as_mut().map(|reads| reads.drain(..reads.len().min(MAX_BATCH)).collect())
+        queue.is_some()
+    }
+
+    fn next_batch(&self) -> Vec<Read> {
+        let mut queue = lock(&self.0.reads.waiting);
+        queue.as_mut().map(|reads| reads.drain(..reads.len().min(MAX_BATCH)).collect()).unwrap_or_default()
     }
 
     fn answer(&self, mut batch: Vec<Read>) -> BoxFuture<'_, ()> {

@@ -6,7 +6,7 @@
 use super::{Contents, Selection};
 use crate::client::Delivery;
 use crate::connection::{Effect, RequestLabel};
-use crate::model::{Managed, MoRef};
+use crate::model::{Managed, MoRef, Object, TypeId};
 use crate::types::{ObjectContent, ObjectSpec, PropertyFilterSpec, RetrieveProperties, ServiceContent};
 use crate::{Result, Vim};
 
@@ -36,14 +36,24 @@ impl Vim {
         objects: &[&MoRef],
         paths: &[&str],
     ) -> Result<Vec<Option<Result<T>>>> {
-        let selection = Selection::new(T::TYPE, paths, self.api_version().await?)?;
+        let reads = self.read_objects_in_bulk(T::TYPE, objects, paths).await?;
+        Ok(reads.into_iter().map(|read| Some(read?.map(T::wrap))).collect())
+    }
+
+    async fn read_objects_in_bulk(
+        &self,
+        ty: TypeId,
+        objects: &[&MoRef],
+        paths: &[&str],
+    ) -> Result<Vec<Option<Result<Object>>>> {
+        let selection = Selection::new(ty, paths, self.api_version().await?)?;
         let mut reads = Vec::with_capacity(objects.len());
         for chunk in objects.chunks(OBJECTS_AT_ONCE) {
             let specs: Vec<_> = chunk.iter().map(|&object| ObjectSpec::new().with_obj(object)).collect();
             let filter =
                 selection.filter().with_object_set(specs).with_report_missing_objects_in_results(true);
             let contents = Contents::new(self.retrieve_unpaged(filter).await?);
-            reads.extend(chunk.iter().map(|object| Some(contents.select(object, &selection)?.map(T::wrap))));
+            reads.extend(chunk.iter().map(|object| contents.select(object, &selection)));
         }
         Ok(reads)
     }

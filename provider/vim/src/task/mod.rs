@@ -22,39 +22,41 @@ pub enum TaskProgress {
     Running(Option<i32>),
 }
 
+/// A call that starts a task, without its type, so that the code which follows tasks is compiled once.
+pub struct TaskCall(Object);
+
+impl TaskCall {
+    /// The call of this method.
+    pub fn of<M: TaskMethod>(method: M) -> Self {
+        Self(M::peel(method))
+    }
+}
+
+/// What the task of a [`TaskCall`] returned.
+pub struct TaskOutcome(Option<Value>);
+
+impl TaskOutcome {
+    /// As the result of the method that was called.
+    pub fn of<M: TaskMethod>(self) -> Result<M::Outcome> {
+        typed(M::TYPE.name(), self.0)
+    }
+}
+
 impl Vim {
     /// Starts a task and follows it to its end, however long that takes. While the server answers that
     /// another task is in progress, starts it again.
     pub async fn run<M: TaskMethod>(&self, method: M) -> Result<M::Outcome> {
-        self.run_until(method, std::future::pending(), |_| ()).await
+        self.run_until(TaskCall::of(method), std::future::pending().boxed(), &mut |_| ()).await?.of::<M>()
     }
 
     /// Like [`Vim::run`], reporting its progress. When `stop` completes, cancels the task and still
     /// returns its result: success if it was too late, otherwise usually the fault `RequestCanceled`.
-    pub async fn run_until<M: TaskMethod>(
-        &self,
-        method: M,
-        stop: impl Future<Output = ()> + Send,
-        mut progress: impl FnMut(TaskProgress) + Send,
-    ) -> Result<M::Outcome> {
-        typed(M::TYPE.name(), self.run_object(M::peel(method), stop.boxed(), &mut progress).await?)
-    }
-
-    /// A past moment by the server's clock, by which every task that this client followed had ended.
-    /// Once one has, it costs no request.
-    pub async fn time_after_tasks(&self) -> Result<Timestamp> {
-        match self.0.tasks.last_end() {
-            Some(time) => Ok(time),
-            None => self.current_time().await,
-        }
-    }
-
-    fn run_object<'a>(
+    pub fn run_until<'a>(
         &'a self,
-        call: Object,
+        TaskCall(call): TaskCall,
         mut stop: BoxFuture<'a, ()>,
         progress: &'a mut (dyn FnMut(TaskProgress) + Send),
-    ) -> BoxFuture<'a, Result<Option<Value>>> {
+    ) -> BoxFuture<'a, Result<TaskOutcome>> {
         async move {
             let label = RequestLabel::of(&call);
             let RequestLabel { method, object } = &label;
@@ -86,7 +88,7 @@ impl Vim {
                 );
                 let busy = match result {
                     Err(error) if error.is_fault::<TaskInProgress>() && !stopped => error,
-                    result => return result,
+                    result => return result.map(TaskOutcome),
                 };
                 tokio::select! {
                     waited = retry.after(busy.clone()) => waited?,
@@ -95,6 +97,15 @@ impl Vim {
             }
         }
         .boxed()
+    }
+
+    /// A past moment by the server's clock, by which every task that this client followed had ended.
+    /// Once one has, it costs no request.
+    pub async fn time_after_tasks(&self) -> Result<Timestamp> {
+        match self.0.tasks.last_end() {
+            Some(time) => Ok(time),
+            None => self.current_time().await,
+        }
     }
 
     /// Starts a task. If the reply is lost, looks for the task among the server's recent ones.

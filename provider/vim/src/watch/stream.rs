@@ -6,13 +6,13 @@ use crate::connection::{Backoff, Session};
 use crate::model::{Method, MoRef};
 use crate::read::{Selection, is_same_object};
 use crate::types::*;
-use crate::{Result, Vim};
-use futures_util::FutureExt;
+use crate::{Error, Result, Vim};
 use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
 
 /// How long the server may hold a poll. Proxies commonly cut a connection that is quiet for a minute.
 const POLL_SECONDS: u8 = 45;
@@ -100,32 +100,32 @@ impl Stream {
     }
 
     async fn run(&mut self) -> Result<Infallible> {
-        let (vim, session) = (self.vim.clone(), self.session.clone());
+        let vim = self.vim.clone();
         let registry = &vim.0.watches;
-        let held = Some(Duration::from_secs(POLL_SECONDS.into()));
         let (mut version, mut due) = (None, Instant::now());
         loop {
-            if self.update_views().await? {
-                due = Instant::now();
-            }
-            if due > Instant::now() {
-                let _ = timeout_at(due, registry.wake_stream.notified()).await;
-                continue;
-            }
-            if self.views.is_empty() || registry.watchers().by_id.is_empty() {
+            let has_newcomers = registry.watchers().count > self.last_added_watcher;
+            if !has_newcomers && (self.views.is_empty() || registry.len() == 0) {
                 registry.wake_stream.notified().await;
                 continue;
             }
-            let wait = WaitForUpdatesEx::new(&self.collector)
-                .with_version(&version)
-                .with_options(WaitOptions::new().with_max_wait_seconds(i32::from(POLL_SECONDS)));
-            let asked = Instant::now();
-            let mut poll = vim.call_once(wait, Delivery { held, ..Delivery::within(&session) }).boxed();
+            if !has_newcomers && due > Instant::now() {
+                let _ = timeout_at(due, registry.wake_stream.notified()).await;
+                continue;
+            }
+            vim.pace().await;
+            if self.views.is_empty() {
+                self.update_views().await?;
+                continue;
+            }
+            // The poll travels beside the change of the views, and so returns the first reports a round trip sooner.
+            let (asked, mut poll) = (Instant::now(), self.poll(&version));
+            self.update_views().await?;
             let updates = loop {
                 tokio::select! {
                     biased;
-                    updates = &mut poll => break updates?,
-                    () = registry.wake_stream.notified() => { self.update_views().await?; }
+                    updates = &mut poll => break updates.map_err(|_| Error::Closed)??,
+                    () = async { registry.wake_stream.notified().await; vim.pace().await } => self.update_views().await?,
                 }
             };
             self.polls += 1;
@@ -136,8 +136,19 @@ impl Stream {
             }
             // A watcher that now has what it waited for leaves, which may save the next poll.
             tokio::task::yield_now().await;
-            tokio::join!(vim.pace(), rest(registry.crowd_interval()));
+            rest(registry.crowd_interval()).await;
         }
+    }
+
+    fn poll(&self, version: &Option<String>) -> AbortOnDropHandle<Result<Option<UpdateSet>>> {
+        let (vim, session) = (self.vim.clone(), self.session.clone());
+        let wait = WaitForUpdatesEx::new(&self.collector)
+            .with_version(version)
+            .with_options(WaitOptions::new().with_max_wait_seconds(i32::from(POLL_SECONDS)));
+        let held = Some(Duration::from_secs(POLL_SECONDS.into()));
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            vim.call_once(wait, Delivery { held, ..Delivery::within(&session) }).await
+        }))
     }
 
     fn report(&mut self, updates: &UpdateSet, asked: Instant) {
@@ -159,8 +170,7 @@ impl Stream {
         }
     }
 
-    /// Returns whether an object entered a view, and so awaits its first report.
-    async fn update_views(&mut self) -> Result<bool> {
+    async fn update_views(&mut self) -> Result<()> {
         let vim = self.vim.clone();
         let mut wanted = HashMap::<Arc<Selection>, BTreeSet<MoRef>>::new();
         // New watchers, by whether their object is in a view already, and their revisions.
@@ -192,7 +202,7 @@ impl Stream {
         vim.0
             .watches
             .read_soon(FIRST_REPORT_TIMEOUT, |id, watcher| entering.get(&id) == Some(&watcher.revision));
-        Ok(!entering.is_empty())
+        Ok(())
     }
 
     fn view_of(&self, selection: &Selection) -> Option<&WatchedView> {

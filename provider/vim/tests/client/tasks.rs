@@ -39,8 +39,13 @@ async fn a_task_is_followed_through_a_lost_reply_and_an_expired_session() {
     })
     .await;
     let mut seen = Vec::new();
-    let new =
-        server.client().run_until(clone_vm(), std::future::pending(), |progress| seen.push(progress)).await;
+    let new = server
+        .client()
+        .run_until(vim::TaskCall::of(clone_vm()), Box::pin(std::future::pending()), &mut |progress| {
+            seen.push(progress)
+        })
+        .await
+        .and_then(vim::TaskOutcome::of::<CloneVmTask>);
     assert_eq!((new.unwrap(), seen), (vm("new"), vec![vim::TaskProgress::Running(Some(40))]));
     assert_eq!(
         [server.count("CloneVM_Task"), server.count("Login"), server.count("CreateFilter")],
@@ -77,7 +82,9 @@ async fn a_task_that_met_another_is_started_again_and_other_failures_are_typed()
 #[tokio::test]
 async fn a_cancelled_task_that_succeeds_anyway_returns_its_result() {
     let server = without_stream(|_| task_state("t0", CLONED)).await;
-    assert_eq!(server.client().run_until(clone_vm(), async {}, |_| ()).await.unwrap(), vm("new"));
+    let outcome =
+        server.client().run_until(vim::TaskCall::of(clone_vm()), Box::pin(async {}), &mut |_| ()).await;
+    assert_eq!(outcome.unwrap().of::<CloneVmTask>().unwrap(), vm("new"));
     assert_eq!(server.count("CancelTask"), 1);
 }
 

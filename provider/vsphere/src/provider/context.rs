@@ -113,6 +113,10 @@ impl framework::Provider for Vsphere {
         privileges::check(cx, declared, preflight).await
     }
 
+    fn note_operation(&self) {
+        self.vim.note_operation();
+    }
+
     async fn close(&self) {
         self.vim.logout().await;
     }

@@ -22,10 +22,18 @@ pub async fn confirm_if_reply_lost<T>(
 
 /// Sends a write that is not a task. If its reply is lost, `confirm` gives its result if it took effect, or
 /// with `None` the proof that it did not. Only then is it sent again.
-pub async fn send_confirmed<T, Sending: Future<Output = vim::Result<T>>>(
+pub fn send_confirmed<'a, T: Send + 'a, Sending: Future<Output = vim::Result<T>> + Send + 'a>(
+    cx: &'a Cx,
+    send: impl Fn() -> Sending + Send + Sync + 'a,
+    confirm: impl Future<Output = Result<Option<T>>> + Send + 'a,
+) -> impl Future<Output = Result<T>> + Send + 'a {
+    send_boxed(cx, Box::new(move || Box::pin(send())), Box::pin(confirm))
+}
+
+async fn send_boxed<'a, T>(
     cx: &Cx,
-    send: impl Fn() -> Sending,
-    confirm: impl Future<Output = Result<Option<T>>>,
+    send: Box<dyn Fn() -> BoxFuture<'a, vim::Result<T>> + Send + Sync + 'a>,
+    confirm: BoxFuture<'a, Result<Option<T>>>,
 ) -> Result<T> {
     cx.check_cancelled()?;
     let _deferral = cx.defer_cancellation();

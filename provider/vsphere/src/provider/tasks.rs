@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use vim::{TaskMethod, TaskProgress};
+use vim::{TaskCall, TaskMethod, TaskOutcome, TaskProgress};
 
 use crate::prelude::*;
 
@@ -73,36 +73,7 @@ impl Connected for Cx {
         method: M,
         deadline: Option<Deadline>,
     ) -> Result<M::Outcome> {
-        self.check_cancelled()?;
-        let (_deferral, is_late) = (self.defer_cancellation(), AtomicBool::new(false));
-        let (progress, latest) = watch::channel(TaskProgress::Running(None));
-        let limit = deadline.map_or(Duration::MAX, |deadline| deadline.after);
-        let stop = async {
-            tokio::select! {
-                _ = self.interrupted() => {}
-                () = has_run_for(limit, latest.clone()) => is_late.store(true, Ordering::Relaxed),
-            }
-        };
-        let task = self.vim().run_until(method, stop, move |now| {
-            progress.send_replace(now);
-        });
-        let describe = || match *latest.borrow() {
-            TaskProgress::Queued => format!("{doing}, queued"),
-            TaskProgress::Running(Some(percent)) => format!("{doing}, {percent}%"),
-            TaskProgress::Running(None) => doing.to_owned(),
-        };
-        match with_status(self, describe, task).await {
-            Err(error) if error.is_fault::<api::RequestCanceled>() => {
-                self.check_cancelled().with_context(|| format!("stopped {doing}"))?;
-                if let Some(Deadline { setting, .. }) = deadline
-                    && is_late.load(Ordering::Relaxed)
-                {
-                    bail!("{doing} took longer than {setting} allows and was cancelled; raise it");
-                }
-                Err(error).with_context(|| format!("{doing} was cancelled in vSphere"))
-            }
-            outcome => outcome.with_context(|| format!("{doing} failed")),
-        }
+        Ok(follow(self, doing, TaskCall::of(method), deadline).await?.of::<M>()?)
     }
 
     async fn run_regardless<M: TaskMethod>(&self, doing: &str, method: M) -> vim::Result<M::Outcome> {
@@ -111,7 +82,7 @@ impl Connected for Cx {
     }
 
     async fn showing<T: Send>(&self, doing: &str, work: impl Future<Output = T> + Send) -> T {
-        with_status(self, || doing.to_owned(), work).await
+        with_status(self, &|| doing.to_owned(), work.boxed()).await
     }
 
     async fn require_write_licence(&self) -> Result<()> {
@@ -141,6 +112,40 @@ impl Connected for Cx {
     }
 }
 
+async fn follow(cx: &Cx, doing: &str, call: TaskCall, deadline: Option<Deadline>) -> Result<TaskOutcome> {
+    cx.check_cancelled()?;
+    let (_deferral, is_late) = (cx.defer_cancellation(), AtomicBool::new(false));
+    let (progress, latest) = watch::channel(TaskProgress::Running(None));
+    let limit = deadline.map_or(Duration::MAX, |deadline| deadline.after);
+    let stop = async {
+        tokio::select! {
+            _ = cx.interrupted() => {}
+            () = has_run_for(limit, latest.clone()) => is_late.store(true, Ordering::Relaxed),
+        }
+    };
+    let mut note = move |now| {
+        progress.send_replace(now);
+    };
+    let task = cx.vim().run_until(call, stop.boxed(), &mut note);
+    let describe = || match *latest.borrow() {
+        TaskProgress::Queued => format!("{doing}, queued"),
+        TaskProgress::Running(Some(percent)) => format!("{doing}, {percent}%"),
+        TaskProgress::Running(None) => doing.to_owned(),
+    };
+    match with_status(cx, &describe, task).await {
+        Err(error) if error.is_fault::<api::RequestCanceled>() => {
+            cx.check_cancelled().with_context(|| format!("stopped {doing}"))?;
+            if let Some(Deadline { setting, .. }) = deadline
+                && is_late.load(Ordering::Relaxed)
+            {
+                bail!("{doing} took longer than {setting} allows and was cancelled; raise it");
+            }
+            Err(error).with_context(|| format!("{doing} was cancelled in vSphere"))
+        }
+        outcome => outcome.with_context(|| format!("{doing} failed")),
+    }
+}
+
 /// Ends when a task has run for `limit` since it last left the queue.
 async fn has_run_for(limit: Duration, mut progress: watch::Receiver<TaskProgress>) {
     loop {
@@ -154,7 +159,7 @@ async fn has_run_for(limit: Duration, mut progress: watch::Receiver<TaskProgress
     }
 }
 
-async fn with_status<T>(cx: &Cx, describe: impl Fn() -> String, work: impl Future<Output = T>) -> T {
+async fn with_status<T>(cx: &Cx, describe: &(dyn Fn() -> String + Sync), work: BoxFuture<'_, T>) -> T {
     let (start, ended) = (Instant::now(), CancellationToken::new());
     let lines = async {
         let mut due = start + FIRST_STATUS;

@@ -1,5 +1,7 @@
 //! The `VirtualMachine` resource: where each step of its life is found.
 
+use std::sync::LazyLock;
+
 use framework::{StoredState, Unfinished, Unknowns};
 use serde_json::Value;
 
@@ -196,10 +198,11 @@ impl Resource for VirtualMachine {
 
 /// The canonical settings for which an object of properties has no value, or an empty one.
 fn missing_canonical(properties: &Value) -> Vec<(String, Value)> {
-    let (Value::Object(canonical), true) = (serde_json::json!(Settings::canonical()), properties.is_object())
-    else {
-        return Vec::new();
-    };
+    static CANONICAL: LazyLock<Vec<(String, Value)>> =
+        LazyLock::new(|| match serde_json::json!(Settings::canonical()) {
+            Value::Object(all) => all.into_iter().filter(|(_, value)| !value.is_null()).collect(),
+            _ => Vec::new(),
+        });
     let is_missing = |name: &str| properties[name].is_null() || properties[name] == "";
-    canonical.into_iter().filter(|(name, value)| !value.is_null() && is_missing(name)).collect()
+    CANONICAL.iter().filter(|(name, _)| properties.is_object() && is_missing(name)).cloned().collect()
 }

@@ -94,17 +94,20 @@ impl<'a> Checks<'a> {
     }
 
     /// Asks the server. `None` if it could not be asked, which is no fault of the program.
-    pub async fn ask<T>(&self, question: impl Future<Output = Result<T>>) -> Option<T> {
-        self.check("it against the server", question).await
+    pub fn ask<'b, T: 'b>(
+        &'b self,
+        question: impl Future<Output = Result<T>> + Send + 'b,
+    ) -> impl Future<Output = Option<T>> + Send + 'b {
+        self.findings.check("it against the server", question)
     }
 
     /// Runs a step that the operation takes too, and refuses what that objects to.
-    pub async fn require<T>(&self, step: impl Future<Output = Result<T>>) -> Option<T> {
+    pub async fn require<T>(&self, step: impl Future<Output = Result<T>> + Send) -> Option<T> {
         self.ask(async { objection(step.await) }).await?.map_err(|sentence| self.fail(sentence)).ok()
     }
 
     /// Like `require`, for what the same run may yet mend.
-    pub async fn expect<T>(&self, step: impl Future<Output = Result<T>>) -> Option<T> {
+    pub async fn expect<T>(&self, step: impl Future<Output = Result<T>> + Send) -> Option<T> {
         self.ask(async { objection(step.await) }).await?.map_err(|sentence| self.fail_for_now(sentence)).ok()
     }
 
@@ -113,11 +116,20 @@ impl<'a> Checks<'a> {
     }
 
     /// Checks that `name` is free. `scope` says among what, as in "the switches of host-21".
-    pub async fn free_name(
+    pub fn free_name<'b>(
+        &'b self,
+        property_and_name: (&'b str, &'b str),
+        scope: &'b str,
+        holder: impl Future<Output = Result<Option<Holder>>> + Send + 'b,
+    ) -> BoxFuture<'b, ()> {
+        Box::pin(self.check_name(property_and_name, scope, Box::pin(holder)))
+    }
+
+    async fn check_name(
         &self,
         (property, name): (&str, &str),
         scope: &str,
-        holder: impl Future<Output = Result<Option<Holder>>>,
+        holder: BoxFuture<'_, Result<Option<Holder>>>,
     ) {
         if !self.is_known(property) || !self.is_ahead() {
             return;

@@ -34,6 +34,8 @@ pub struct Shortage {
 struct Ledger {
     /// By URN.
     amounts: HashMap<String, HashMap<Supply, i64>>,
+    /// The sums of `amounts`.
+    totals: HashMap<Supply, i128>,
     /// The most that was seen free. Later readings lack what the run has taken meanwhile.
     most_free: HashMap<Supply, i64>,
     has_deleted: bool,
@@ -59,7 +61,7 @@ impl Shortage {
 
 /// Takes back all that this resource has claimed.
 pub fn withdraw(cx: &Cx) {
-    with(cx, |ledger| ledger.amounts.remove(cx.urn()));
+    with(cx, |ledger| ledger.withdraw(cx.urn()));
 }
 
 /// What a deletion frees is not known, so from then on each claim is held only against its own reading.
@@ -68,15 +70,23 @@ pub fn note_deletion(cx: &Cx) {
 }
 
 impl Ledger {
+    fn withdraw(&mut self, urn: &str) {
+        for (supply, amount) in self.amounts.remove(urn).unwrap_or_default() {
+            *self.totals.entry(supply).or_default() -= i128::from(amount);
+        }
+    }
+
     fn take(&mut self, urn: &str, supply: &Supply, amount: i64, free: i64) -> Option<Shortage> {
-        self.amounts.entry(urn.to_owned()).or_default().insert(supply.clone(), amount);
+        let before = self.amounts.entry(urn.to_owned()).or_default().insert(supply.clone(), amount);
+        let total = self.totals.entry(supply.clone()).or_default();
+        let of_others = *total - i128::from(before.unwrap_or(0));
+        *total = of_others + i128::from(amount);
         let most = self.most_free.entry(supply.clone()).or_insert(free);
         *most = free.max(*most);
         if amount <= 0 {
             return None;
         }
-        let others = self.amounts.iter().filter(|(other, _)| *other != urn);
-        let taken = others.filter_map(|(_, it)| it.get(supply)).fold(0i64, |sum, it| sum.saturating_add(*it));
+        let taken = of_others.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
         let fits_alone = amount.saturating_add(taken.min(0)) <= free;
         if amount.saturating_add(taken) > *most && !self.has_deleted {
             return Some(Shortage { free: *most, taken, fits_alone });
@@ -102,6 +112,15 @@ mod tests {
             ledger.take("c", SPACE, 60, 100),
             Some(Shortage { free: 100, taken: 60, fits_alone: true })
         );
+    }
+
+    #[test]
+    fn what_is_withdrawn_no_longer_counts() {
+        let mut ledger = Ledger::default();
+        assert_eq!(ledger.take("a", SPACE, 60, 100), None);
+        assert!(ledger.take("b", SPACE, i64::MAX, 100).is_some());
+        ledger.withdraw("b");
+        assert_eq!(ledger.take("c", SPACE, 41, 100).map(|it| it.taken), Some(60));
     }
 
     #[test]

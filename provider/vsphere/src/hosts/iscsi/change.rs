@@ -94,7 +94,7 @@ async fn send<M: Method<Output = ()> + Clone>(
     cx: &Cx,
     host: &ManagedHost,
     method: M,
-    is_done: impl Fn(&Adapter) -> bool,
+    is_done: impl Fn(&Adapter) -> bool + Sync,
 ) -> Result<()> {
     let confirm = async { Ok(is_done(&Adapter::of(cx, host).await?).then_some(())) };
     send_confirmed(cx, || cx.vim().call(method.clone()), confirm).await

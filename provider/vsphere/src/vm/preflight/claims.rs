@@ -1,6 +1,7 @@
 //! The names and addresses that the VMs of one run take and give up. Each resource has one entry, however often it is
 //! checked.
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::{Mutex, PoisonError};
 
@@ -13,6 +14,8 @@ use crate::vm::schema::*;
 pub struct Claims {
     /// By URN.
     entries: BTreeMap<String, Entry>,
+    /// For each thing in an entry's `exclusive`, the URNs of those entries.
+    claimants: HashMap<String, Vec<String>>,
 }
 
 #[derive(Default)]
@@ -92,13 +95,22 @@ impl Claims {
                 .any(|it| vm.touches(it)),
             exclusive: Vec::new(),
         };
-        with(vm.cx, |claims| claims.entries.insert(vm.cx.urn().to_owned(), entry));
+        with(vm.cx, |claims| {
+            claims.remove(vm.cx.urn());
+            claims.entries.insert(vm.cx.urn().to_owned(), entry)
+        });
         supplies::withdraw(vm.cx);
     }
 
     pub(super) fn withdraw(cx: &Cx) {
-        with(cx, |claims| claims.entries.remove(cx.urn()));
+        with(cx, |claims| claims.remove(cx.urn()));
         supplies::withdraw(cx);
+    }
+
+    fn remove(&mut self, urn: &str) {
+        for thing in self.entries.remove(urn).map(|entry| entry.exclusive).unwrap_or_default() {
+            self.claimants.entry(thing).or_default().retain(|other| other != urn);
+        }
     }
 
     /// A successor has the same URN, and keeps its claims.
@@ -113,9 +125,11 @@ impl Claims {
     /// Claims something that only one VM can have. Gives the other resources that want it too.
     pub(super) fn claim(cx: &Cx, thing: String) -> Vec<Claimant> {
         with(cx, |claims| {
-            let others =
-                claims.entries.iter().filter(|(urn, it)| *urn != cx.urn() && it.exclusive.contains(&thing));
-            let rivals = others.map(|(_, it)| it.claimant.clone()).collect();
+            let urns = claims.claimants.entry(thing.clone()).or_default();
+            urns.retain(|urn| urn != cx.urn());
+            let rivals =
+                urns.iter().filter_map(|urn| Some(claims.entries.get(urn)?.claimant.clone())).collect();
+            urns.push(cx.urn().to_owned());
             claims.entries.entry(cx.urn().to_owned()).or_default().exclusive.push(thing);
             rivals
         })
