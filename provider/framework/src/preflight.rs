@@ -132,9 +132,9 @@ impl Findings {
 
     /// Whether the object is new, or something changes at `pattern`, inside it or around it.
     pub fn touches(&self, pattern: impl AsRef<str>) -> bool {
+        let Some(changes) = &self.changes else { return true };
         let pattern = Path::parse(pattern.as_ref());
-        let overlaps = |path: &Path| pattern.prefix(path.steps().len()).covers(path);
-        self.changes.as_ref().is_none_or(|changes| changes.iter().any(|change| overlaps(&change.path)))
+        changes.iter().any(|change| pattern.prefix(change.path.steps().len()).covers(&change.path))
     }
 
     /// Whether the value at `pattern` is new or changed, and known.

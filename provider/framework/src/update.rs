@@ -1,5 +1,6 @@
 //! What a resource is given to review a change and to carry it out.
 
+use std::borrow::Cow;
 use std::ops::Deref;
 
 use anyhow::Result;
@@ -55,10 +56,15 @@ impl Comparison<Value> {
     }
 
     /// The comparison in a form that a resource's struct can hold, and where its unknowns were.
-    pub(crate) fn without_unknowns(self, shape: &Shape) -> (Self, Unknowns) {
-        let (target, _) = Unknowns::extract(shape, &self.target);
-        let (declared, unknowns) = Unknowns::extract(shape, &self.declared);
-        (Comparison { target, declared, ..self }, unknowns)
+    pub(crate) fn without_unknowns(mut self, shape: &Shape) -> (Self, Unknowns) {
+        let [_, unknowns] = [&mut self.target, &mut self.declared].map(|value| {
+            let (known, unknowns) = Unknowns::extract(shape, value);
+            if let Cow::Owned(known) = known {
+                *value = known;
+            }
+            unknowns
+        });
+        (self, unknowns)
     }
 }
 

@@ -45,7 +45,8 @@ struct Traffic {
     /// The most callers that recently waited at once, and when.
     peak: Option<(usize, Instant)>,
     in_flight: usize,
-    last_operation: Option<Instant>,
+    /// When the first operation began, and when the latest did.
+    operations: Option<(Instant, Instant)>,
     /// A moving average of the time between the beginnings of two operations.
     usual_gap: Duration,
 }
@@ -77,9 +78,9 @@ impl Pacer {
 
     fn note_operation(&self) {
         let (mut traffic, now) = (self.traffic(), Instant::now());
-        if let Some(last) = traffic.last_operation.replace(now) {
-            traffic.usual_gap = (traffic.usual_gap * 7 + (now - last).min(MAX_DELAY)) / 8;
-        }
+        let (first, last) = traffic.operations.unwrap_or((now, now));
+        traffic.operations = Some((first, now));
+        traffic.usual_gap = (traffic.usual_gap * 7 + (now - last).min(MAX_DELAY)) / 8;
     }
 
     /// Takes the current number of waiting callers into account, and returns the recent peak.
@@ -92,10 +93,15 @@ impl Pacer {
     }
 
     /// Until when somebody is on the way, as far as is known now.
-    fn expected_until(&self, deadline: Instant) -> Option<Instant> {
+    fn expected_until(&self, start: Instant, deadline: Instant) -> Option<Instant> {
         let traffic = self.traffic();
-        let lull = traffic.last_operation.map(|last| last + traffic.usual_gap * GAPS_OF_A_LULL);
-        if traffic.in_flight > 0 { Some(deadline) } else { lull.map(|lull| lull.min(deadline)) }
+        if traffic.in_flight > 0 {
+            return Some(deadline);
+        }
+        let (first, last) = traffic.operations?;
+        // A short run has more to lose by waiting than it has requests to save.
+        let worth_waiting = start + (start - first) / 8;
+        Some(deadline.min(worth_waiting).min(last + traffic.usual_gap * GAPS_OF_A_LULL))
     }
 
     async fn pace(&self, waiting: impl Fn() -> usize) {
@@ -107,7 +113,7 @@ impl Pacer {
             let peak = self.update_peak(waiting());
             let others = u32::try_from(peak.saturating_sub(1)).unwrap_or(u32::MAX);
             let deadline = start + DELAY_PER_CALLER.saturating_mul(others).min(MAX_DELAY);
-            match self.expected_until(deadline) {
+            match self.expected_until(start, deadline) {
                 Some(until) if waiting() < peak && until > Instant::now() => {
                     drop(timeout_at(until, news).await)
                 }

@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"os"
+	"time"
 
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
@@ -39,8 +40,12 @@ func (idle) Check(_ context.Context, r *rpc.CheckRequest) (*rpc.CheckResponse, e
 	return &rpc.CheckResponse{Inputs: r.Olds}, nil
 }
 
-// Create answers with the outputs of a real VM, since the engine's own work grows with them.
+// Create answers with the outputs of a real VM, since the engine's own work grows with them. It first
+// sleeps for $IDLE_CREATE_DELAY, if that is set.
 func (idle) Create(_ context.Context, r *rpc.CreateRequest) (*rpc.CreateResponse, error) {
+	if delay, err := time.ParseDuration(os.Getenv("IDLE_CREATE_DELAY")); err == nil {
+		time.Sleep(delay)
+	}
 	outputs := &structpb.Struct{}
 	text, err := os.ReadFile(os.Getenv("IDLE_OUTPUTS"))
 	if err == nil {

@@ -84,12 +84,15 @@ pub(crate) fn unscramble_lists(shape: &Shape, program: &mut Program, outputs: &V
         let (Some(item), Some(Value::Array(inputs))) = (list.item(), program.declared.get_mut(name)) else {
             continue;
         };
+        // Programs never write `__defaults`, so an entry that has it came through `ignoreChanges`.
+        let may_be_scrambled = |entry: &Value| is_bridged || entry.get(DEFAULTS).is_some();
+        if !inputs.iter().any(may_be_scrambled) {
+            continue;
+        }
         let outputs = entries(outputs.get(name));
         let pairs = pair(list, inputs, outputs);
         for (entry, at) in inputs.iter_mut().zip(pairs) {
-            // Programs never write `__defaults`, so an entry that has it came through `ignoreChanges`.
-            let may_be_scrambled = is_bridged || entry.get(DEFAULTS).is_some();
-            let (true, Some(at)) = (may_be_scrambled, at) else { continue };
+            let (true, Some(at)) = (may_be_scrambled(entry), at) else { continue };
             for (name, _) in item.fields().filter(|(_, member)| member.rules.write_only) {
                 if let Some(stored) = field(outputs.get(at), name) {
                     put(entry, name, Some(stored.clone()));

@@ -324,7 +324,8 @@ impl<'a> Merger<'a> {
         };
 
         let (outer, earlier_changes) = (self.entry, self.merged.changes.len());
-        let mut target: Vec<Option<Value>> = observed.iter().cloned().map(Some).collect();
+        let unpaired = |(at, entry): (usize, &Value)| (!now.contains(&Some(at))).then(|| entry.clone());
+        let mut target: Vec<Option<Value>> = observed.iter().enumerate().map(unpaired).collect();
         for (index, (entry, at)) in declared.iter().zip(&now).enumerate() {
             let mut merged = self.list_entry(item, &path.index(index), entry, sides_of(Some(entry), *at));
             merged.iter_mut().for_each(|entry| set_position(item, entry, index));

@@ -1,10 +1,13 @@
 //! The inputs that a preview does not know yet.
 
+use std::borrow::Cow;
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
 use crate::path::{LazyPath, Path};
 use crate::schema::shape::{Kind, Shape};
-use crate::value::{empty, entries, is_unknown, members};
+use crate::value::{empty, entries, has_unknown, is_unknown, members};
 
 /// Where a program has values that are not known until `up`. It is empty outside a preview.
 ///
@@ -42,15 +45,17 @@ pub(crate) fn with_stand_ins(shape: &Shape, value: &Value) -> Value {
 
 impl Unknowns {
     /// Makes `value` fit for decoding into its struct, and says where it held unknowns.
-    pub(crate) fn extract(shape: &Shape, value: &Value) -> (Value, Unknowns) {
+    pub(crate) fn extract<'a>(shape: &Shape, value: &'a Value) -> (Cow<'a, Value>, Unknowns) {
         let mut unknowns = Unknowns::default();
-        let known = unknowns.visit(shape, &Path::default, value).unwrap_or_else(empty);
-        (known, unknowns)
+        if value.is_object() && !has_unknown(value) {
+            return (Cow::Borrowed(value), unknowns);
+        }
+        (Cow::Owned(unknowns.visit(shape, &Path::default, value).unwrap_or_else(empty)), unknowns)
     }
 
     /// Whether the value at `pattern`, such as `disks[*].label`, is unknown or lies in something that is.
     pub fn include(&self, pattern: &str) -> bool {
-        let pattern = Path::parse(pattern);
+        let pattern = LazyCell::new(|| Path::parse(pattern));
         let mut paths = self.placeholders.iter().chain(&self.left_out);
         paths.any(|path| pattern.prefix(path.steps().len()).matches(path))
     }

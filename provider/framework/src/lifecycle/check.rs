@@ -68,8 +68,8 @@ impl<P> Lifecycle<'_, P> {
     }
 
     pub fn review_overlaps(&self, cx: &Context<P>, inputs: &Value, id: Option<&str>, report: &mut Report) {
-        let (known, _) = Unknowns::extract(self.shape, &for_resource(self.shape, inputs));
-        if let Ok(declared) = self.resource.instance(&known) {
+        let declared = for_resource(self.shape, inputs);
+        if let Ok(declared) = self.resource.instance(&Unknowns::extract(self.shape, &declared).0) {
             declared.review_overlaps(cx, id, report);
         }
     }
@@ -133,7 +133,8 @@ impl<P> Lifecycle<'_, P> {
     }
 
     fn validate(&self, inputs: &Value, olds: &Value) -> Report {
-        let (known, unknowns) = Unknowns::extract(self.shape, &for_resource(self.shape, inputs));
+        let declared = for_resource(self.shape, inputs);
+        let (known, unknowns) = Unknowns::extract(self.shape, &declared);
         let mut report = Report::with_unknowns(unknowns);
         self.resource.validate(&known, &mut report);
         // A block that `ignoreChanges` copied from bridged state is not the user's to mend.

@@ -18,7 +18,8 @@ impl<P> Lifecycle<'_, P> {
 
     /// Whether a replacement would collide with the object that it replaces.
     pub fn must_delete_first(&self, program: &Program, stored: &Stored) -> bool {
-        let (declared, _) = Unknowns::extract(self.shape, &for_resource(self.shape, &program.inputs));
+        let declared = for_resource(self.shape, &program.inputs);
+        let (declared, _) = Unknowns::extract(self.shape, &declared);
         if self.resource.deletes_first(&declared, &stored.outputs) {
             return true;
         }

@@ -94,7 +94,7 @@ impl<'a, P> Lifecycle<'a, P> {
 
     /// The outputs to store.
     fn outputs(&self, id: &str, live: &Value, program: &Program, notes: &OutputNotes) -> Value {
-        let mut outputs = publish(self.shape, live, Some(&program.declared));
+        let mut outputs = publish(self.shape, live.clone(), Some(&program.declared));
         put(&mut outputs, "id", Some(id.into()));
         bridged::set_schema_version(&mut outputs, self.resource.describe().bridged_schema_version);
         private::store_outputs(self.shape, outputs, notes)

@@ -334,7 +334,7 @@ impl<P: Provider> Server<P> {
         let (result, concealed) = answer.map_err(|error| failure(&cx, &error))?;
         cx.secrets().extend(&concealed);
         let result = tidy(shape, result, Side::Outputs);
-        let result = publish(shape, &result, Some(&result));
+        let result = publish(shape, result.clone(), Some(&result));
         Ok(InvokeResponse { r#return: replies::outputs(&cx, shape, &result), failures: Vec::new() })
     }
 }

@@ -132,7 +132,7 @@ impl<P: Provider> ResourceProvider for Service<P> {
         let request = request.into_inner();
         let given = decode(request.args, shape, &mut secrets);
         let has_unknown_settings = has_unknown(&given);
-        let given = Unknowns::extract(shape, &given).0;
+        let (given, _) = Unknowns::extract(shape, &given);
         let configured = config::resolve(shape, &given).and_then(|settings| {
             for (name, _) in shape.fields().filter(|(_, member)| member.rules.secret) {
                 secrets.add_strings(&settings[name]);

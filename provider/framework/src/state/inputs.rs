@@ -98,7 +98,7 @@ pub(crate) fn declared(shape: &Shape, inputs: &Value) -> Value {
 /// What a resource sees of its program: declared values, its generated name, and the defaults of what
 /// only it can know.
 pub(crate) fn for_resource(shape: &Shape, inputs: &Value) -> Value {
-    let mut view = with_defaults(shape, &declared(shape, inputs), |member| member.rules.write_only);
+    let mut view = fill_defaults(shape, declared(shape, inputs), |member| member.rules.write_only);
     for (name, _) in shape.fields().filter(|(_, member)| member.rules.auto_named) {
         put(&mut view, name, field(Some(inputs), name).cloned());
     }
@@ -107,8 +107,14 @@ pub(crate) fn for_resource(shape: &Shape, inputs: &Value) -> Value {
 
 /// Fills in the defaults of the absent properties that `wanted` picks, in every block that is present.
 pub(crate) fn with_defaults(shape: &Shape, value: &Value, wanted: fn(&Shape) -> bool) -> Value {
-    map_blocks(shape, value.clone(), &|shape, block| {
-        for (name, member) in shape.fields().filter(|(_, member)| wanted(member)) {
+    fill_defaults(shape, value.clone(), wanted)
+}
+
+fn fill_defaults(shape: &Shape, value: Value, wanted: fn(&Shape) -> bool) -> Value {
+    map_blocks(shape, value, &|shape, block| {
+        for (name, member) in
+            shape.fields().filter(|(_, member)| member.default().is_some() && wanted(member))
+        {
             if block.get(name).is_none() {
                 put(block, name, member.default().cloned());
             }

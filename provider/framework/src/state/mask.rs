@@ -129,7 +129,7 @@ impl Search<'_> {
 
     /// The secret in another case, in hexadecimal and in base64.
     fn recoded(&mut self, secret: &str, trimmed: &str) {
-        let hex: String = trimmed.bytes().map(|byte| format!("{byte:02x}")).collect();
+        let hex = hex::encode(trimmed);
         for text in [trimmed, &hex].into_iter().filter(|text| text.len() >= SHORTEST_RECODED) {
             self.literal(&text.to_lowercase(), Fit::Anywhere);
             self.literal(&text.to_uppercase(), Fit::Anywhere);

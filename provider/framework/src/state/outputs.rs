@@ -97,22 +97,22 @@ fn complete_value(
 }
 
 /// The outputs to store for a completed observation.
-pub(crate) fn publish(shape: &Shape, observed: &Value, declared: Option<&Value>) -> Value {
-    let mut outputs = observed.clone();
+pub(crate) fn publish(shape: &Shape, mut outputs: Value, declared: Option<&Value>) -> Value {
     let has_program = declared.is_some_and(|declared| !is_zero(declared));
     for (name, member) in shape.fields() {
         let declared = field(declared, name);
-        let value = match (field(Some(observed), name), &member.kind) {
+        let observed = outputs.get_mut(name).map(Value::take).filter(|value| !value.is_null());
+        let value = match (observed, &member.kind) {
             (Some(map), Kind::Map(_)) if member.rules.declared_only => {
-                let named = members(Some(map)).filter(|(key, _)| field(declared, key).is_some());
+                let named = members(Some(&map)).filter(|(key, _)| field(declared, key).is_some());
                 Some(Value::Object(named.map(|(key, value)| (key.clone(), value.clone())).collect()))
             }
             _ if member.rules.declared_only && has_program && declared.is_none() => None,
             (Some(block), Kind::Block(_)) => Some(publish(member, block, declared)),
             (Some(Value::Array(list)), Kind::List(item)) => {
-                Some(list.iter().map(|v| publish(item, v, None)).collect())
+                Some(list.into_iter().map(|entry| publish(item, entry, None)).collect())
             }
-            (Some(value), _) => Some(value.clone()),
+            (Some(value), _) => Some(value),
             (None, _) if member.rules.always && !member.rules.absent_if_unread => zero(member),
             (None, _) => None,
         };

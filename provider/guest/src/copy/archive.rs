@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 
 use super::ledger::{self, UNKNOWN_HASH};
 use super::source::{Content, Listing, Member, invalid, unreadable};
-use crate::shell::{hex, posix, powershell};
+use crate::shell::{posix, powershell};
 use crate::{Error, Result};
 
 const CHUNK: usize = 128 << 10;
@@ -174,12 +174,12 @@ impl Archive<'_> {
         for (name, entry) in self.entries() {
             put(&self.tar_header_of(name, entry)?, &mut pipe.buffer)?;
             if let Member::File { content, size, .. } = entry {
-                hashes.push(hex(pipe.file(content, *size, &mut put)?.as_ref()));
+                hashes.push(hex::encode(pipe.file(content, *size, &mut put)?));
                 put(&vec![0; (size.next_multiple_of(BLOCK) - size) as usize], &mut pipe.buffer)?;
             }
         }
         put(&self.manifest(hashes.into_iter())?, &mut pipe.buffer)?;
-        let mut sum = hex(hash.finish().as_ref()).into_bytes();
+        let mut sum = hex::encode(hash.finish()).into_bytes();
         pipe.buffer.extend(tar_header("expected", tar::EntryType::Regular, sum.len() as u64, 0o600)?);
         // The rest of its block, and the two empty blocks that end an archive.
         sum.resize(3 * BLOCK as usize, 0);

@@ -17,7 +17,7 @@ use ring::digest::{SHA256, digest};
 
 use super::paths::ancestors;
 use crate::Platform;
-use crate::shell::{hex, posix, powershell};
+use crate::shell::{posix, powershell};
 
 const NAMES_SHOWN: usize = 10;
 /// No file has this hash, so a file that is recorded with it may be overwritten as ours but is never removed.
@@ -47,7 +47,7 @@ pub struct Inherited {
 
 /// The SHA-256 of a text, in hexadecimal.
 pub fn sha256(text: &str) -> String {
-    hex(digest(&SHA256, text.as_bytes()).as_ref())
+    hex::encode(digest(&SHA256, text.as_bytes()))
 }
 
 impl Record {

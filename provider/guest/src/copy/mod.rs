@@ -21,7 +21,7 @@ pub use self::source::Source;
 use self::source::{Listing, Member, join};
 use crate::operation::{Backoff, Context};
 use crate::output::Capture;
-use crate::shell::{hex, posix, random};
+use crate::shell::{posix, random};
 use crate::sudo::elevated;
 use crate::{Error, ErrorKind, Input, Operation, Platform, Result};
 
@@ -154,7 +154,7 @@ async fn transfer(
 }
 
 fn install_script(platform: Platform, copy: &Copy, destination: &Destination, length: u64) -> Result<String> {
-    let stage = format!(".pulumi-copy-{}", hex(&random::<4>()?));
+    let stage = format!(".pulumi-copy-{}", hex::encode(random::<4>()?));
     let body = match platform {
         Platform::Posix => format!(
             "stage={stage} length={length} sets_mode={} owner={}\n{}{}",

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ring::digest::{Context, SHA256};
 
-use super::{hex, utf16le};
+use super::utf16le;
 
 /// Bytes per line of input: a multiple of three, and short of .NET's large object heap once encoded.
 const LINE_BYTES: usize = 30_000;
@@ -48,7 +48,7 @@ impl Framer {
     }
 
     pub fn end(self, framed: &mut Vec<u8>) {
-        framed.extend_from_slice(format!(".{}\r\n", hex(self.0.finish().as_ref())).as_bytes());
+        framed.extend_from_slice(format!(".{}\r\n", hex::encode(self.0.finish())).as_bytes());
     }
 
     fn line(&mut self, bytes: &[u8], framed: &mut Vec<u8>) {

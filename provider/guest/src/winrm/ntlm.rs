@@ -247,7 +247,6 @@ fn file_time() -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::shell::hex;
     use crate::winrm::mutants::{MUTANTS, mutants};
 
     /// The challenge of [MS-NLMP] 4.2.4.3.
@@ -261,23 +260,23 @@ mod tests {
     #[test]
     fn the_response_matches_the_specification() {
         let (identity, message) = (Identity::new(r"Domain\User", "Password"), challenge());
-        assert_eq!(hex(&identity.response_key), "0c868a403bfd7a93a3001ef22ef02e3f");
+        assert_eq!(hex::encode(identity.response_key), "0c868a403bfd7a93a3001ef22ef02e3f");
         let nonce = Challenge::parse(&message).unwrap().nonce;
         let (response, base_key) = identity.respond(nonce, &[0xaa; 8], &[0; 8], &message[0x44..]);
-        assert_eq!(hex(&response[..16]), "68cd0ab851e51c96aabc927bebef6a1c");
-        assert_eq!(hex(&base_key), "8de40ccadbc14a82f15cb0ad0de95ca3");
+        assert_eq!(hex::encode(&response[..16]), "68cd0ab851e51c96aabc927bebef6a1c");
+        assert_eq!(hex::encode(base_key), "8de40ccadbc14a82f15cb0ad0de95ca3");
         let mut session_key = [0x55; 16];
         cipher(&base_key).unwrap().apply_keystream(&mut session_key);
-        assert_eq!(hex(&session_key), "c5dad2544fc9799094ce1ce90bc9d03e");
+        assert_eq!(hex::encode(session_key), "c5dad2544fc9799094ce1ce90bc9d03e");
     }
 
     #[test]
     fn sealing_matches_the_specification() {
         let mut sealer = Sealer::new(&[0x55; 16]).unwrap();
-        assert_eq!(hex(&sealer.outgoing.signing_key), "4788dc861b4782f35d43fd98fe1a2d39");
+        assert_eq!(hex::encode(sealer.outgoing.signing_key), "4788dc861b4782f35d43fd98fe1a2d39");
         let sealed = sealer.seal(&utf16le("Plaintext"));
-        assert_eq!(hex(&sealed[..SEAL_LENGTH]), "010000007fb38ec5c55d497600000000");
-        assert_eq!(hex(&sealed[SEAL_LENGTH..]), "54e50165bf1936dc996020c1811b0f06fb5f");
+        assert_eq!(hex::encode(&sealed[..SEAL_LENGTH]), "010000007fb38ec5c55d497600000000");
+        assert_eq!(hex::encode(&sealed[SEAL_LENGTH..]), "54e50165bf1936dc996020c1811b0f06fb5f");
     }
 
     #[test]

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use quick_xml::escape::{escape, unescape};
 use quick_xml::events::{BytesStart, Event};
 
-use crate::shell::{hex, random};
+use crate::shell::random;
 use crate::{Error, Result, Stream};
 
 /// The smallest limit that a default Windows has. It covers the whole XML.
@@ -117,7 +117,7 @@ impl Request<'_> {
 }
 
 fn message_id() -> Result<String> {
-    let id = hex(&random::<16>()?).to_uppercase();
+    let id = hex::encode_upper(random::<16>()?);
     Ok([&id[..8], &id[8..12], &id[12..16], &id[16..20], &id[20..]].join("-"))
 }
 

@@ -22,7 +22,6 @@ use x509_cert::der::oid::db::rfc5912 as oid;
 use x509_cert::ext::pkix::SubjectAltName;
 
 use super::Security;
-use crate::shell::hex;
 use crate::{Error, Result};
 
 const OLD_WINDOWS: &str = "Windows Server 2012 R2 and older lack the cipher suites that HTTPS needs. For such a \
@@ -147,7 +146,7 @@ impl Thumbprint {
 
     fn matches(&self, certificate: &[u8]) -> bool {
         let algorithm = if self.0.len() == 40 { &digest::SHA1_FOR_LEGACY_USE_ONLY } else { &digest::SHA256 };
-        hex(digest::digest(algorithm, certificate).as_ref()) == self.0
+        hex::encode(digest::digest(algorithm, certificate)) == self.0
     }
 }
 

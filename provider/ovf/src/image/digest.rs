@@ -65,5 +65,5 @@ fn digest(slices: &[Slice], job: &Job) -> Result<String> {
             }
         }
     }
-    Ok(context.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hex::encode(context.finish()))
 }

@@ -73,7 +73,7 @@ impl Checksum {
     }
 
     pub fn verify(&self, context: Context) -> Result<()> {
-        let actual: String = context.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        let actual = hex::encode(context.finish());
         if actual != self.hex {
             bail!(
                 "{:?} is corrupt, or was edited after the manifest was written: its checksum is {actual}, and the manifest says {}",

@@ -111,7 +111,8 @@ impl Vim {
             let shared = batch.iter().any(|read| read.object != batch[0].object);
             match self.retrieve(filters(&batch, shared)).await {
                 Ok(contents) => {
-                    let omitted = distribute(&Contents::new(contents), batch, shared);
+                    let _on_their_way = self.0.pacer.note_request();
+                    let omitted = distribute(Contents::new(contents), batch, shared).await;
                     // An object that is missing from a shared reply is not proven to be gone. When it is read
                     // alone, the server gives the reason.
                     join_all(omitted.into_iter().map(|read| self.answer(vec![read]))).await;
@@ -131,7 +132,7 @@ impl Vim {
 }
 
 /// Answers the reads, except those of a shared request whose objects are not in the reply.
-fn distribute(contents: &Contents, batch: Vec<Read>, shared: bool) -> Vec<Read> {
+async fn distribute(contents: Contents, batch: Vec<Read>, shared: bool) -> Vec<Read> {
     let mut omitted = Vec::new();
     for read in batch {
         let result = match contents.select_along(&read.object, read.route, &read.selection) {
@@ -147,6 +148,8 @@ fn distribute(contents: &Contents, batch: Vec<Read>, shared: bool) -> Vec<Read> 
         };
         // The reader may have given up.
         let _ = read.reply.send(result);
+        // What this reader does next is then on its way while the others are still being served.
+        tokio::task::yield_now().await;
     }
     omitted
 }

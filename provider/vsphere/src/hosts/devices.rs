@@ -136,7 +136,7 @@ impl Function for GetHostVgpuProfile {
         });
         // The bridged provider hashes the id with its quotes.
         let hash = ring::digest::digest(&ring::digest::SHA256, format!("\"{}\"", self.host_id).as_bytes());
-        let id = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        let id = hex::encode(hash);
         Ok(Self { id: Some(id), vgpu_profiles: Some(profiles.collect()), ..self })
     }
 }

@@ -93,7 +93,7 @@ pub async fn verify_on_datastore(cx: &Cx, file: &DatastoreFile, expected: &str) 
         }
     };
     let digest = cx.until_interrupted(cx.showing("reading the source", digest)).await?.finish();
-    let actual: String = digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+    let actual = hex::encode(digest);
     compare(expected, &actual, file).map_err(|mismatch| anyhow!("sha256 {mismatch}"))
 }
 

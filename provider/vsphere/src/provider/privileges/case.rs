@@ -59,7 +59,7 @@ impl Case<'_> {
 
     /// The changes at or inside `pattern` that are certain to reach the server.
     pub fn changes_in(&self, pattern: &str) -> impl Iterator<Item = &Change> {
-        let pattern = Path::parse(pattern);
+        let pattern = std::cell::LazyCell::new(move || Path::parse(pattern));
         let is_sent = |change: &&Change| !matches!(change.impact, Impact::Local) && !change.is_unknown();
         self.changes().iter().filter(move |change| pattern.covers(&change.path)).filter(is_sent)
     }
