@@ -39,7 +39,7 @@ pub(crate) trait Instance<P>: Send + Sync {
         &'a self,
         cx: &'a Context<P>,
         id: &'a str,
-        owned: Value,
+        owned: &'a (dyn Fn() -> Value + Sync),
         is_ownership_confirmed: bool,
         successor: Option<Value>,
     ) -> BoxFuture<'a, Result<()>>;
@@ -341,18 +341,14 @@ impl<R: Resource> Instance<R::Provider> for Typed<R> {
         &'a self,
         cx: &'a Context<R::Provider>,
         id: &'a str,
-        owned: Value,
+        owned: &'a (dyn Fn() -> Value + Sync),
         is_ownership_confirmed: bool,
         successor: Option<Value>,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let owned = typed(&{ owned })?;
             let successor = successor.and_then(|inputs| typed(&inputs).ok());
             self.0
-                .delete(
-                    cx,
-                    Deletion { id, owned: &owned, is_ownership_confirmed, successor: successor.as_ref() },
-                )
+                .delete(cx, Deletion { id, owned, is_ownership_confirmed, successor: successor.as_ref() })
                 .await
         })
     }

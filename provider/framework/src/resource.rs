@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::context::{Context, Operation};
+use crate::erased::typed;
 use crate::preflight::{Obstacle, Preflight};
 use crate::report::Report;
 use crate::update::{Comparison, Update};
@@ -284,12 +285,18 @@ pub struct StoredState<'a> {
 pub struct Deletion<'a, R> {
     /// The resource's id.
     pub id: &'a str,
-    /// The live object with only those entries of its lists that the program owns.
-    pub owned: &'a R,
-    /// False if import or a bridged refresh listed those entries, so that some may be someone else's.
+    pub(crate) owned: &'a (dyn Fn() -> Value + Sync),
+    /// False if import or a bridged refresh listed the [owned](Deletion::owned) entries, so that some may be someone else's.
     pub is_ownership_confirmed: bool,
     /// Under `--replace`, the program of the object that takes its place, which no Check has compared with this one.
     pub successor: Option<&'a R>,
+}
+
+impl<R: Properties> Deletion<'_, R> {
+    /// The live object with only those entries of its lists that the program owns.
+    pub fn owned(&self) -> Result<R> {
+        typed(&(self.owned)())
+    }
 }
 
 /// Work that an earlier run began, and that the next update resumes.

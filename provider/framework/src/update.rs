@@ -16,7 +16,7 @@ use crate::resource::{Properties, Query, Resource, Wanted};
 use crate::schema::shape::Shape;
 use crate::state::Program;
 use crate::state::inputs::{Side, for_resource, tidy};
-use crate::state::outputs::{Source, complete};
+use crate::state::outputs::{Source, complete_alone};
 use crate::value::{members, put};
 
 /// An object beside what it should become.
@@ -76,7 +76,7 @@ impl<R: Properties> Comparison<R> {
         let (program, other) = (open(program), (last_program != program).then(|| open(last_program)));
         let last = other.as_ref().unwrap_or(&program);
         let object = tidy(shape, untyped(object)?, Side::Outputs);
-        let live = complete(shape, object.clone(), &last.declared, &object, Source::Server);
+        let live = complete_alone(shape, object, &last.declared, Source::Server);
         let merged = merge(shape, &program.declared, Baseline::of(last), &live, &[]);
         let declared = for_resource(shape, &program.inputs);
         let comparison = Comparison { live, target: merged.target, declared, changes: merged.changes };

@@ -50,9 +50,10 @@ impl<P: Provider> Lifecycle<'_, P> {
             object = self.resource.instance(reading.insert(live.value))?;
         }
         announce_both(cx, Report::default(), checked?).await?;
-        let live = reading.unwrap_or_else(|| stored.outputs.clone());
-        let owned = ownership::owned_entries(self.shape, &stored.program.declared, live);
+        let live = reading.as_ref().unwrap_or(&stored.outputs);
+        let owned = || ownership::owned_entries(self.shape, &stored.program.declared, live.clone());
         let successor = successor.map(|program| for_resource(self.shape, &program.inputs));
-        cx.with_grace(object.delete(cx, id, owned, ownership::is_confirmed(&stored.program), successor)).await
+        cx.with_grace(object.delete(cx, id, &owned, ownership::is_confirmed(&stored.program), successor))
+            .await
     }
 }

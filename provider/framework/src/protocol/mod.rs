@@ -4,6 +4,7 @@ mod calls;
 mod config;
 mod dependents;
 pub(crate) mod engine;
+mod grpc;
 mod import_ids;
 mod list;
 mod locks;

@@ -1,4 +1,4 @@
-//! The plugin process: its gRPC server, and its start and end.
+//! The plugin process: what its calls share, and its start and end.
 
 use std::collections::HashSet;
 use std::io::Write;
@@ -12,6 +12,7 @@ use tokio_util::task::TaskTracker;
 use tonic::transport::server::TcpIncoming;
 
 use super::dependents::Dependents;
+use super::grpc;
 use super::import_ids::ImportIds;
 use super::list::Paged;
 use super::locks::Locks;
@@ -20,16 +21,12 @@ use super::replacements::Replacements;
 use super::service::Service;
 use crate::context::locked;
 use crate::package::Package;
-use crate::proto::resource_provider_server::ResourceProviderServer;
 use crate::protocol::engine::{self, Engine};
 use crate::resource::Provider;
 use crate::rollout::Rollouts;
 use crate::run::RunNotes;
 use crate::schema::shape::Shape;
 use crate::state::secrets::Secrets;
-
-/// The largest message that the engine sends.
-const MESSAGE_LIMIT: usize = 400 << 20;
 
 /// The engine kills a plugin five seconds after interrupting it.
 const CLOSE_LIMIT: Duration = Duration::from_secs(2);
@@ -70,8 +67,6 @@ pub async fn serve<P: Provider>(package: Package<P>, engine_address: Option<&str
     let mut stop = stop_signals()?;
     let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into())?.with_nodelay(Some(true));
     writeln!(std::io::stdout(), "{}", incoming.local_addr()?.port())?;
-    let service =
-        ResourceProviderServer::new(Service(server.clone())).max_decoding_message_size(MESSAGE_LIMIT);
 
     let stopped = async {
         tokio::select! {
@@ -90,7 +85,7 @@ pub async fn serve<P: Provider>(package: Package<P>, engine_address: Option<&str
         server.close().await;
     };
     tokio::select! {
-        served = tonic::transport::Server::builder().serve_with_incoming(service, incoming) => Ok(served?),
+        served = grpc::serve(Box::new(Service(server.clone())), incoming) => Ok(served?),
         () = stopped => Ok(()),
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::StreamExt;
-use futures_util::stream::{self, BoxStream};
+use futures_util::stream;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
@@ -185,7 +185,7 @@ impl<P: Provider> ResourceProvider for Service<P> {
         self.detached(|server| async move { server.invoke(request.into_inner()).await }).await
     }
 
-    type ListStream = BoxStream<'static, Result<ListResponse, Status>>;
+    type ListStream = super::grpc::ListStream;
 
     async fn list(&self, request: Request<ListRequest>) -> Reply<Self::ListStream> {
         let replies = self.detached(|server| async move { server.list(request.into_inner()).await }).await?;

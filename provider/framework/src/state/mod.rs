@@ -15,7 +15,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use self::inputs::{Side, tidy};
-use self::outputs::{Source, complete};
+use self::outputs::{Source, complete_alone};
 use self::private::{InputNotes, OutputNotes};
 use crate::bridged;
 use crate::diff::merge::{Baseline, Merged, merge};
@@ -102,7 +102,7 @@ impl Stored {
         let outputs = state.outputs;
         notes.imported = state.imported;
         bridged::unscramble_lists(shape, &mut program, &outputs);
-        let outputs = complete(shape, outputs.clone(), &program.declared, &outputs, Source::State);
+        let outputs = complete_alone(shape, outputs, &program.declared, Source::State);
         notes.mismatches = mismatch::standing(&notes.mismatches, shape, &program.declared, &outputs);
         Ok(Stored { program, outputs, notes })
     }

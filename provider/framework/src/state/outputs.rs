@@ -28,6 +28,22 @@ pub(crate) fn complete(
     complete_block(shape, observed, Some(declared), Some(prior), source)
 }
 
+/// Completes an observation that is its own past.
+pub(crate) fn complete_alone(shape: &Shape, observed: Value, declared: &Value, source: Source) -> Value {
+    let is_needed = |(name, _): &(&String, &Value)| shape.member(name).is_some_and(looks_back);
+    let prior = members(Some(&observed)).filter(is_needed).map(|(name, value)| (name.clone(), value.clone()));
+    let prior = Value::Object(prior.collect());
+    complete(shape, observed, declared, &prior, source)
+}
+
+/// Whether completing a property can depend on its prior value.
+fn looks_back(shape: &Shape) -> bool {
+    shape.rules.write_only
+        || shape.rules.as_written
+        || shape.is_block()
+        || shape.item().is_some_and(Shape::is_block)
+}
+
 fn complete_block(
     shape: &Shape,
     mut block: Value,
@@ -37,10 +53,7 @@ fn complete_block(
 ) -> Value {
     for (name, member) in shape.fields().filter(|(_, member)| !member.rules.output) {
         let slot = block.get_mut(name);
-        let rules = &member.rules;
-        let is_plain =
-            !(rules.write_only || rules.as_written || member.is_block() || member.item().is_some());
-        if is_plain && slot.as_ref().is_some_and(|value| !value.is_null() && **value != "") {
+        if !looks_back(member) && slot.as_ref().is_some_and(|value| !value.is_null() && **value != "") {
             continue;
         }
         let observed = slot.map(Value::take).filter(|value| !value.is_null());

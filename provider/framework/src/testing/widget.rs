@@ -157,7 +157,7 @@ impl Resource for Widget {
     }
 
     async fn delete(&self, _: &Context<Fake>, deletion: Deletion<'_, Self>) -> Result<()> {
-        let owned = json!(deletion.owned.tags);
+        let owned = json!(deletion.owned()?.tags);
         server(|server| {
             (server.object, server.deleted) = (None, Some((owned, deletion.is_ownership_confirmed)))
         });

@@ -104,6 +104,13 @@ impl TypeId {
         self.fields().find(|(_, field)| field.name == name)
     }
 
+    /// Like `field_named`, and quick for a field at `from` or soon after it, since a reply has them in order.
+    pub(crate) fn field_from(self, from: u16, name: &str) -> Option<(u16, &'static Field)> {
+        let (first, fields) = self.ancestry().map(Self::own_fields).find(|(first, _)| *first <= from)?;
+        let mut later = (from..).zip(fields.iter().skip(usize::from(from - first)));
+        later.find(|(_, field)| field.name == name).or_else(|| self.field_named(name))
+    }
+
     pub(crate) fn field(self, at: u16) -> Option<&'static Field> {
         let (first, fields) = self.ancestry().map(Self::own_fields).find(|(first, _)| *first <= at)?;
         fields.get(usize::from(at - first))

@@ -120,7 +120,7 @@ fn object(parser: &mut Parser<'_>, named: Option<String>, declared: TypeId) -> R
     let mut unknown = Unknown { type_name, elements: Vec::new() };
     let (mut previous, mut placed) = (0, 0);
     while let Some(start) = parser.child()? {
-        let Some((at, field)) = object.ty.field_named(start.name()) else {
+        let Some((at, field)) = object.ty.field_from(previous, start.name()) else {
             // A new field usually comes last among those of the type that declares it.
             unknown.elements.push((object.ty.end_of_level(previous), parser.element(start)?));
             continue;

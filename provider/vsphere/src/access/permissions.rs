@@ -277,7 +277,7 @@ impl Resource for EntityPermissions {
     }
 
     async fn delete(&self, cx: &Cx, deletion: Deletion<'_, Self>) -> Result<()> {
-        let owned = &deletion.owned.permissions;
+        let owned = &deletion.owned()?.permissions;
         ensure!(
             deletion.is_ownership_confirmed || owned.is_empty(),
             "no grant was removed, because an import or a refresh by pulumi-vsphere 4 listed them, and some of {} \

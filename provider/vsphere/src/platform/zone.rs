@@ -110,7 +110,8 @@ impl Resource for Zone {
         Ok(())
     }
 
-    async fn delete(&self, cx: &Cx, Deletion { id, owned, .. }: Deletion<'_, Self>) -> Result<()> {
+    async fn delete(&self, cx: &Cx, deletion: Deletion<'_, Self>) -> Result<()> {
+        let (id, owned) = (deletion.id, deletion.owned()?);
         let foreign = except(&self.cluster_ids, &owned.cluster_ids);
         if !foreign.is_empty() {
             bail!(

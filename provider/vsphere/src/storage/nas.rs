@@ -253,7 +253,8 @@ impl Resource for NasDatastore {
         unmount(cx, id, leaving.collect()).await
     }
 
-    async fn delete(&self, cx: &Cx, Deletion { id, owned, .. }: Deletion<'_, Self>) -> Result<()> {
+    async fn delete(&self, cx: &Cx, deletion: Deletion<'_, Self>) -> Result<()> {
+        let (id, owned) = (deletion.id, deletion.owned()?);
         let (own, others): (Vec<_>, Vec<_>) =
             self.host_system_ids.iter().partition(|host| owned.host_system_ids.contains(host));
         unmount(cx, id, own).await?;

@@ -306,11 +306,9 @@ impl Resource for HostIscsi {
     async fn delete(&self, cx: &Cx, deletion: Deletion<'_, Self>) -> Result<()> {
         let host = ManagedHost::of(cx, deletion.id).await?;
         let adapter = Adapter::of(cx, &host).await?;
-        let mut change = Change {
-            remove: deletion.owned.targets().to_vec(),
-            unbind: deletion.owned.vnics(),
-            ..Change::default()
-        };
+        let owned = deletion.owned()?;
+        let mut change =
+            Change { remove: owned.targets().to_vec(), unbind: owned.vnics(), ..Change::default() };
         self.spare_successors(cx, &mut change);
         let is_shared = self.has_successor(cx, ADAPTER_CLAIM)
             || self.has_successor(cx, CHAP_CLAIM)
