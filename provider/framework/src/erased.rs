@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::marker::PhantomData;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
@@ -114,11 +113,11 @@ pub(crate) trait AnyFunction<P>: Send + Sync {
 }
 
 /// Shapes are built on first use, because a run touches few of them and start-up is on the clock.
-pub(crate) struct Erased<T>(OnceLock<Shape>, PhantomData<T>);
+pub(crate) struct Erased<T>(PhantomData<T>);
 
 impl<T> Erased<T> {
     pub fn new() -> Self {
-        Erased(OnceLock::new(), PhantomData)
+        Erased(PhantomData)
     }
 }
 
@@ -143,7 +142,7 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
     }
 
     fn shape(&self) -> &Shape {
-        self.0.get_or_init(Shape::of::<R>)
+        Shape::shared::<R>()
     }
 
     fn unshared_shape(&self) -> Shape {
@@ -388,7 +387,7 @@ impl<F: Function> AnyFunction<F::Provider> for Erased<F> {
     }
 
     fn shape(&self) -> &Shape {
-        self.0.get_or_init(Shape::of::<F>)
+        Shape::shared::<F>()
     }
 
     fn unshared_shape(&self) -> Shape {

@@ -31,7 +31,9 @@ fn declare(out: &mut String, table: &Table, id: usize, ty: &Type) -> Result<()> 
     let name = rust_name(ty);
     writeln!(out, "#[repr(transparent)] pub struct {name}(Object);")?;
     writeln!(out, "unsafe impl TransparentWrapper<Object> for {name} {{}}")?;
-    writeln!(out, "impl crate::View for {name} {{ const TYPE: TypeId = TypeId({id}); }}")?;
+    writeln!(out, "impl crate::View for {name} {{ const TYPE: TypeId = TypeId({id});")?;
+    writeln!(out, "#[inline] fn from_object(object: Object) -> Self {{ Self(object) }}")?;
+    writeln!(out, "#[inline] fn into_object(self) -> Object {{ self.0 }} }}")?;
     let mut implement =
         |name_of_trait: &str, body: &str| writeln!(out, "impl {name_of_trait} for {name} {{ {body} }}");
     implement("Clone", "#[inline] fn clone(&self) -> Self { Self(self.0.clone()) }")?;

@@ -152,7 +152,7 @@ impl Vim {
     ///
     /// Transient failures are retried. A write whose reply is lost ends in [`Error::OutcomeUnknown`].
     pub async fn call<M: Method>(&self, method: M) -> Result<M::Output> {
-        let call = M::peel(method);
+        let call = method.into_object();
         typed(M::TYPE.name(), self.invoke(&call, effect_of(&call)).await?)
     }
 
@@ -191,16 +191,19 @@ impl Vim {
     }
 
     /// Sends a call once, and returns its result with the reply's headers.
-    pub(crate) async fn exchange(
-        &self,
-        call: &Object,
-        delivery: Delivery<'_>,
-    ) -> Result<(Option<Value>, HeaderMap)> {
-        let started = Instant::now();
-        let response = self.post(call, delivery).await;
-        let result = response.and_then(|response| Ok((self.decode(call, &response)?, response.headers)));
-        RequestLabel::of(call).trace(started, &result);
-        result
+    pub(crate) fn exchange<'a>(
+        &'a self,
+        call: &'a Object,
+        delivery: Delivery<'a>,
+    ) -> BoxFuture<'a, Result<(Option<Value>, HeaderMap)>> {
+        async move {
+            let started = Instant::now();
+            let response = self.post(call, delivery).await;
+            let result = response.and_then(|response| Ok((self.decode(call, &response)?, response.headers)));
+            RequestLabel::of(call).trace(started, &result);
+            result
+        }
+        .boxed()
     }
 
     async fn post(&self, call: &Object, delivery: Delivery<'_>) -> Result<Response> {

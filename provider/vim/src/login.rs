@@ -6,6 +6,7 @@ use crate::model::{ApiVersion, MoRef, Timestamp};
 use crate::types::{CurrentTime, InvalidLogin, Login, Logout, RetrieveServiceContent, ServiceContent};
 use crate::{Error, Result, Secret, Vim};
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use reqwest::header::SET_COOKIE;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -56,11 +57,15 @@ impl Vim {
         self.0.server.get().ok_or(Error::Closed)
     }
 
-    pub(crate) async fn session(&self) -> Result<Session> {
-        if self.0.closed.is_cancelled() {
-            return Err(Error::Closed);
+    /// The future is boxed, so that callers do not compile the login again.
+    pub(crate) fn session(&self) -> BoxFuture<'_, Result<Session>> {
+        async move {
+            if self.0.closed.is_cancelled() {
+                return Err(Error::Closed);
+            }
+            self.0.soap.slot.get(|| self.clone().open_session().boxed()).await
         }
-        self.0.soap.slot.get(|| self.clone().open_session().boxed()).await
+        .boxed()
     }
 
     async fn open_session(self) -> Result<Secret> {

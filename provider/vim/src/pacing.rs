@@ -100,7 +100,7 @@ impl Pacer {
         }
         let (first, last) = traffic.operations?;
         // A short run has more to lose by waiting than it has requests to save.
-        let worth_waiting = start + (start - first) / 8;
+        let worth_waiting = start + (start - first) / 12;
         Some(deadline.min(worth_waiting).min(last + traffic.usual_gap * GAPS_OF_A_LULL))
     }
 

@@ -239,12 +239,20 @@ impl<'a> Rest<'a> {
         }
     }
 
-    async fn session(self) -> Result<Session> {
-        if self.0.0.closed.is_cancelled() {
-            return Err(Error::Closed);
+    fn session(self) -> BoxFuture<'a, Result<Session>> {
+        async move {
+            if self.0.0.closed.is_cancelled() {
+                return Err(Error::Closed);
+            }
+            let vim = self.0.clone();
+            self.0
+                .0
+                .rest
+                .slot
+                .get(|| async move { vim.0.rest.load_or(vim.rest().log_in()).await }.boxed())
+                .await
         }
-        let vim = self.0.clone();
-        self.0.0.rest.slot.get(|| async move { vim.0.rest.load_or(vim.rest().log_in()).await }.boxed()).await
+        .boxed()
     }
 
     async fn log_in(self) -> Result<Secret> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::Write;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -33,7 +33,6 @@ const CLOSE_LIMIT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Server<P> {
     pub(super) package: Package<P>,
-    config_shape: OnceLock<Shape>,
     pub(super) configured: Mutex<Option<Arc<Configured<P>>>>,
     pub engine: Engine,
     /// Replaced when another engine attaches.
@@ -119,7 +118,6 @@ impl<P: Provider> Server<P> {
         running.close();
         Server {
             package,
-            config_shape: OnceLock::new(),
             configured: Mutex::default(),
             engine: Engine::default(),
             cancelled: Mutex::default(),
@@ -134,7 +132,7 @@ impl<P: Provider> Server<P> {
     }
 
     pub(super) fn config_shape(&self) -> &Shape {
-        self.config_shape.get_or_init(Shape::of::<P::Config>)
+        Shape::shared::<P::Config>()
     }
 
     pub(super) fn cancelled(&self) -> CancellationToken {

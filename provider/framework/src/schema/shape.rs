@@ -1,11 +1,14 @@
 //! The typed description of a resource's properties, lowered once from its struct's JSON Schema.
 
+use std::any::TypeId;
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
+use crate::context::locked;
 use crate::diff::pairing::Pairing;
 use crate::schema::rules::{Impact, Rules, apply_marks};
 use crate::value::{entries, field, is_hidden, is_same, is_zero, members};
@@ -43,6 +46,11 @@ impl Shape {
         let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
         let schema = settings.into_generator().into_root_schema_for::<T>();
         lower(schema.as_value(), Rules::default(), true)
+    }
+
+    /// The same, built once for the whole process.
+    pub fn shared<T: JsonSchema + 'static>() -> &'static Shape {
+        shared(TypeId::of::<T>(), Shape::of::<T>)
     }
 
     /// The properties of a block; none for any other kind.
@@ -155,6 +163,16 @@ impl Shape {
     fn is_met_by_empty_string(&self, wanted: &Value) -> bool {
         matches!((wanted, self.rules.normalizer), (Value::String(text), Some(normalize)) if normalize(text) == normalize(""))
     }
+}
+
+fn shared(id: TypeId, build: fn() -> Shape) -> &'static Shape {
+    static SHAPES: Mutex<BTreeMap<TypeId, &Shape>> = Mutex::new(BTreeMap::new());
+    if let Some(shape) = locked(&SHAPES).get(&id) {
+        return shape;
+    }
+    // Not under the lock, since a rule may ask for another shape.
+    let shape = build();
+    locked(&SHAPES).entry(id).or_insert_with(|| Box::leak(Box::new(shape)))
 }
 
 fn lower(schema: &Value, mut rules: Rules, required: bool) -> Shape {

@@ -9,6 +9,13 @@ pub trait View: TransparentWrapper<Object> + Sized + Send + Sync + 'static {
     /// The type that this is a view of.
     const TYPE: TypeId;
 
+    /// Like bytemuck's `wrap`, which is costly to compile for each of so many types.
+    #[doc(hidden)]
+    fn from_object(object: Object) -> Self;
+
+    /// The object that this is a view of.
+    fn into_object(self) -> Object;
+
     /// [`Object::downcast`], for editing in place.
     fn downcast_mut<T: View>(&mut self) -> Option<&mut T> {
         let object = Self::peel_mut(self);
@@ -92,7 +99,7 @@ impl<T: View> Item for T {
 
     fn take(value: Value) -> Option<T> {
         match value {
-            Value::Object(object) if object.is::<T>() => Some(T::wrap(object)),
+            Value::Object(object) if object.is::<T>() => Some(T::from_object(object)),
             _ => None,
         }
     }

@@ -107,7 +107,7 @@ impl From<&str> for Value {
 
 impl<T: View> From<T> for Value {
     fn from(view: T) -> Self {
-        Self::Object(T::peel(view))
+        Self::Object(view.into_object())
     }
 }
 

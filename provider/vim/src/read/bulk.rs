@@ -37,7 +37,7 @@ impl Vim {
         paths: &[&str],
     ) -> Result<Vec<Option<Result<T>>>> {
         let reads = self.read_objects_in_bulk(T::TYPE, objects, paths).await?;
-        Ok(reads.into_iter().map(|read| Some(read?.map(T::wrap))).collect())
+        Ok(reads.into_iter().map(|read| Some(read?.map(T::from_object))).collect())
     }
 
     async fn read_objects_in_bulk(

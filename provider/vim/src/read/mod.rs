@@ -29,7 +29,7 @@ impl Vim {
     ///
     /// Concurrent reads share a request.
     pub async fn read<T: Managed>(&self, object: &MoRef, paths: &[&str]) -> Result<T> {
-        Ok(T::wrap(self.read_object(T::TYPE, object, paths, false).await?.0))
+        Ok(T::from_object(self.read_object(T::TYPE, object, paths, false).await?.0))
     }
 
     /// Like [`Vim::read`], but `None` if the server says that the object does not exist.
@@ -40,13 +40,13 @@ impl Vim {
     /// Reads several objects in one request. Each has its own result, in the order given.
     pub async fn read_many<T: Managed>(&self, objects: &[MoRef], paths: &[&str]) -> Vec<Result<T>> {
         let reads = objects.iter().map(|object| self.read_object(T::TYPE, object, paths, false));
-        join_all(reads).await.into_iter().map(|read| Ok(T::wrap(read?.0))).collect()
+        join_all(reads).await.into_iter().map(|read| Ok(T::from_object(read?.0))).collect()
     }
 
     /// Like [`Vim::read`], and in the same request finds the object's place in the inventory.
     pub async fn read_located<T: Managed>(&self, object: &MoRef, paths: &[&str]) -> Result<Located<T>> {
         let (object, ancestry) = self.read_object(T::TYPE, object, paths, true).await?;
-        Located::new(T::wrap(object), ancestry)
+        Located::new(T::from_object(object), ancestry)
     }
 
     /// Like [`Vim::read_located`], but `None` if the server says that the object does not exist.
@@ -66,7 +66,7 @@ impl Vim {
         paths: &[&str],
     ) -> Result<Vec<T>> {
         let objects = self.read_through(T::TYPE, from, property, paths).await?;
-        Ok(objects.into_iter().map(T::wrap).collect())
+        Ok(objects.into_iter().map(T::from_object).collect())
     }
 
     fn read_object<'a>(

@@ -17,7 +17,7 @@ impl Vim {
     pub async fn read_along<T: Managed>(&self, from: &MoRef, route: Route, paths: &[&str]) -> Result<Vec<T>> {
         let selection = Selection::new(T::TYPE, paths, self.api_version().await?)?;
         let objects = self.enqueue_route(Arc::new(selection), from.clone(), route).await?;
-        Ok(objects.into_iter().map(T::wrap).collect())
+        Ok(objects.into_iter().map(T::from_object).collect())
     }
 
     /// Like [`Vim::read_related`], but gives up with `None` once there prove to be more than `most`. It leaves out
@@ -30,7 +30,7 @@ impl Vim {
         most: u16,
     ) -> Result<Option<Vec<T>>> {
         let objects = self.read_few(T::TYPE, from, property, paths, most).await?;
-        Ok(objects.map(|objects| objects.into_iter().map(T::wrap).collect()))
+        Ok(objects.map(|objects| objects.into_iter().map(T::from_object).collect()))
     }
 
     fn read_few<'a>(

@@ -5,6 +5,7 @@ use crate::connection::{Session, SessionSlot};
 use crate::model::{MoRef, Timestamp};
 use crate::{Error, Result, Secret, Vim};
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use quick_xml::Reader;
 use quick_xml::events::Event;
 use reqwest::header::SET_COOKIE;
@@ -33,29 +34,32 @@ pub(super) struct Endpoint {
     pub management: MoRef,
 }
 
-pub(super) async fn endpoint(vim: &Vim) -> Result<&Endpoint> {
-    if !vim.is_vcenter().await? {
-        let message = "standalone ESXi has no single sign-on: set `vsphereServer` to a vCenter";
-        return Err(Error::Unsupported(message.to_owned()));
+pub(super) fn endpoint(vim: &Vim) -> BoxFuture<'_, Result<&Endpoint>> {
+    async move {
+        if !vim.is_vcenter().await? {
+            let message = "standalone ESXi has no single sign-on: set `vsphereServer` to a vCenter";
+            return Err(Error::Unsupported(message.to_owned()));
+        }
+        let discover = || async {
+            let domain = local_domain(vim).await?;
+            let path = format!("{ADMIN_PATH}{domain}");
+            let instance = MoRef::new("SsoAdminServiceInstance", "SsoAdminServiceInstance");
+            let content = ADMIN
+                .call(&path, "SsoAdminServiceInstance", &instance, &[])?
+                .send_with_retries(vim)
+                .await?
+                .content;
+            Ok(Endpoint {
+                domain,
+                path,
+                sessions: content.moref_at(&["returnval", "sessionManager"])?,
+                discovery: content.moref_at(&["returnval", "principalDiscoveryService"])?,
+                management: content.moref_at(&["returnval", "principalManagementService"])?,
+            })
+        };
+        vim.0.sso.endpoint.get_or_try_init(discover).await
     }
-    let discover = || async {
-        let domain = local_domain(vim).await?;
-        let path = format!("{ADMIN_PATH}{domain}");
-        let instance = MoRef::new("SsoAdminServiceInstance", "SsoAdminServiceInstance");
-        let content = ADMIN
-            .call(&path, "SsoAdminServiceInstance", &instance, &[])?
-            .send_with_retries(vim)
-            .await?
-            .content;
-        Ok(Endpoint {
-            domain,
-            path,
-            sessions: content.moref_at(&["returnval", "sessionManager"])?,
-            discovery: content.moref_at(&["returnval", "principalDiscoveryService"])?,
-            management: content.moref_at(&["returnval", "principalManagementService"])?,
-        })
-    };
-    vim.0.sso.endpoint.get_or_try_init(discover).await
+    .boxed()
 }
 
 /// The lookup service lists each linked vCenter's admin service, and every such URL ends in the domain.
@@ -79,11 +83,14 @@ async fn local_domain(vim: &Vim) -> Result<String> {
 }
 
 /// The current session, after a login if there is none. Its token is the value of the `Cookie` header.
-pub(super) async fn session(vim: &Vim) -> Result<Session> {
-    if vim.0.closed.is_cancelled() {
-        return Err(Error::Closed);
+pub(super) fn session(vim: &Vim) -> BoxFuture<'_, Result<Session>> {
+    async move {
+        if vim.0.closed.is_cancelled() {
+            return Err(Error::Closed);
+        }
+        vim.0.sso.slot.get(|| log_in(vim.clone()).boxed()).await
     }
-    vim.0.sso.slot.get(|| log_in(vim.clone()).boxed()).await
+    .boxed()
 }
 
 async fn log_in(vim: Vim) -> Result<Secret> {

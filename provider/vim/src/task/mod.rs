@@ -28,7 +28,7 @@ pub struct TaskCall(Object);
 impl TaskCall {
     /// The call of this method.
     pub fn of<M: TaskMethod>(method: M) -> Self {
-        Self(M::peel(method))
+        Self(method.into_object())
     }
 }
 

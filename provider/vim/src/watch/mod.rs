@@ -42,7 +42,7 @@ impl<T: Managed> Watch<T> {
     ///
     /// Fails if the object is gone or forbidden, or if the server stays away for the API timeout.
     pub async fn next(&mut self) -> Result<T> {
-        self.0.next().await.map(T::wrap)
+        self.0.next().await.map(T::from_object)
     }
 
     /// Makes the next call give the latest properties at once, even if they were given before.

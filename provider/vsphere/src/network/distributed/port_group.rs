@@ -151,7 +151,7 @@ const SWITCH: Place = Place::named(Scope::DistributedSwitch, "the switch", SWITC
 const ITSELF: Place = Place::itself(Scope::Network, "the port group");
 
 fn is_override(property: &str) -> bool {
-    framework::Shape::of::<Overrides>().member(property).is_some()
+    framework::Shape::shared::<Overrides>().member(property).is_some()
 }
 
 async fn holder_of(cx: &Cx, switch: &MoRef, name: &str) -> Result<Option<Holder>> {

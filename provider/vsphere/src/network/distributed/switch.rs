@@ -210,7 +210,7 @@ fn sets_any(case: &Case, is_meant: impl Fn(&str) -> bool) -> bool {
 }
 
 fn is_port_setting(property: &str) -> bool {
-    framework::Shape::of::<PortPolicy<false>>().member(property).is_some()
+    framework::Shape::shared::<PortPolicy<false>>().member(property).is_some()
 }
 
 impl Resource for DistributedVirtualSwitch {

@@ -24,7 +24,7 @@ mod settings;
 pub mod timing;
 pub mod unit_numbers;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use framework::Shape;
 
@@ -151,8 +151,7 @@ pub enum Power {
 
 impl VirtualMachine {
     pub fn shape() -> &'static Shape {
-        static SHAPE: OnceLock<Shape> = OnceLock::new();
-        SHAPE.get_or_init(Shape::of::<VirtualMachine>)
+        Shape::shared::<VirtualMachine>()
     }
 
     pub fn moref(&self) -> MoRef {
