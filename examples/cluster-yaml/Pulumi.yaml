@@ -2,7 +2,7 @@ name: cluster-yaml
 description: A tagged cluster with DRS and HA, and rules for where machines run and which start first
 runtime: yaml
 packages:
-  vsphere: vsphere@6.1.0
+  vsphere: vsphere@6.1.1
 
 # The defaults are the lab's names. For your own: pulumi config set datacenter NAME
 # Both hosts leave the cluster that they are in, and are standalone after `pulumi destroy`.

@@ -2,7 +2,7 @@ name: database-cluster-yaml
 description: Two database nodes on different hosts that share a quorum disk and a data disk
 runtime: yaml
 packages:
-  vsphere: vsphere@6.1.0
+  vsphere: vsphere@6.1.1
 
 # The defaults are the lab's names. For your own: pulumi config set datacenter NAME
 # Both hosts must reach the datastore. For a Windows failover cluster, turn on its "Clustered VMDK" setting.

@@ -2,7 +2,7 @@ name: distributed-switch-yaml
 description: A distributed switch with port groups, and a vMotion adapter on one of them
 runtime: yaml
 packages:
-  vsphere: vsphere@6.1.0
+  vsphere: vsphere@6.1.1
 
 config:
   datacenterName: {type: string, default: DC0}

@@ -5,4 +5,4 @@ runtime:
   options:
     virtualenv: venv
 packages:
-  vsphere: vsphere@6.1.0
+  vsphere: vsphere@6.1.1

@@ -2,7 +2,7 @@ name: hardened-host-yaml
 description: A hardened ESXi host with an iSCSI datastore
 runtime: yaml
 packages:
-  vsphere: vsphere@6.1.0
+  vsphere: vsphere@6.1.1
 
 # The defaults are the lab's. For your own: pulumi config set host NAME
 # The secret has no default: pulumi config set --secret chapSecret

@@ -6,7 +6,7 @@ runtime:
     toolchain: pip
     virtualenv: venv
 packages:
-  vsphere: vsphere@6.1.0
+  vsphere: vsphere@6.1.1
 
 template:
   displayName: A vSphere virtual machine in Python

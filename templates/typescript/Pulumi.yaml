@@ -5,7 +5,7 @@ runtime:
   options:
     packagemanager: npm
 packages:
-  vsphere: vsphere@6.1.0
+  vsphere: vsphere@6.1.1
 
 template:
   displayName: A vSphere virtual machine in TypeScript

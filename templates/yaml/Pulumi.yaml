@@ -2,7 +2,7 @@ name: ${PROJECT}
 description: ${DESCRIPTION}
 runtime: yaml
 packages:
-  vsphere: vsphere@6.1.0
+  vsphere: vsphere@6.1.1
 
 template:
   displayName: A vSphere virtual machine in YAML

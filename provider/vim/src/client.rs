@@ -102,6 +102,15 @@ impl Vim {
         &self.0.settings
     }
 
+    /// Says that an operation has begun which will use this client. While more keep coming, shared requests wait for them.
+    pub fn note_operation(&self) {
+        self.0.pacer.note_operation();
+    }
+
+    pub(crate) async fn pace(&self) {
+        self.0.pacer.pace(|| self.0.watches.len() + self.0.reads.len()).await;
+    }
+
     /// The references to the server's managers.
     pub async fn content(&self) -> Result<&ServiceContent> {
         Ok(&self.server().await?.content)

@@ -6,7 +6,7 @@
 //!
 //! Real tasks and guests take minutes, and report all the while. Polls about them are further apart: see [`patience`].
 
-use crate::{Vim, lock};
+use crate::lock;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 use tokio::sync::Notify;
@@ -18,6 +18,9 @@ const DELAY_PER_CALLER: Duration = Duration::from_millis(25);
 const PEAK_LIFETIME: Duration = Duration::from_secs(1);
 /// New operations have stopped coming when none has begun for this many of the usual gaps between them.
 const GAPS_OF_A_LULL: u32 = 3;
+/// A short run has more to lose by waiting for new operations than it has requests to save. So it waits at most this
+/// fraction of the time that it has lasted.
+const RUN_PER_DELAY: u32 = 12;
 
 const LONGEST_POLL_INTERVAL: Duration = Duration::from_secs(2);
 const CROWD: usize = 16;
@@ -76,7 +79,7 @@ impl Pacer {
         InFlight(self)
     }
 
-    fn note_operation(&self) {
+    pub fn note_operation(&self) {
         let (mut traffic, now) = (self.traffic(), Instant::now());
         let (first, last) = traffic.operations.unwrap_or((now, now));
         traffic.operations = Some((first, now));
@@ -99,12 +102,12 @@ impl Pacer {
             return Some(deadline);
         }
         let (first, last) = traffic.operations?;
-        // A short run has more to lose by waiting than it has requests to save.
-        let worth_waiting = start + (start - first) / 12;
+        let worth_waiting = start + (start - first) / RUN_PER_DELAY;
         Some(deadline.min(worth_waiting).min(last + traffic.usual_gap * GAPS_OF_A_LULL))
     }
 
-    async fn pace(&self, waiting: impl Fn() -> usize) {
+    /// Waits until the next shared request is due.
+    pub async fn pace(&self, waiting: impl Fn() -> usize) {
         let start = Instant::now();
         loop {
             // Those whom a reply has just woken take their next step first.
@@ -120,17 +123,5 @@ impl Pacer {
                 _ => return,
             }
         }
-    }
-}
-
-impl Vim {
-    /// Says that an operation has begun which will use this client. While more keep coming, shared requests wait for them.
-    pub fn note_operation(&self) {
-        self.0.pacer.note_operation();
-    }
-
-    /// Waits until the next shared request is due.
-    pub(crate) async fn pace(&self) {
-        self.0.pacer.pace(|| self.0.watches.len() + self.0.reads.len()).await;
     }
 }

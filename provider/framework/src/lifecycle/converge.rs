@@ -98,7 +98,7 @@ impl<P: Provider> Lifecycle<'_, P> {
         announce_both(
             cx,
             Report::default(),
-            self.preflight_creation(cx, program, Moment::BeforeWriting).await?,
+            self.preflight_creation(cx, program, &seen, Moment::BeforeWriting).await?,
         )
         .await?;
         let (id, error) = match cx.with_grace(self.resource.create(cx, &mut seen)).await {

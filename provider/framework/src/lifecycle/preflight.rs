@@ -18,7 +18,7 @@ use crate::schema::rules::Impact;
 use crate::state::Program;
 use crate::state::inputs::for_resource;
 use crate::update::Comparison;
-use crate::value::is_filled_in;
+use crate::value::{has_unknown, is_filled_in};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Moment {
@@ -31,15 +31,15 @@ impl<P: Provider> Lifecycle<'_, P> {
         &self,
         cx: &Context<P>,
         program: &Program,
+        target: &Value,
         moment: Moment,
     ) -> Result<Report> {
         if self.shape.fields().any(|(name, it)| it.rules.auto_named && is_filled_in(&program.inputs, name)) {
             cx.mark_name_as_generated();
         }
-        let (target, declared) = (self.creation_inputs(program), for_resource(self.shape, &program.inputs));
-        let findings = &findings(cx, None, Unknowns::extract(self.shape, &target).1, moment);
-        self.preflight(cx, Preflight { id: None, live: None, target: &target, declared: &declared, findings })
-            .await
+        let declared = for_resource(self.shape, &program.inputs);
+        let findings = &findings(cx, None, Unknowns::extract(self.shape, target).1, moment);
+        self.preflight(cx, Preflight { id: None, live: None, target, declared: &declared, findings }).await
     }
 
     pub(super) async fn preflight_update(
@@ -76,7 +76,8 @@ impl<P: Provider> Lifecycle<'_, P> {
         if cx.run.has_unknown_settings || (findings.is_preview() && is_offline.load(Ordering::Relaxed)) {
             return Ok(Report::default());
         }
-        let known = (!findings.is_deletion())
+        let has_unknowns = has_unknown(preflight.target) || has_unknown(preflight.declared);
+        let known = (has_unknowns && !findings.is_deletion())
             .then(|| [preflight.target, preflight.declared].map(|it| with_stand_ins(self.shape, it)));
         let preflight = match &known {
             Some([target, declared]) => Preflight { target, declared, ..preflight },

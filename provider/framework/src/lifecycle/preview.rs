@@ -19,7 +19,7 @@ use crate::value::{empty, has_unknown, put, unknown};
 impl<P: Provider> Lifecycle<'_, P> {
     pub async fn preview_create(&self, cx: &Context<P>, program: &Program) -> Result<Value> {
         let inputs = self.creation_inputs(program);
-        let checked = self.preflight_creation(cx, program, Moment::Preview).await?;
+        let checked = self.preflight_creation(cx, program, &inputs, Moment::Preview).await?;
         announce_both(cx, self.creation_report(&inputs), checked).await?;
         let certain = for_resource(self.shape, &program.inputs);
         let mut outputs = empty();
@@ -38,8 +38,9 @@ impl<P: Provider> Lifecycle<'_, P> {
         }
         announce(cx, &self.preflight_deletion(cx, id, &Value::Null).await?).await?;
         cx.mark_replacing(id);
-        let checked =
-            async { announce(cx, &self.preflight_creation(cx, program, Moment::BeforeWriting).await?).await };
+        let checked = async {
+            announce(cx, &self.preflight_creation(cx, program, &inputs, Moment::BeforeWriting).await?).await
+        };
         checked.await.context("it is not replaced, because its successor could not be made")
     }
 
