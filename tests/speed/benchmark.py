@@ -37,6 +37,8 @@ READING = ("refresh", "preview")
 
 MEMORY_TARGET_MIB = 32
 IDLE_RATIOS = {"up": 1.25, "refresh": 1.2, "preview": 1.2}
+# A clone's round trips, which follow one another, and the boot of the lab's guest.
+CREATION_DELAY = "400ms"
 ESTATE_SIZE = 200
 CPU_SHARES = {"up": 20, "refresh": 20, "preview": 20, "destroy": 10}
 # What pulumi-vsphere 4.17.0 used on another machine. It serves where that provider is not at hand.
@@ -177,17 +179,24 @@ def plugin() -> None:
 def headline(repeats: int) -> None:
     ours: Costs = {}
     idle: Costs = {}
+    sleeping: Costs = {}
     bridged: Costs = {}
     folder = os.environ.get("BRIDGED_PROVIDER_DIR")
     # In turns, because a shared machine's speed drifts.
     for _ in range(repeats):
         with bench(STACK_SIZE) as on:
             life(on, PROVIDER, ours, idle)
+            outputs = Path(on.stack.env["IDLE_OUTPUTS"]).read_text()
+        with bench(STACK_SIZE) as on:
+            Path(on.stack.env["IDLE_OUTPUTS"]).write_text(outputs)
+            on.stack.env["IDLE_CREATE_DELAY"] = CREATION_DELAY
+            sleeping.setdefault("up", []).append(on.measure(IDLE, "up"))
         if folder:
             with bench(STACK_SIZE) as on:
                 life(on, Path(folder).resolve() / PROVIDER.name, bridged)
     show(f"{STACK_SIZE} VMs", ours, by_method=True)
     show("A provider that does nothing", idle)
+    show(f"One that sleeps {CREATION_DELAY} to create", sleeping)
     if bridged:
         show("The bridged provider", bridged)
 

@@ -145,6 +145,7 @@ impl<R: Resource> Update<R> {
             let object = untyped(&object)?;
             let anticipated = members(Some(&object)).filter(|(name, value)| as_read.get(name) != Some(value));
             let anticipated = anticipated.map(|(name, _)| name.clone()).collect();
+            // It is kept through the waits that follow, and its nulls would be much of it.
             let object = tidy(Shape::shared::<R>(), object, Side::Outputs);
             self.read_back = Some(ReadBack { object, anticipated });
         }

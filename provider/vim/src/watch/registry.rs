@@ -36,6 +36,8 @@ pub(super) struct Watcher {
     pub revision: u64,
     /// When to read the object, unless the stream reports all of it before then.
     pub read_at: Option<Instant>,
+    /// Whether its object was added to a view for it, so that the first report cannot be older than the watcher.
+    pub is_entering: bool,
 }
 
 impl Registry {
@@ -54,7 +56,10 @@ impl Registry {
         watchers.count += 1;
         let id = watchers.count;
         let (selection, since) = (Arc::new(selection), Instant::now());
-        watchers.by_id.insert(id, Watcher { selection, object, since, latest, revision: 0, read_at: None });
+        watchers.by_id.insert(
+            id,
+            Watcher { selection, object, since, latest, revision: 0, read_at: None, is_entering: false },
+        );
         vim.0.pacer.update_peak(watchers.by_id.len());
         vim.0.pacer.notify_arrival();
         self.wake_stream.notify_one();
@@ -140,7 +145,7 @@ impl Watcher {
             return None;
         }
         let mut object = match update.kind()? {
-            "enter" => {
+            "enter" if self.is_entering || asked >= self.since => {
                 self.read_at = None;
                 self.selection.blank(reported)
             }

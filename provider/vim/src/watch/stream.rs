@@ -114,11 +114,12 @@ impl Stream {
                 continue;
             }
             vim.pace().await;
-            if self.views.is_empty() {
+            if !self.may_poll_early() {
                 self.update_views().await?;
+            }
+            if self.views.is_empty() {
                 continue;
             }
-            // The poll travels beside the change of the views, and so returns the first reports a round trip sooner.
             let (asked, mut poll) = (Instant::now(), self.poll(&version));
             self.update_views().await?;
             let updates = loop {
@@ -138,6 +139,14 @@ impl Stream {
             tokio::task::yield_now().await;
             rest(registry.crowd_interval()).await;
         }
+    }
+
+    /// Whether the poll may travel beside the change of the views, which brings the first reports a round trip sooner.
+    /// It can return without them, and in a crowd the next poll is far off. And nothing says that a new filter wakes it.
+    fn may_poll_early(&self) -> bool {
+        let registry = &self.vim.0.watches;
+        registry.crowd_interval().is_zero()
+            && registry.watchers().by_id.values().all(|watcher| self.view_of(&watcher.selection).is_some())
     }
 
     fn poll(&self, version: &Option<String>) -> AbortOnDropHandle<Result<Option<UpdateSet>>> {
@@ -162,6 +171,10 @@ impl Stream {
             for (object, update) in changes.object_set().filter_map(|update| Some((update.obj()?, update))) {
                 let wanted = self.vim.0.watches.report(&selection, object, update, asked);
                 match update.kind() {
+                    // An early poll can report an older removal of an object that has just been added again.
+                    Some("enter") if !view.members.iter().any(|member| is_same_object(member, object)) => {
+                        view.members.insert(object.clone());
+                    }
                     Some("leave") => view.members.retain(|member| !is_same_object(member, object)),
                     Some("modify") => view.has_unwanted_updates |= !wanted,
                     _ => {}
@@ -176,13 +189,16 @@ impl Stream {
         // New watchers, by whether their object is in a view already, and their revisions.
         let (mut joining, mut entering) = (BTreeSet::new(), HashMap::new());
         {
-            let watchers = vim.0.watches.watchers();
-            for (&id, watcher) in &watchers.by_id {
+            let mut watchers = vim.0.watches.watchers();
+            for (&id, watcher) in &mut watchers.by_id {
                 wanted.entry(watcher.selection.clone()).or_default().insert(watcher.object.clone());
                 match self.view_of(&watcher.selection) {
                     _ if id <= self.last_added_watcher => {}
                     Some(view) if view.members.contains(&watcher.object) => drop(joining.insert(id)),
-                    _ => drop(entering.insert(id, watcher.revision)),
+                    _ => {
+                        watcher.is_entering = true;
+                        entering.insert(id, watcher.revision);
+                    }
                 }
             }
             self.last_added_watcher = watchers.count;
@@ -234,12 +250,15 @@ impl Stream {
     }
 
     async fn update_view(&mut self, at: usize, objects: BTreeSet<MoRef>) -> Result<()> {
-        let stale = |view: &&mut WatchedView| view.has_unwanted_updates || !objects.is_subset(&view.members);
-        let Some(view) = self.views.get_mut(at).filter(stale) else { return Ok(()) };
+        let Some(view) = self.views.get_mut(at) else { return Ok(()) };
+        let has_noisy_members = std::mem::take(&mut view.has_unwanted_updates) && objects != view.members;
+        if !has_noisy_members && objects.is_subset(&view.members) {
+            return Ok(());
+        }
         let modify = ModifyListView::new(&view.view)
             .with_add(objects.difference(&view.members))
             .with_remove(view.members.difference(&objects));
-        (view.members, view.has_unwanted_updates) = (objects, false);
+        view.members = objects;
         self.call(modify).await.map(drop)
     }
 

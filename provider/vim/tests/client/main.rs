@@ -15,3 +15,4 @@ mod sessions;
 mod tasks;
 mod thumbprints;
 mod tracing_events;
+mod watches;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
+use tokio_util::sync::CancellationToken;
 use vim::{MoRef, Settings, Vim};
 
 pub const PASSWORD: &str = "correct horse";
@@ -26,6 +27,8 @@ pub enum Answer {
     Bytes(Vec<u8>),
     Reset,
     Silence,
+    /// Held until the token is cancelled.
+    After(CancellationToken, Box<Answer>),
 }
 
 #[derive(Default)]
@@ -97,11 +100,16 @@ async fn serve(socket: TcpStream, state: Arc<Mutex<State>>, handler: Handler) ->
         socket.read_exact(&mut body).await.ok()?;
         let body = String::from_utf8(body).unwrap();
         let method = between(&body, "Body><", " ").or(head.split(" HTTP").next())?.to_owned();
-        let bytes = match answer(Request { method, head, body, nth: 0 }, &state, &handler) {
+        let mut answer = answer(Request { method, head, body, nth: 0 }, &state, &handler);
+        while let Answer::After(release, held) = answer {
+            release.cancelled().await;
+            answer = *held;
+        }
+        let bytes = match answer {
             Answer::Http(status, body) => http(status, "", body.as_bytes()),
             Answer::Bytes(bytes) => bytes,
             Answer::Silence => std::future::pending().await,
-            Answer::Reset | Answer::Default => return None,
+            Answer::Reset | Answer::Default | Answer::After(..) => return None,
         };
         socket.write_all(&bytes).await.ok()?;
     }

@@ -101,7 +101,8 @@ fn is_set(value: &Value) -> bool {
         Value::Number(number) => number.as_f64() != Some(0.0),
         Value::String(text) => !text.is_empty(),
         Value::Array(items) => !items.is_empty(),
-        Value::Object(fields) => !fields.is_empty(),
+        // That key is bookkeeping, which `ignoreChanges` may have copied.
+        Value::Object(fields) => fields.keys().any(|key| key != "__defaults"),
     }
 }
 
@@ -133,6 +134,12 @@ fn values_at<'a>(root: &'a Value, pattern: &str) -> Vec<(Path, &'a Value)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_block_with_only_bookkeeping_is_not_set() {
+        assert!(!is_set(&serde_json::json!({"__defaults": []})));
+        assert!(is_set(&serde_json::json!({"__defaults": [], "a": 0})));
+    }
 
     #[test]
     fn a_pattern_finds_each_text_with_its_path() {

@@ -1,7 +1,7 @@
 //! The names and addresses that the VMs of one run take and give up. Each resource has one entry, however often it is
 //! checked.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::sync::{Mutex, PoisonError};
 
@@ -15,7 +15,7 @@ pub struct Claims {
     /// By URN.
     entries: BTreeMap<String, Entry>,
     /// For each thing in an entry's `exclusive`, the URNs of those entries.
-    claimants: HashMap<String, Vec<String>>,
+    claimants: HashMap<String, BTreeSet<String>>,
 }
 
 #[derive(Default)]
@@ -109,7 +109,7 @@ impl Claims {
 
     fn remove(&mut self, urn: &str) {
         for thing in self.entries.remove(urn).map(|entry| entry.exclusive).unwrap_or_default() {
-            self.claimants.entry(thing).or_default().retain(|other| other != urn);
+            self.claimants.entry(thing).or_default().remove(urn);
         }
     }
 
@@ -126,10 +126,10 @@ impl Claims {
     pub(super) fn claim(cx: &Cx, thing: String) -> Vec<Claimant> {
         with(cx, |claims| {
             let urns = claims.claimants.entry(thing.clone()).or_default();
-            urns.retain(|urn| urn != cx.urn());
+            urns.remove(cx.urn());
             let rivals =
                 urns.iter().filter_map(|urn| Some(claims.entries.get(urn)?.claimant.clone())).collect();
-            urns.push(cx.urn().to_owned());
+            urns.insert(cx.urn().to_owned());
             claims.entries.entry(cx.urn().to_owned()).or_default().exclusive.push(thing);
             rivals
         })
