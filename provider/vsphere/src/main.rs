@@ -22,10 +22,6 @@ mod stored_customization;
 mod tagging;
 mod vm;
 
-/// A run makes some 20,000 small allocations for each VM, on which the system's allocator spends a fifth of its time.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 fn main() -> std::process::ExitCode {

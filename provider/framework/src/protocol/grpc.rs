@@ -1,5 +1,5 @@
 //! The gRPC server. It takes the service behind a pointer, so that HTTP/2 and protobuf are compiled in this crate,
-//! which is optimized for speed, and not in the provider's.
+//! and not in the provider's, which is optimized only for size.
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
